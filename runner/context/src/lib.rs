@@ -1,0 +1,1 @@
+//! The code around a change: enclosing functions, definitions, callers and tests.

@@ -1,0 +1,1 @@
+//! Revisions, diffs and trees, read from git objects.

@@ -1,0 +1,1 @@
+//! A supervised child process: terminal, prompts, ssh-agent, containers and cancel.

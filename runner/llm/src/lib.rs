@@ -1,0 +1,1 @@
+//! One conversation interface over model providers, with retries, cost and a call record.

@@ -1,0 +1,1 @@
+//! One HTTP client set-up: TLS, private authorities, proxies and retry delays.

@@ -1,0 +1,1 @@
+//! Playbook introspection, the journal and gates.

@@ -1,0 +1,1 @@
+//! Job events, in-band markers, the transmit and worker stream, and artifacts.

@@ -1,0 +1,1 @@
+//! The review pipeline, one module per stage.

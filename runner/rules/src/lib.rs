@@ -1,0 +1,1 @@
+//! Built-in review rules and secret masking, with no model.

@@ -1,0 +1,1 @@
+//! Run a command on a tree: OpenShell, a container or bubblewrap.
