@@ -1,1 +1,13 @@
-//! Run a command on a tree: OpenShell, a container or bubblewrap.
+//! Runs untrusted commands on a tree, away from the host's network, files and credentials.
+//!
+//! A [`Backend`] starts one [`Sandbox`] per tree. Callers never learn which kind they have, and
+//! nothing here falls back to running a command on the host.
+
+mod backend;
+mod command;
+mod driver;
+mod error;
+
+pub use backend::{Backend, Lifecycle, Sandbox};
+pub use command::{Command, Ending, Output};
+pub use error::Error;
