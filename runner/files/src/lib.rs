@@ -1,1 +1,87 @@
 //! Files as people save them, and writes that are never torn.
+
+pub mod yaml;
+
+use std::borrow::Cow;
+use std::fs::Permissions;
+use std::io::{self, Write};
+use std::os::unix::fs::PermissionsExt;
+use std::path::Path;
+
+/// The mode of a file that only its owner may read.
+pub const PRIVATE: u32 = 0o600;
+/// The mode of a file that anyone may read.
+pub const PUBLIC: u32 = 0o644;
+
+/// Bytes as text: UTF-8, or what a byte-order mark says. Invalid bytes become U+FFFD.
+pub fn decode(bytes: &[u8]) -> Cow<'_, str> {
+    encoding_rs::UTF_8.decode(bytes).0
+}
+
+/// A file's text, by [`decode`]. The error names the path.
+pub fn read_text(path: impl AsRef<Path>) -> io::Result<String> {
+    Ok(decode(&fs_err::read(path)?).into_owned())
+}
+
+/// Replaces `path` in one step, so that a reader or a crash sees the old content or the new.
+pub fn write_atomic(
+    path: impl AsRef<Path>,
+    content: impl AsRef<[u8]>,
+    mode: u32,
+) -> io::Result<()> {
+    let path = path.as_ref();
+    let write = || -> io::Result<()> {
+        let mut file = tempfile::Builder::new()
+            .permissions(Permissions::from_mode(mode))
+            .tempfile_in(path.parent().unwrap_or(Path::new(".")))?;
+        file.write_all(content.as_ref())?;
+        file.persist(path)?;
+        Ok(())
+    };
+    write().map_err(|error| {
+        io::Error::new(
+            error.kind(),
+            format!("cannot write {}: {error}", path.display()),
+        )
+    })
+}
+
+/// SHA-256, in lower-case hexadecimal.
+pub fn sha256_hex(bytes: impl AsRef<[u8]>) -> String {
+    hex::encode(ring::digest::digest(&ring::digest::SHA256, bytes.as_ref()))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn byte_order_marks_do_not_change_the_text() {
+        assert_eq!(decode(b"\xef\xbb\xbfa: 1"), "a: 1");
+        assert_eq!(decode(b"\xff\xfea\0b\0"), "ab");
+    }
+
+    #[test]
+    fn a_write_replaces_the_file_and_leaves_nothing_else() {
+        let dir = tempfile::tempdir().unwrap();
+        let path = dir.path().join("report");
+        write_atomic(&path, "old", PUBLIC).unwrap();
+        write_atomic(&path, "new", PRIVATE).unwrap();
+        assert_eq!(read_text(&path).unwrap(), "new");
+        assert_eq!(
+            path.metadata().unwrap().permissions().mode() & 0o777,
+            PRIVATE
+        );
+        assert_eq!(dir.path().read_dir().unwrap().count(), 1);
+    }
+
+    #[test]
+    fn a_failed_write_names_the_file() {
+        let error = write_atomic("/dev/null/report", "", PRIVATE).unwrap_err();
+        assert!(
+            error
+                .to_string()
+                .starts_with("cannot write /dev/null/report")
+        );
+    }
+}

@@ -1,0 +1,26 @@
+"""Runs the benchmarks: each module here that has a `run(bench)`, or those that are named."""
+
+import argparse
+import importlib
+import pkgutil
+import tempfile
+from pathlib import Path
+
+from benchmarks.harness import Bench
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(prog="tests/bench", description=__doc__)
+    parser.add_argument("areas", nargs="*")
+    parser.add_argument("--quick", action="store_true", help="small sizes, one run each")
+    options = parser.parse_args()
+    modules = [module.name for module in pkgutil.iter_modules([str(Path(__file__).parent)])]
+    for area in options.areas or [name for name in modules if name != "__main__"]:
+        if run := getattr(importlib.import_module(f"benchmarks.{area}"), "run", None):
+            print(f"\n### {area}\n\n| Work | playrunner | Peer | Ratio | Goal |")
+            print("|---|---|---|---|---|", flush=True)
+            with tempfile.TemporaryDirectory() as scratch:
+                run(Bench(Path(scratch), options.quick))
+
+
+main()
