@@ -1,1 +1,49 @@
 //! Revisions, diffs and trees, read from git objects.
+//!
+//! Only git's plumbing is used, and lines are compared here, so no hook, filter, attribute or
+//! diff setting of a repository runs or changes what is seen. Every call blocks.
+
+pub mod cache;
+mod change;
+mod export;
+mod hunks;
+mod objects;
+mod repository;
+mod tree;
+
+pub use change::Change;
+pub use export::Scratch;
+pub use hunks::{Hunk, Line, LineKind, hunks};
+pub use objects::{Blob, Commit, ObjectId};
+pub use repository::{Git, Repository};
+pub use tree::{Entry, Mode, Tree};
+
+use std::path::PathBuf;
+
+#[derive(Debug, thiserror::Error)]
+pub enum Error {
+    #[error("cannot run git: {0}. Install git, and put it on PATH")]
+    NoGit(std::io::Error),
+    #[error("{} is not a git repository. Run this inside one, or name one with --repo", .0.display())]
+    NotARepository(PathBuf),
+    #[error("`{0}` does not name a commit in this repository. Check its spelling, or fetch it")]
+    UnknownRevision(String),
+    #[error("this clone is too shallow: it lacks {0}. Run `git fetch --unshallow`, or check out with a greater fetch depth")]
+    Shallow(String),
+    #[error("the index has unresolved conflicts. Resolve and stage them first")]
+    Unmerged,
+    #[error("object {0} is missing from the repository. Fetch it again")]
+    MissingObject(ObjectId),
+    #[error("git {command} failed: {message}")]
+    Failed { command: String, message: String },
+    #[error(transparent)]
+    Io(#[from] std::io::Error),
+}
+
+pub type Result<T, E = Error> = std::result::Result<T, E>;
+
+impl Error {
+    fn unreadable(command: &str) -> Self {
+        Self::Failed { command: command.to_owned(), message: "its output was cut short or not understood".to_owned() }
+    }
+}
