@@ -7,7 +7,10 @@ pub enum Change {
     Added(Entry),
     Deleted(Entry),
     /// In content, mode or path.
-    Modified { old: Entry, new: Entry },
+    Modified {
+        old: Entry,
+        new: Entry,
+    },
 }
 
 impl Change {
@@ -35,9 +38,25 @@ impl Change {
 impl Tree {
     /// What this tree changes from `base`, sorted by path, with renames found.
     pub fn changes_from(&self, base: &Self) -> Result<Vec<Change>> {
-        let options = ["diff-tree", "-r", "-z", "--raw", "--no-abbrev", "-M", "-l1000", "--ignore-submodules=none"];
-        let raw = self.repository().run(&[&options[..], &[base.id().as_str(), self.id().as_str(), "--"]].concat())?;
-        let mut changes = parse(&String::from_utf8_lossy(&raw)).ok_or_else(|| Error::unreadable("diff-tree"))?;
+        let options = [
+            "diff-tree",
+            "-r",
+            "-z",
+            "--raw",
+            "--no-abbrev",
+            "-M",
+            "-l1000",
+            "--ignore-submodules=none",
+        ];
+        let raw = self.repository().run(
+            &[
+                &options[..],
+                &[base.id().as_str(), self.id().as_str(), "--"],
+            ]
+            .concat(),
+        )?;
+        let mut changes =
+            parse(&String::from_utf8_lossy(&raw)).ok_or_else(|| Error::unreadable("diff-tree"))?;
         changes.sort_by(|one, other| one.path().cmp(other.path()));
         Ok(changes)
     }
@@ -48,17 +67,34 @@ fn parse(raw: &str) -> Option<Vec<Change>> {
     let mut fields = raw.split_terminator('\0');
     let mut changes = Vec::new();
     while let Some(record) = fields.next() {
-        let [old_mode, new_mode, old_id, new_id, status] = record.strip_prefix(':')?.split(' ').collect::<Vec<_>>()[..] else {
+        let [old_mode, new_mode, old_id, new_id, status] =
+            record.strip_prefix(':')?.split(' ').collect::<Vec<_>>()[..]
+        else {
             return None;
         };
         let old_path = fields.next()?;
-        let new_path = if status.starts_with('R') { fields.next()? } else { old_path };
-        let side = |mode, id, path: &str| Some(Entry { mode: Mode::parse(mode)?, id: ObjectId::parse(id)?, path: path.to_owned() });
-        changes.push(match (side(old_mode, old_id, old_path), side(new_mode, new_id, new_path)) {
-            (Some(old), Some(new)) => Change::Modified { old, new },
-            (Some(old), None) => Change::Deleted(old),
-            (None, new) => Change::Added(new?),
-        });
+        let new_path = if status.starts_with('R') {
+            fields.next()?
+        } else {
+            old_path
+        };
+        let side = |mode, id, path: &str| {
+            Some(Entry {
+                mode: Mode::parse(mode)?,
+                id: ObjectId::parse(id)?,
+                path: path.to_owned(),
+            })
+        };
+        changes.push(
+            match (
+                side(old_mode, old_id, old_path),
+                side(new_mode, new_id, new_path),
+            ) {
+                (Some(old), Some(new)) => Change::Modified { old, new },
+                (Some(old), None) => Change::Deleted(old),
+                (None, new) => Change::Added(new?),
+            },
+        );
     }
     Some(changes)
 }

@@ -28,7 +28,11 @@ impl Tree {
             if entry.mode == Mode::Symlink {
                 header.set_entry_type(tar::EntryType::Symlink);
                 header.set_size(0);
-                archive.append_link(&mut header, &entry.path, io::read_to_string(content.take(4096))?)
+                archive.append_link(
+                    &mut header,
+                    &entry.path,
+                    io::read_to_string(content.take(4096))?,
+                )
             } else {
                 header.set_size(size);
                 archive.append_data(&mut header, &entry.path, content)
@@ -40,11 +44,39 @@ impl Tree {
     /// A throwaway checkout with no links, no configuration, and `head` as its HEAD.
     pub fn scratch(&self, head: Option<&ObjectId>) -> Result<Scratch> {
         let place = &self.repository().place;
-        let scratch = Scratch { directory: tempfile::tempdir()?, git: place.git.clone() };
-        let git = |arguments: &[&str]| checked(arguments[0], scratch.command("git").args(arguments).output().map_err(Error::NoGit)?);
-        git(&["init", "--quiet", "--template=", if place.sha256 { "--object-format=sha256" } else { "--object-format=sha1" }])?;
-        let stores: Vec<&[u8]> = place.stores.iter().map(|store| store.as_os_str().as_bytes()).collect();
-        fs_err::write(scratch.path().join(".git/objects/info/alternates"), stores.join(&b'\n'))?;
+        let scratch = Scratch {
+            directory: tempfile::tempdir()?,
+            git: place.git.clone(),
+        };
+        let git = |arguments: &[&str]| {
+            checked(
+                arguments[0],
+                scratch
+                    .command("git")
+                    .args(arguments)
+                    .output()
+                    .map_err(Error::NoGit)?,
+            )
+        };
+        git(&[
+            "init",
+            "--quiet",
+            "--template=",
+            if place.sha256 {
+                "--object-format=sha256"
+            } else {
+                "--object-format=sha1"
+            },
+        ])?;
+        let stores: Vec<&[u8]> = place
+            .stores
+            .iter()
+            .map(|store| store.as_os_str().as_bytes())
+            .collect();
+        fs_err::write(
+            scratch.path().join(".git/objects/info/alternates"),
+            stores.join(&b'\n'),
+        )?;
         if let Some(head) = head {
             fs_err::write(scratch.path().join(".git/HEAD"), format!("{head}\n"))?;
         }
@@ -53,17 +85,38 @@ impl Tree {
         self.export(|entry, _, content| {
             let path = scratch.path().join(&entry.path);
             fs_err::create_dir_all(path.parent().unwrap_or(scratch.path()))?;
-            let mut file = fs_err::OpenOptions::new().write(true).create(true).truncate(true).mode(permissions(entry)).open(path)?;
+            let mut file = fs_err::OpenOptions::new()
+                .write(true)
+                .create(true)
+                .truncate(true)
+                .mode(permissions(entry))
+                .open(path)?;
             io::copy(content, &mut file).map(drop)
         })?;
         Ok(scratch)
     }
 
-    fn export(&self, mut write: impl FnMut(&Entry, u64, &mut dyn Read) -> io::Result<()>) -> Result<()> {
+    fn export(
+        &self,
+        mut write: impl FnMut(&Entry, u64, &mut dyn Read) -> io::Result<()>,
+    ) -> Result<()> {
         // Git refuses to check such names out, but a crafted tree can hold them.
-        let escapes = |entry: &Entry| entry.path.split('/').any(|part| matches!(part, "" | "." | "..") || part.eq_ignore_ascii_case(".git"));
-        for entry in self.entries()?.iter().filter(|entry| entry.mode != Mode::Submodule && !escapes(entry)) {
-            let written = self.repository().with_object(entry.id.as_str(), |_, size, content| write(entry, size, content))?;
+        let escapes = |entry: &Entry| {
+            entry
+                .path
+                .split('/')
+                .any(|part| matches!(part, "" | "." | "..") || part.eq_ignore_ascii_case(".git"))
+        };
+        for entry in self
+            .entries()?
+            .iter()
+            .filter(|entry| entry.mode != Mode::Submodule && !escapes(entry))
+        {
+            let written = self
+                .repository()
+                .with_object(entry.id.as_str(), |_, size, content| {
+                    write(entry, size, content)
+                })?;
             written.ok_or_else(|| Error::MissingObject(entry.id.clone()))?;
         }
         Ok(())
@@ -71,7 +124,11 @@ impl Tree {
 }
 
 fn permissions(entry: &Entry) -> u32 {
-    if entry.mode == Mode::Executable { 0o755 } else { 0o644 }
+    if entry.mode == Mode::Executable {
+        0o755
+    } else {
+        0o644
+    }
 }
 
 /// A checkout that is deleted when dropped.
@@ -88,10 +145,23 @@ impl Scratch {
     /// A program to run in the checkout, with no credentials and no user's git configuration.
     pub fn command(&self, program: &str) -> Command {
         let mut command = Command::new(program);
-        command.current_dir(self.path()).env_clear().envs([("GIT_CONFIG_NOSYSTEM", "1"), ("LC_ALL", "C.UTF-8")]);
+        command
+            .current_dir(self.path())
+            .env_clear()
+            .envs([("GIT_CONFIG_NOSYSTEM", "1"), ("LC_ALL", "C.UTF-8")]);
         // An empty or relative entry would find programs in the checkout itself.
-        let search = self.git.search_path().into_iter().flat_map(std::env::split_paths).filter(|entry| entry.is_absolute());
-        command.envs(std::env::join_paths(search).ok().filter(|path| !path.is_empty()).map(|path| ("PATH", path)));
+        let search = self
+            .git
+            .search_path()
+            .into_iter()
+            .flat_map(std::env::split_paths)
+            .filter(|entry| entry.is_absolute());
+        command.envs(
+            std::env::join_paths(search)
+                .ok()
+                .filter(|path| !path.is_empty())
+                .map(|path| ("PATH", path)),
+        );
         command
     }
 }

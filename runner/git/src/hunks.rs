@@ -33,9 +33,22 @@ pub fn hunks(old: &str, new: &str, context: usize) -> Vec<Hunk> {
     diff.postprocess_lines(&input);
 
     let line = |kind, old: usize, new: usize| {
-        let token = if kind == LineKind::Removed { input.before[old] } else { input.after[new] };
-        let text = input.interner[token].lines().next().unwrap_or_default().to_owned();
-        Line { kind, old: old + 1, new: new + 1, text }
+        let token = if kind == LineKind::Removed {
+            input.before[old]
+        } else {
+            input.after[new]
+        };
+        let text = input.interner[token]
+            .lines()
+            .next()
+            .unwrap_or_default()
+            .to_owned();
+        Line {
+            kind,
+            old: old + 1,
+            new: new + 1,
+            text,
+        }
     };
     let mut hunks = Vec::new();
     let mut lines = Vec::new();
@@ -45,16 +58,27 @@ pub fn hunks(old: &str, new: &str, context: usize) -> Vec<Hunk> {
         let (new_start, new_end) = (edit.after.start as usize, edit.after.end as usize);
         if lines.is_empty() {
             let before = (1..=context.min(new_start)).rev();
-            lines.extend(before.map(|back| line(LineKind::Context, old_start - back, new_start - back)));
+            lines.extend(
+                before.map(|back| line(LineKind::Context, old_start - back, new_start - back)),
+            );
         }
         lines.extend((old_start..old_end).map(|old| line(LineKind::Removed, old, new_start)));
         lines.extend((new_start..new_end).map(|new| line(LineKind::Added, old_end, new)));
-        let unchanged = edits.peek().map_or(input.after.len(), |next| next.after.start as usize) - new_end;
+        let unchanged = edits
+            .peek()
+            .map_or(input.after.len(), |next| next.after.start as usize)
+            - new_end;
         let joins_next = edits.peek().is_some() && unchanged <= 2 * context;
-        let after = 0..if joins_next { unchanged } else { unchanged.min(context) };
+        let after = 0..if joins_next {
+            unchanged
+        } else {
+            unchanged.min(context)
+        };
         lines.extend(after.map(|ahead| line(LineKind::Context, old_end + ahead, new_end + ahead)));
         if !joins_next {
-            hunks.push(Hunk { lines: std::mem::take(&mut lines) });
+            hunks.push(Hunk {
+                lines: std::mem::take(&mut lines),
+            });
         }
     }
     hunks
@@ -71,8 +95,19 @@ mod tests {
         let old: String = (1..=20).map(|number| format!("{number}\r\n")).collect();
         let new = old.replacen("2\r\n", "two\r\n", 1).replace("19\r\n", "");
         let found = hunks(&old, &new, 1);
-        let shown = |hunk: &Hunk| hunk.lines.iter().map(|line| format!("{}:{}", line.new, line.text)).collect::<Vec<_>>();
-        assert_eq!(found.iter().map(shown).collect::<Vec<_>>(), [&["1:1", "2:2", "2:two", "3:3"][..], &["18:18", "19:19", "19:20"]]);
+        let shown = |hunk: &Hunk| {
+            hunk.lines
+                .iter()
+                .map(|line| format!("{}:{}", line.new, line.text))
+                .collect::<Vec<_>>()
+        };
+        assert_eq!(
+            found.iter().map(shown).collect::<Vec<_>>(),
+            [
+                &["1:1", "2:2", "2:two", "3:3"][..],
+                &["18:18", "19:19", "19:20"]
+            ]
+        );
     }
 
     proptest! {

@@ -28,7 +28,9 @@ pub enum Error {
     NotARepository(PathBuf),
     #[error("`{0}` does not name a commit in this repository. Check its spelling, or fetch it")]
     UnknownRevision(String),
-    #[error("this clone is too shallow: it lacks {0}. Run `git fetch --unshallow`, or check out with a greater fetch depth")]
+    #[error(
+        "this clone is too shallow: it lacks {0}. Run `git fetch --unshallow`, or check out with a greater fetch depth"
+    )]
     Shallow(String),
     #[error("the index has unresolved conflicts. Resolve and stage them first")]
     Unmerged,
@@ -44,6 +46,9 @@ pub type Result<T, E = Error> = std::result::Result<T, E>;
 
 impl Error {
     fn unreadable(command: &str) -> Self {
-        Self::Failed { command: command.to_owned(), message: "its output was cut short or not understood".to_owned() }
+        Self::Failed {
+            command: command.to_owned(),
+            message: "its output was cut short or not understood".to_owned(),
+        }
     }
 }

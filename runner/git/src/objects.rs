@@ -14,7 +14,8 @@ pub struct ObjectId(String);
 
 impl ObjectId {
     pub fn parse(text: &str) -> Option<Self> {
-        let valid = matches!(text.len(), 40 | 64) && text.bytes().all(|byte| byte.is_ascii_hexdigit());
+        let valid =
+            matches!(text.len(), 40 | 64) && text.bytes().all(|byte| byte.is_ascii_hexdigit());
         valid.then(|| Self(text.to_ascii_lowercase()))
     }
 
@@ -79,27 +80,43 @@ pub(crate) struct Reader {
 
 impl Reader {
     fn start(command: &mut Command) -> Result<Self> {
-        let mut child = command.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::null()).spawn().map_err(Error::NoGit)?;
+        let mut child = command
+            .stdin(Stdio::piped())
+            .stdout(Stdio::piped())
+            .stderr(Stdio::null())
+            .spawn()
+            .map_err(Error::NoGit)?;
         let output = child.stdout.take().expect("stdout was piped");
-        Ok(Self { child, output: BufReader::with_capacity(64 << 10, output) })
+        Ok(Self {
+            child,
+            output: BufReader::with_capacity(64 << 10, output),
+        })
     }
 
     /// Gives the next answer to `consume`, which need not read it all. `None` is a missing object.
-    fn next<T>(&mut self, consume: impl FnOnce(ObjectId, u64, &mut dyn Read) -> io::Result<T>) -> Result<Option<T>> {
+    fn next<T>(
+        &mut self,
+        consume: impl FnOnce(ObjectId, u64, &mut dyn Read) -> io::Result<T>,
+    ) -> Result<Option<T>> {
         let mut header = String::new();
         self.output.read_line(&mut header)?;
         if header.ends_with(" missing\n") || header.ends_with(" ambiguous\n") {
             return Ok(None);
         }
         let mut words = header.split_whitespace();
-        let (Some(id), Some(Ok(size))) = (words.next().and_then(ObjectId::parse), words.nth(1).map(str::parse::<u64>)) else {
+        let (Some(id), Some(Ok(size))) = (
+            words.next().and_then(ObjectId::parse),
+            words.nth(1).map(str::parse::<u64>),
+        ) else {
             return Err(Error::unreadable("cat-file"));
         };
         let mut content = (&mut self.output).take(size);
         let value = consume(id, size, &mut content)?;
         io::copy(&mut content, &mut io::sink())?;
         // The closing newline also proves that the content was whole.
-        self.output.read_exact(&mut [0]).map_err(|_| Error::unreadable("cat-file"))?;
+        self.output
+            .read_exact(&mut [0])
+            .map_err(|_| Error::unreadable("cat-file"))?;
         Ok(Some(value))
     }
 }
@@ -112,14 +129,23 @@ impl Drop for Reader {
 }
 
 impl Repository {
-    pub(crate) fn with_object<T>(&self, name: &str, consume: impl FnOnce(ObjectId, u64, &mut dyn Read) -> io::Result<T>) -> Result<Option<T>> {
+    pub(crate) fn with_object<T>(
+        &self,
+        name: &str,
+        consume: impl FnOnce(ObjectId, u64, &mut dyn Read) -> io::Result<T>,
+    ) -> Result<Option<T>> {
         let mut slot = self.reader.lock().unwrap_or_else(PoisonError::into_inner);
         // Taken out, so that a reader left in mid-answer by an error is never used again.
         let mut reader = match slot.take() {
             Some(reader) => reader,
             None => Reader::start(self.command().args(["cat-file", "--batch"]))?,
         };
-        reader.child.stdin.as_mut().expect("stdin was piped").write_all(format!("{name}\n").as_bytes())?;
+        reader
+            .child
+            .stdin
+            .as_mut()
+            .expect("stdin was piped")
+            .write_all(format!("{name}\n").as_bytes())?;
         let value = reader.next(consume)?;
         *slot = Some(reader);
         Ok(value)
@@ -135,31 +161,54 @@ impl Repository {
         // Git dies, rather than answer, on a revision such as `@{upstream}` where there is none.
         let (id, object) = match self.with_object(&format!("{revision}^{{commit}}"), read) {
             Ok(Some(found)) => found,
-            Ok(None) | Err(Error::Failed { .. }) if self.place.shallow => return Err(Error::Shallow(format!("`{revision}`"))),
+            Ok(None) | Err(Error::Failed { .. }) if self.place.shallow => {
+                return Err(Error::Shallow(format!("`{revision}`")));
+            }
             Ok(None) | Err(Error::Failed { .. }) => return Err(unknown()),
             Err(other) => return Err(other),
         };
         // The object's own parents: at a shallow clone's edge, git's history claims that it has none.
         let text = object.text();
         let (headers, message) = text.split_once("\n\n").unwrap_or((&text, ""));
-        let parents = headers.lines().filter_map(|line| ObjectId::parse(line.strip_prefix("parent ")?)).collect();
-        Ok(Commit { id, parents, message: message.trim().to_owned() })
+        let parents = headers
+            .lines()
+            .filter_map(|line| ObjectId::parse(line.strip_prefix("parent ")?))
+            .collect();
+        Ok(Commit {
+            id,
+            parents,
+            message: message.trim().to_owned(),
+        })
     }
 
     /// The first `limit` bytes of a blob.
     pub fn blob(&self, id: &ObjectId, limit: usize) -> Result<Blob> {
-        self.with_object(id.as_str(), |_, size, content| Blob::read(content, size, limit))?.ok_or_else(|| Error::MissingObject(id.clone()))
+        self.with_object(id.as_str(), |_, size, content| {
+            Blob::read(content, size, limit)
+        })?
+        .ok_or_else(|| Error::MissingObject(id.clone()))
     }
 
     /// Visits the first `limit` bytes of many files, much faster than a [`Self::blob`] for each.
     /// Files that a partial clone lacks are passed over rather than fetched one by one.
-    pub fn each_blob<'a>(&self, entries: &[&'a Entry], limit: usize, mut visit: impl FnMut(&'a Entry, Blob) -> ControlFlow<()>) -> Result<()> {
+    pub fn each_blob<'a>(
+        &self,
+        entries: &[&'a Entry],
+        limit: usize,
+        mut visit: impl FnMut(&'a Entry, Blob) -> ControlFlow<()>,
+    ) -> Result<()> {
         let mut command = self.command();
-        command.args(["cat-file", "--batch", "--buffer"]).envs([("GIT_NO_LAZY_FETCH", "1"), ("GIT_ALLOW_PROTOCOL", "none")]);
+        command
+            .args(["cat-file", "--batch", "--buffer"])
+            .envs([("GIT_NO_LAZY_FETCH", "1"), ("GIT_ALLOW_PROTOCOL", "none")]);
         let mut reader = Reader::start(&mut command)?;
         let mut requests = BufWriter::new(reader.child.stdin.take().expect("stdin was piped"));
         std::thread::scope(|scope| {
-            scope.spawn(move || entries.iter().try_for_each(|entry| writeln!(requests, "{}", entry.id)));
+            scope.spawn(move || {
+                entries
+                    .iter()
+                    .try_for_each(|entry| writeln!(requests, "{}", entry.id))
+            });
             // Owned here, so that stopping early ends git and with it the writer.
             let mut reader = reader;
             for entry in entries {

@@ -33,10 +33,18 @@ pub struct Git {
 }
 
 impl Git {
-    pub fn new<K: Into<OsString>, V: Into<OsString>>(environment: impl IntoIterator<Item = (K, V)>) -> Self {
-        let pairs = environment.into_iter().map(|(name, value)| (name.into(), value.into()));
-        let (location, environment) = pairs.partition(|(name, _)| LOCATION.iter().any(|known| name == known));
-        Self { environment, location }
+    pub fn new<K: Into<OsString>, V: Into<OsString>>(
+        environment: impl IntoIterator<Item = (K, V)>,
+    ) -> Self {
+        let pairs = environment
+            .into_iter()
+            .map(|(name, value)| (name.into(), value.into()));
+        let (location, environment) =
+            pairs.partition(|(name, _)| LOCATION.iter().any(|known| name == known));
+        Self {
+            environment,
+            location,
+        }
     }
 
     /// `git`, in no particular repository, set so that it starts no hook and asks no question.
@@ -45,8 +53,17 @@ impl Git {
         command
             .env_clear()
             .envs(&self.environment)
-            .envs([("LC_ALL", "C"), ("GIT_TERMINAL_PROMPT", "0"), ("GIT_NO_REPLACE_OBJECTS", "1")])
-            .args(["-c", "core.hooksPath=/dev/null", "-c", "core.fsmonitor=false"])
+            .envs([
+                ("LC_ALL", "C"),
+                ("GIT_TERMINAL_PROMPT", "0"),
+                ("GIT_NO_REPLACE_OBJECTS", "1"),
+            ])
+            .args([
+                "-c",
+                "core.hooksPath=/dev/null",
+                "-c",
+                "core.fsmonitor=false",
+            ])
             .stdin(Stdio::null());
         command
     }
@@ -72,8 +89,20 @@ impl Git {
         let ask = |options: &[&str]| {
             let mut command = self.command();
             command.current_dir(path).envs(location).args(options);
-            command.args(["rev-parse", "--path-format=absolute", "--git-dir", "--git-path", "objects"]);
-            command.args(["--git-path", "index", "--show-object-format", "--is-shallow-repository", "--show-cdup"]);
+            command.args([
+                "rev-parse",
+                "--path-format=absolute",
+                "--git-dir",
+                "--git-path",
+                "objects",
+            ]);
+            command.args([
+                "--git-path",
+                "index",
+                "--show-object-format",
+                "--is-shallow-repository",
+                "--show-cdup",
+            ]);
             command.output().map_err(Error::NoGit)
         };
         let mut git = self.clone();
@@ -82,13 +111,17 @@ impl Git {
             // Usual for a checkout mounted into a container. Its configuration is someone else's,
             // and a fetch is the one way left for that to run a program, so none may start.
             output = ask(&["-c", "safe.directory=*"])?;
-            git.environment.insert("GIT_ALLOW_PROTOCOL".into(), "none".into());
+            git.environment
+                .insert("GIT_ALLOW_PROTOCOL".into(), "none".into());
         }
         if complaint(&output).contains("not a git repository") {
             return Err(Error::NotARepository(path.to_owned()));
         }
         let stdout = checked("rev-parse", output)?;
-        let lines: Vec<&Path> = stdout.split(|byte| *byte == b'\n').map(|line| Path::new(OsStr::from_bytes(line))).collect();
+        let lines: Vec<&Path> = stdout
+            .split(|byte| *byte == b'\n')
+            .map(|line| Path::new(OsStr::from_bytes(line)))
+            .collect();
         let [git_dir, objects, index, format, shallow, rest @ ..] = lines.as_slice() else {
             return Err(Error::unreadable("rev-parse"));
         };
@@ -98,7 +131,10 @@ impl Git {
             _ => None,
         };
         let inherited = location.get(OsStr::new("GIT_ALTERNATE_OBJECT_DIRECTORIES"));
-        let alternates = inherited.iter().flat_map(std::env::split_paths).map(|other| path.join(other));
+        let alternates = inherited
+            .iter()
+            .flat_map(std::env::split_paths)
+            .map(|other| path.join(other));
         Ok(Repository::new(Place {
             git,
             git_dir: git_dir.into(),
@@ -134,36 +170,69 @@ pub struct Repository {
 
 impl Repository {
     fn new(place: Place) -> Self {
-        Self { place: Arc::new(place), reader: Arc::default() }
+        Self {
+            place: Arc::new(place),
+            reader: Arc::default(),
+        }
     }
 
     /// [`Git::command`], in this repository and away from its working tree.
     pub fn command(&self) -> Command {
-        let Place { git, git_dir, stores, index, .. } = &*self.place;
+        let Place {
+            git,
+            git_dir,
+            stores,
+            index,
+            ..
+        } = &*self.place;
         let mut command = git.command();
-        command.current_dir(git_dir).env("GIT_DIR", git_dir).env("GIT_INDEX_FILE", index);
+        command
+            .current_dir(git_dir)
+            .env("GIT_DIR", git_dir)
+            .env("GIT_INDEX_FILE", index);
         if let Some((own, others)) = stores.split_first() {
             // Quoted, since a path may hold the colon that separates them.
-            let quoted = |path: &PathBuf| format!("\"{}\"", path.to_string_lossy().replace('\\', "\\\\").replace('"', "\\\""));
+            let quoted = |path: &PathBuf| {
+                format!(
+                    "\"{}\"",
+                    path.to_string_lossy()
+                        .replace('\\', "\\\\")
+                        .replace('"', "\\\"")
+                )
+            };
             let others: Vec<String> = others.iter().map(quoted).collect();
-            command.env("GIT_OBJECT_DIRECTORY", own).env("GIT_ALTERNATE_OBJECT_DIRECTORIES", others.join(":"));
+            command
+                .env("GIT_OBJECT_DIRECTORY", own)
+                .env("GIT_ALTERNATE_OBJECT_DIRECTORIES", others.join(":"));
         }
         command
     }
 
     /// The output of a git command that must succeed.
     pub fn run(&self, arguments: &[&str]) -> Result<Vec<u8>> {
-        let output = self.command().args(arguments).output().map_err(Error::NoGit)?;
+        let output = self
+            .command()
+            .args(arguments)
+            .output()
+            .map_err(Error::NoGit)?;
         checked(&arguments.join(" "), output)
     }
 
     /// The one line that a git command prints, or `None` where it answers no with status 1.
     fn ask(&self, arguments: &[&str]) -> Result<Option<String>> {
-        let output = self.command().args(arguments).output().map_err(Error::NoGit)?;
+        let output = self
+            .command()
+            .args(arguments)
+            .output()
+            .map_err(Error::NoGit)?;
         if output.status.code() == Some(1) {
             return Ok(None);
         }
-        Ok(Some(String::from_utf8_lossy(&checked(&arguments.join(" "), output)?).trim().to_owned()))
+        Ok(Some(
+            String::from_utf8_lossy(&checked(&arguments.join(" "), output)?)
+                .trim()
+                .to_owned(),
+        ))
     }
 
     /// The top of the working tree. A bare repository has none.
@@ -173,7 +242,12 @@ impl Repository {
 
     /// What people call this repository: its directory's name.
     pub fn name(&self) -> String {
-        let mut names = self.work_tree().unwrap_or(&self.place.git_dir).iter().rev().map(OsStr::to_string_lossy);
+        let mut names = self
+            .work_tree()
+            .unwrap_or(&self.place.git_dir)
+            .iter()
+            .rev()
+            .map(OsStr::to_string_lossy);
         let name = names.find(|name| name != ".git").unwrap_or_default();
         name.strip_suffix(".git").unwrap_or(&name).to_owned()
     }
@@ -187,8 +261,14 @@ impl Repository {
     /// The best common ancestor, if the two have one.
     pub fn merge_base(&self, one: &ObjectId, other: &ObjectId) -> Result<Option<ObjectId>> {
         match self.ask(&["merge-base", one.as_str(), other.as_str()])? {
-            Some(id) => ObjectId::parse(&id).map(Some).ok_or_else(|| Error::unreadable("merge-base")),
-            None if self.place.shallow => Err(Error::Shallow(format!("a common ancestor of {} and {}", one.short(), other.short()))),
+            Some(id) => ObjectId::parse(&id)
+                .map(Some)
+                .ok_or_else(|| Error::unreadable("merge-base")),
+            None if self.place.shallow => Err(Error::Shallow(format!(
+                "a common ancestor of {} and {}",
+                one.short(),
+                other.short()
+            ))),
             None => Ok(None),
         }
     }
@@ -199,14 +279,31 @@ impl Repository {
 
     /// Whether `commit` has a whole history of at most `count` commits.
     pub fn history_is_within(&self, commit: &ObjectId, count: usize) -> Result<bool> {
-        let beyond = || self.run(&["rev-list", "--max-count=1", &format!("--skip={count}"), commit.as_str(), "--"]);
+        let beyond = || {
+            self.run(&[
+                "rev-list",
+                "--max-count=1",
+                &format!("--skip={count}"),
+                commit.as_str(),
+                "--",
+            ])
+        };
         Ok(!self.place.shallow && beyond()?.is_empty())
     }
 
     /// The messages of at most `limit` commits that `tip` has and `base` lacks, newest first.
     pub fn messages(&self, base: &ObjectId, tip: &ObjectId, limit: usize) -> Result<Vec<String>> {
-        let list = self.run(&["rev-list", "--no-merges", &format!("--max-count={limit}"), &format!("{base}..{tip}"), "--"])?;
-        String::from_utf8_lossy(&list).lines().map(|id| Ok(self.commit(id)?.message)).collect()
+        let list = self.run(&[
+            "rev-list",
+            "--no-merges",
+            &format!("--max-count={limit}"),
+            &format!("{base}..{tip}"),
+            "--",
+        ])?;
+        String::from_utf8_lossy(&list)
+            .lines()
+            .map(|id| Ok(self.commit(id)?.message))
+            .collect()
     }
 
     /// The tree of a commit, or a tree by its own id.
@@ -240,17 +337,24 @@ impl Repository {
             // Git rereads files as new as the index, through their filters, unless it has no date.
             std::fs::File::open(&overlay.place.index)?.set_modified(SystemTime::UNIX_EPOCH)?;
         }
-        let written = overlay.run(&["-c", "core.splitIndex=false", "write-tree", "--missing-ok"]).map_err(|error| match error {
-            Error::Failed { message, .. } if message.contains("unmerged") => Error::Unmerged,
-            other => other,
-        })?;
-        let id = ObjectId::parse(String::from_utf8_lossy(&written).trim()).ok_or_else(|| Error::unreadable("write-tree"))?;
+        let written = overlay
+            .run(&["-c", "core.splitIndex=false", "write-tree", "--missing-ok"])
+            .map_err(|error| match error {
+                Error::Failed { message, .. } if message.contains("unmerged") => Error::Unmerged,
+                other => other,
+            })?;
+        let id = ObjectId::parse(String::from_utf8_lossy(&written).trim())
+            .ok_or_else(|| Error::unreadable("write-tree"))?;
         Ok(overlay.tree(&id))
     }
 }
 
 fn complaint(output: &Output) -> String {
-    let text = if output.status.success() { &[][..] } else { &output.stderr };
+    let text = if output.status.success() {
+        &[][..]
+    } else {
+        &output.stderr
+    };
     String::from_utf8_lossy(text).trim().to_owned()
 }
 
@@ -258,6 +362,9 @@ pub(crate) fn checked(command: &str, output: Output) -> Result<Vec<u8>> {
     if output.status.success() {
         Ok(output.stdout)
     } else {
-        Err(Error::Failed { command: command.to_owned(), message: complaint(&output) })
+        Err(Error::Failed {
+            command: command.to_owned(),
+            message: complaint(&output),
+        })
     }
 }

@@ -48,7 +48,11 @@ pub struct Tree {
 
 impl Tree {
     pub(crate) fn new(repository: Repository, id: ObjectId) -> Self {
-        Self { repository, id, listing: Arc::default() }
+        Self {
+            repository,
+            id,
+            listing: Arc::default(),
+        }
     }
 
     pub fn repository(&self) -> &Repository {
@@ -65,13 +69,22 @@ impl Tree {
         if let Some(entries) = self.listing.get() {
             return Ok(entries);
         }
-        let listing = self.repository.run(&["ls-tree", "-r", "-z", "--full-tree", self.id.as_str()])?;
+        let listing =
+            self.repository
+                .run(&["ls-tree", "-r", "-z", "--full-tree", self.id.as_str()])?;
         let parse = |record: &str| {
             let (details, path) = record.split_once('\t')?;
             let mut details = details.split(' ');
-            Some(Entry { mode: Mode::parse(details.next()?)?, id: ObjectId::parse(details.nth(1)?)?, path: path.to_owned() })
+            Some(Entry {
+                mode: Mode::parse(details.next()?)?,
+                id: ObjectId::parse(details.nth(1)?)?,
+                path: path.to_owned(),
+            })
         };
-        let entries: Option<Vec<Entry>> = String::from_utf8_lossy(&listing).split_terminator('\0').map(parse).collect();
+        let entries: Option<Vec<Entry>> = String::from_utf8_lossy(&listing)
+            .split_terminator('\0')
+            .map(parse)
+            .collect();
         let mut entries = entries.ok_or_else(|| Error::unreadable("ls-tree"))?;
         entries.sort_by(|one, other| one.path.cmp(&other.path));
         Ok(self.listing.get_or_init(|| entries))
@@ -79,12 +92,16 @@ impl Tree {
 
     pub fn entry(&self, path: &str) -> Result<Option<&Entry>> {
         let entries = self.entries()?;
-        Ok(entries.binary_search_by(|entry| entry.path.as_str().cmp(path)).ok().map(|index| &entries[index]))
+        Ok(entries
+            .binary_search_by(|entry| entry.path.as_str().cmp(path))
+            .ok()
+            .map(|index| &entries[index]))
     }
 
     /// The first `limit` bytes of a regular file. Links are not followed.
     pub fn read(&self, path: &str, limit: usize) -> Result<Option<Blob>> {
         let file = self.entry(path)?.filter(|entry| entry.mode.is_file());
-        file.map(|entry| self.repository.blob(&entry.id, limit)).transpose()
+        file.map(|entry| self.repository.blob(&entry.id, limit))
+            .transpose()
     }
 }

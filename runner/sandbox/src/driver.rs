@@ -31,7 +31,8 @@ pub(crate) trait Driver: Send + Sync {
 pub(crate) trait Instance: Send + Sync {
     async fn load(&self, tree: &Path) -> Result<(), Error>;
 
-    async fn exec(&self, argv: &[String], stdin: Bytes, output: &mut Capture) -> Result<i32, Error>;
+    async fn exec(&self, argv: &[String], stdin: Bytes, output: &mut Capture)
+    -> Result<i32, Error>;
 
     async fn delete(&self) -> Result<(), Error>;
 }

@@ -54,7 +54,7 @@ impl Builder<'_> {
                     let typed = match tag.as_deref().map(granit::Tag::core_suffix) {
                         Some(Some("str")) | Some(None) => false,
                         Some(Some(_)) => true,
-                        None => style == ScalarStyle::Plain,
+                        None => matches!(style, ScalarStyle::Plain { .. }),
                     };
                     let kind = if typed {
                         scalar::resolve(&value)
