@@ -1,1 +1,55 @@
-//! Built-in review rules and secret masking, with no model.
+//! Built-in review rules and secret masking, with no model and no I/O.
+
+mod actions;
+mod conflicts;
+mod hidden;
+mod hit;
+mod mask;
+mod role;
+mod secrets;
+mod source;
+
+pub use hit::{Hit, Lens, Rule, Severity};
+pub use mask::{Masker, REDACTED};
+
+use hit::Match;
+use source::Source;
+
+/// In a comment on a hit's line, or alone in a comment just above it, this marks it as intended.
+pub const ALLOW_MARKER: &str = "playrunner:allow";
+/// The most hits in one file. The most severe are kept.
+pub const MAX_HITS: usize = 100;
+
+/// What the rules find on the added lines of one file, in line order.
+///
+/// `text` is the whole new file, and `added` says whether a line, counted from 1, is new.
+pub fn scan(path: &str, text: &str, added: impl Fn(usize) -> bool) -> Vec<Hit> {
+    let source = Source::new(path, text);
+    let mut matches: Vec<Match> = secrets::check(&source)
+        .chain(hidden::check(&source))
+        .chain(conflicts::check(&source))
+        .chain(actions::check(&source))
+        .filter(|found| source.lines_of(&found.span).any(&added))
+        .collect();
+    matches.sort_by_cached_key(|found| (source.allows(found), found.severity));
+    matches.truncate(MAX_HITS);
+    matches.sort_by_key(|found| found.span.start);
+    matches.into_iter().map(|found| source.hit(found)).collect()
+}
+
+/// The hit for a file that used to parse and now does not, at `line`.
+pub fn syntax_hit(path: &str, text: &str, line: usize) -> Hit {
+    let source = Source::new(path, text);
+    source.hit(Match {
+        rule: Rule::Syntax,
+        severity: Severity::Major,
+        span: source.line_span(line),
+        description:
+            "This change leaves the file with a syntax error, at or just before this line.".into(),
+        fix: "Correct the syntax, so that the file can be loaded.",
+        identity: String::new(),
+    })
+}
+
+#[cfg(test)]
+mod tests;

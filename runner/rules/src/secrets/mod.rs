@@ -1,0 +1,168 @@
+//! Leaked credentials.
+
+mod formats;
+mod private_key;
+mod value;
+
+use std::ops::Range;
+use std::sync::{LazyLock, OnceLock};
+
+use aho_corasick::{AhoCorasick, AhoCorasickKind};
+use regex::bytes::{Captures, Regex, RegexBuilder};
+
+use crate::hit::{Match, Rule, Severity};
+use crate::role::Role;
+use crate::source::Source;
+use formats::{FORMATS, Format, Kind};
+
+pub struct Secret {
+    format: &'static Format,
+    span: Range<usize>,
+    /// The confidential bytes. None holds a line break.
+    pub parts: Vec<Range<usize>>,
+}
+
+/// Finds the formats' keywords, so that only the patterns that can match are ever compiled.
+struct Prefilter {
+    keywords: AhoCorasick,
+    /// For each keyword, its place in `FORMATS`.
+    owners: Vec<usize>,
+}
+
+static PREFILTER: LazyLock<Prefilter> = LazyLock::new(|| {
+    let numbered = FORMATS.iter().enumerate();
+    let (owners, keywords): (Vec<_>, Vec<_>) = numbered
+        .flat_map(|(index, format)| format.keywords.split(' ').map(move |word| (index, word)))
+        .unzip();
+    let keywords = AhoCorasick::builder()
+        .kind(Some(AhoCorasickKind::ContiguousNFA))
+        .ascii_case_insensitive(true)
+        .build(keywords)
+        .expect("the keywords are few");
+    Prefilter { keywords, owners }
+});
+
+fn pattern(index: usize) -> &'static Regex {
+    static COMPILED: [OnceLock<Regex>; FORMATS.len()] = [const { OnceLock::new() }; FORMATS.len()];
+    COMPILED[index].get_or_init(|| {
+        let compiled = RegexBuilder::new(FORMATS[index].pattern)
+            .unicode(false)
+            .build();
+        compiled.expect("a test compiles every pattern")
+    })
+}
+
+/// Every secret in a text, in order. It takes one pass for each format whose keyword is there.
+pub fn find(text: &str) -> Vec<Secret> {
+    let mut wanted = [false; FORMATS.len()];
+    for keyword in PREFILTER.keywords.find_overlapping_iter(text) {
+        wanted[PREFILTER.owners[keyword.pattern()]] = true;
+    }
+    let mut secrets = Vec::new();
+    for (index, format) in FORMATS.iter().enumerate().filter(|(at, _)| wanted[*at]) {
+        let matches = pattern(index).captures_iter(text.as_bytes());
+        secrets.extend(matches.filter_map(|captures| confirm(format, text, &captures)));
+    }
+    secrets.sort_by_key(|secret| secret.span.start);
+    secrets
+}
+
+/// The secret in a match, unless it is a placeholder or a piece of something longer.
+fn confirm(format: &'static Format, text: &str, captures: &Captures) -> Option<Secret> {
+    let whole = captures.get(0)?.range();
+    let span = captures.get(1).map_or(whole.clone(), |group| group.range());
+    if format.kind == Kind::PrivateKey {
+        let parts = private_key::body(text, whole.end);
+        let span = whole.start..parts.last()?.end;
+        return Some(Secret {
+            format,
+            span,
+            parts,
+        });
+    }
+    let (before, found, after) = (&text[..span.start], &text[span.clone()], &text[span.end..]);
+    let is_secret = !value::is_placeholder(found)
+        && match format.kind {
+            Kind::Assigned => value::is_assigned_secret(before, found, after),
+            Kind::UrlPassword => value::is_url_password(found, after),
+            Kind::Header => value::is_random(found),
+            Kind::WebToken => stands_alone(before, after) && !value::is_public_web_token(found),
+            // A signed URL names its key, and does not give it away.
+            _ => stands_alone(before, after) && !value::is_in_signed_url(before),
+        };
+    is_secret.then(|| Secret {
+        format,
+        parts: vec![span.clone()],
+        span,
+    })
+}
+
+fn stands_alone(before: &str, after: &str) -> bool {
+    let starts = match before.as_bytes() {
+        [.., b'\\', b'n' | b'r' | b't'] | [.., b'%', _, _] => true,
+        [.., last] => !last.is_ascii_alphanumeric(),
+        [] => true,
+    };
+    starts && !after.starts_with(|next: char| next.is_ascii_alphanumeric())
+}
+
+pub(crate) fn check(source: &Source) -> impl Iterator<Item = Match> {
+    // `token = "ghp_…"` matches two formats. The sort is stable, and the provider's comes first.
+    let mut reported_until = 0;
+    source.secrets.iter().filter_map(move |secret| {
+        if secret.span.start < reported_until {
+            return None;
+        }
+        let severity = severity(source, secret)?;
+        reported_until = secret.span.end;
+        let content: String = secret.parts.iter().map(|p| &source.text[p.clone()]).collect();
+        let mut identity = playrunner_files::sha256_hex(&content);
+        if matches!(secret.format.kind, Kind::Assigned | Kind::UrlPassword) {
+            // A whole hash would let anyone with the report test guesses of a password.
+            identity.truncate(4);
+        }
+        Some(Match {
+            rule: Rule::Secret,
+            severity,
+            span: secret.span.clone(),
+            description: format!(
+                "This change adds {}. Anyone who can read the repository or its history can use it.",
+                secret.format.name
+            ),
+            fix: "Revoke it, take it out of the commit, and read its replacement from the \
+                  environment or a secret store.",
+            identity,
+        })
+    })
+}
+
+fn severity(source: &Source, secret: &Secret) -> Option<Severity> {
+    let in_code = source.role == Role::Code;
+    let found = &source.text[secret.span.clone()];
+    match secret.format.kind {
+        Kind::Token | Kind::GoogleKey if !in_code && value::is_made_up(found) => None,
+        Kind::GoogleKey if is_firebase_client(source, secret) => Some(Severity::Minor),
+        Kind::Token | Kind::GoogleKey => Some(Severity::Critical),
+        Kind::TestToken => in_code.then_some(Severity::Minor),
+        Kind::PrivateKey if matches!(source.role, Role::Test | Role::Fixture) => {
+            Some(Severity::Minor)
+        }
+        Kind::PrivateKey => Some(Severity::Critical),
+        Kind::Assigned | Kind::UrlPassword | Kind::Header | Kind::WebToken => {
+            (in_code && !value::is_made_up(found)).then_some(Severity::Major)
+        }
+    }
+}
+
+/// Firebase's client configuration holds a key that is meant to be published.
+fn is_firebase_client(source: &Source, secret: &Secret) -> bool {
+    let files = ["google-services.json", "GoogleService-Info.plist"];
+    let end = source.text.floor_char_boundary(secret.span.end + 300);
+    let nearby = &source.text[secret.span.end..end];
+    files.iter().any(|name| source.path.ends_with(name))
+        || nearby.contains("authDomain")
+        || nearby.contains("messagingSenderId")
+}
+
+#[cfg(test)]
+mod tests;
