@@ -1,0 +1,103 @@
+//! The run's cost budget.
+
+use tokio::sync::watch;
+
+use crate::Error;
+
+#[derive(Default)]
+struct Balance {
+    spent: f64,
+    /// What the input of each call in flight should cost.
+    reserved: f64,
+    in_flight: usize,
+}
+
+pub(crate) struct Ledger {
+    limit_usd: Option<f64>,
+    balance: watch::Sender<Balance>,
+}
+
+/// Leave to make one call.
+pub(crate) struct Reservation<'a> {
+    ledger: &'a Ledger,
+    estimate: f64,
+    /// Added to the spending when this is dropped.
+    pub cost: f64,
+}
+
+impl Ledger {
+    pub fn new(limit_usd: Option<f64>) -> Self {
+        Self {
+            limit_usd,
+            balance: watch::Sender::default(),
+        }
+    }
+
+    /// Waits while the calls in flight might spend the budget, so that many large calls cannot
+    /// all start on its last cent.
+    pub async fn reserve(&self, estimate: f64) -> Result<Reservation<'_>, Error> {
+        let limit_usd = self.limit_usd.unwrap_or(f64::INFINITY);
+        let mut changes = self.balance.subscribe();
+        loop {
+            let mut spent = false;
+            let granted = self.balance.send_if_modified(|balance| {
+                spent = balance.spent >= limit_usd;
+                let fits = balance.in_flight == 0 || balance.spent + balance.reserved < limit_usd;
+                if fits && !spent {
+                    balance.reserved += estimate;
+                    balance.in_flight += 1;
+                }
+                fits && !spent
+            });
+            if granted {
+                return Ok(Reservation {
+                    ledger: self,
+                    estimate,
+                    cost: 0.0,
+                });
+            }
+            if spent {
+                return Err(Error::BudgetSpent { limit_usd });
+            }
+            changes
+                .changed()
+                .await
+                .expect("the ledger holds the sender");
+        }
+    }
+}
+
+impl Drop for Reservation<'_> {
+    fn drop(&mut self) {
+        self.ledger.balance.send_modify(|balance| {
+            balance.spent += self.cost;
+            balance.reserved -= self.estimate;
+            balance.in_flight -= 1;
+        });
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use futures::FutureExt;
+
+    use super::*;
+
+    #[tokio::test]
+    async fn a_call_waits_for_those_that_may_spend_the_budget() {
+        let ledger = Ledger::new(Some(1.0));
+        let mut first = ledger.reserve(0.6).await.unwrap();
+        let mut second = ledger.reserve(0.6).await.unwrap();
+        let mut third = Box::pin(ledger.reserve(0.1));
+        assert!((&mut third).now_or_never().is_none());
+        first.cost = 0.2;
+        drop(first);
+        drop(third.await.unwrap());
+        second.cost = 0.8;
+        drop(second);
+        assert_eq!(
+            ledger.reserve(0.0).await.err(),
+            Some(Error::BudgetSpent { limit_usd: 1.0 })
+        );
+    }
+}

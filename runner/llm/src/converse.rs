@@ -1,0 +1,205 @@
+//! The tool loop.
+
+use futures::future::join_all;
+use serde_json::Value;
+
+use crate::error::excerpt;
+use crate::exchange::{Demand, FunctionCall, Outcome, Reply, Request, Turn, json_object};
+use crate::record::Key;
+use crate::{Answer, Budget, Conversation, Error, Session, ToolUse, Toolbox};
+
+impl Session {
+    /// Lets the model call functions within its budget, until it gives an answer that `validate`
+    /// accepts. A complaint from `validate` goes back to the model for another attempt.
+    pub async fn converse<T>(
+        &self,
+        conversation: &Conversation<'_>,
+        toolbox: &dyn Toolbox,
+        validate: impl Fn(Value) -> Result<T, String> + Sync,
+    ) -> Result<Answer<T>, Error> {
+        let answer = conversation.answer;
+        let answer_now = format!("Answer now, with `{answer}`. No other function is available.");
+        let mut left = conversation.budget;
+        let mut demand = if is_spent(&left) {
+            Demand::Answer
+        } else {
+            Demand::Free
+        };
+        let opening = match demand {
+            Demand::Free => format!(
+                "{}\n\nYou have {} turn(s) and {} call(s) in all for other functions; several \
+                 calls may share a turn. Finish by calling `{answer}`, alone in its turn.",
+                conversation.instruction, left.turns, left.tool_calls
+            ),
+            _ => format!("{}\n\n{answer_now}", conversation.instruction),
+        };
+        let mut key = Key::opening(self.setup(), conversation, &opening);
+        let (mut history, mut tool_uses, mut failed_keys) = (Vec::new(), Vec::new(), Vec::new());
+        let mut budget_spent = false;
+        loop {
+            let request = Request {
+                conversation,
+                opening: &opening,
+                history: &history,
+                demand,
+            };
+            let (reply, model) = self.exchange(&key, &request).await?;
+            reply.check(&model)?;
+
+            let looks_up = reply.calls.iter().any(|call| call.name != answer);
+            let (results, note) = if demand == Demand::Free && looks_up {
+                let calls = &reply.calls;
+                let results = self
+                    .look_up(&key, calls, answer, toolbox, &mut left, &mut tool_uses)
+                    .await?;
+                budget_spent = is_spent(&left);
+                if budget_spent {
+                    demand = Demand::Answer;
+                }
+                (
+                    results,
+                    budget_spent.then(|| format!("Your budget is spent. {answer_now}")),
+                )
+            } else {
+                let offered = offered_answer(&reply, conversation);
+                let gave_none = offered.is_none();
+                let verdict = offered.unwrap_or_else(|| Err(format!("`{answer}` was not called")));
+                let complaint = match verdict.and_then(&validate) {
+                    Ok(value) => {
+                        return Ok(Answer {
+                            value,
+                            model,
+                            budget_spent,
+                            tool_uses,
+                        });
+                    }
+                    Err(complaint) => complaint,
+                };
+                // Prose in a free turn is a model's way of saying that it has seen enough.
+                if !(gave_none && demand == Demand::Free) {
+                    failed_keys.push(key.clone());
+                }
+                let attempts = self.setup().attempts;
+                if failed_keys.len() >= attempts.max(1) as usize {
+                    self.discard(failed_keys)?;
+                    return Err(Error::Invalid {
+                        model,
+                        attempts,
+                        complaint: excerpt(&complaint),
+                    });
+                }
+                let again = format!("Not accepted: {complaint}. Give the whole answer again.");
+                let results = vec![Outcome::failure(&again); reply.calls.len()];
+                if gave_none {
+                    demand = if demand == Demand::Free {
+                        Demand::Answer
+                    } else {
+                        Demand::Insist
+                    };
+                    (results, Some(answer_now.clone()))
+                } else {
+                    (results, reply.calls.is_empty().then_some(again))
+                }
+            };
+            let turn = Turn {
+                reply,
+                results,
+                note,
+            };
+            key = key.then(&(&turn, demand));
+            history.push(turn);
+        }
+    }
+
+    /// Spends a turn on `calls`. Those beyond the budget are turned down, and none fails the loop.
+    async fn look_up(
+        &self,
+        key: &Key,
+        calls: &[FunctionCall],
+        answer: &str,
+        toolbox: &dyn Toolbox,
+        left: &mut Budget,
+        tool_uses: &mut Vec<ToolUse>,
+    ) -> Result<Vec<Outcome>, Error> {
+        left.turns -= 1;
+        let timeout = left.tool_timeout;
+        let mut pending = Vec::new();
+        for (index, call) in calls.iter().enumerate() {
+            let turned_down = if call.name == answer {
+                Some("Not recorded. Read the other results, then give the whole answer alone.")
+            } else if !call.arguments.is_object() {
+                Some("The arguments are not a JSON object.")
+            } else if left.tool_calls == 0 {
+                Some("Not run: no calls are left.")
+            } else {
+                left.tool_calls -= 1;
+                None
+            };
+            pending.push(async move {
+                if let Some(reason) = turned_down {
+                    return Ok((Outcome::failure(reason), None));
+                }
+                let outcome = self
+                    .run(key.then(&(index, call)), call, toolbox, timeout)
+                    .await?;
+                let tool_use = ToolUse {
+                    name: call.name.clone(),
+                    arguments: call.arguments.clone(),
+                    output: outcome.text.clone(),
+                    failed: outcome.failed,
+                };
+                Ok::<_, Error>((outcome, Some(tool_use)))
+            });
+        }
+        let mut finished = Vec::new();
+        if toolbox.has_effects() {
+            for call in pending {
+                finished.push(call.await);
+            }
+        } else {
+            finished = join_all(pending).await;
+        }
+        let mut results = Vec::new();
+        for call in finished {
+            let (outcome, tool_use) = call?;
+            results.push(outcome);
+            tool_uses.extend(tool_use);
+        }
+        Ok(results)
+    }
+}
+
+fn is_spent(budget: &Budget) -> bool {
+    budget.turns == 0 || budget.tool_calls == 0
+}
+
+/// The answer in `reply` or what is wrong with its form; nothing if it attempts none.
+fn offered_answer(reply: &Reply, conversation: &Conversation) -> Option<Result<Value, String>> {
+    let name = conversation.answer;
+    let mut calls = reply.calls.iter().filter(|call| call.name == name);
+    let value = match (calls.next(), calls.next()) {
+        // Taking one of several would lose what the others hold.
+        (Some(_), Some(_)) => return Some(Err(format!("`{name}` must be called only once"))),
+        (Some(call), None) if call.arguments.is_object() => call.arguments.clone(),
+        (Some(_), None) => return Some(Err("the arguments are not a JSON object".to_owned())),
+        (None, _) if reply.calls.is_empty() => json_object(&reply.text)?,
+        (None, _) => return None,
+    };
+    Some(Ok(decode_nested(value, conversation.answer_schema())))
+}
+
+/// Models sometimes send a list or an object as a string that holds its JSON.
+fn decode_nested(mut answer: Value, schema: &Value) -> Value {
+    for (name, value) in answer.as_object_mut().into_iter().flatten() {
+        if matches!(
+            schema["properties"][name]["type"].as_str(),
+            Some("array" | "object")
+        ) && let Some(decoded) = value
+            .as_str()
+            .and_then(|text| serde_json::from_str(text).ok())
+        {
+            *value = decoded;
+        }
+    }
+    answer
+}

@@ -1,0 +1,158 @@
+//! Chat Completions: OpenAI, Azure, vLLM, Ollama, llama.cpp and gateways.
+
+use serde_json::{Value, json};
+
+use super::{arguments, is_strict, items, joined, json_instruction, put, text, tokens};
+use crate::error::excerpt;
+use crate::exchange::{FunctionCall, Reply, Request, Response, Stop};
+use crate::plan::Plan;
+use crate::{AnswerMode, Usage};
+
+pub(super) fn encode(request: &Request, plan: &Plan) -> Value {
+    let conversation = request.conversation;
+    let mut body = json!({"model": conversation.model});
+    if plan.offers_functions {
+        let tools = conversation.functions.iter();
+        body["tools"] = tools
+            .map(|tool| json!({"type": "function", "function": tool}))
+            .collect();
+    }
+    body["messages"] = messages(request, plan).into();
+    match plan.answer {
+        Some(AnswerMode::Forced) => {
+            body["tool_choice"] =
+                json!({"type": "function", "function": {"name": conversation.answer}});
+        }
+        Some(AnswerMode::Schema) => {
+            let (name, schema) = (conversation.answer, conversation.answer_schema());
+            body["response_format"] = json!({
+                "type": "json_schema",
+                "json_schema": {"name": name, "schema": schema, "strict": is_strict(schema)},
+            });
+        }
+        Some(AnswerMode::Auto) | None => {}
+    }
+    let cap = if plan.legacy_output_cap {
+        "max_tokens"
+    } else {
+        "max_completion_tokens"
+    };
+    put(&mut body, cap, plan.max_output_tokens);
+    put(&mut body, "reasoning_effort", plan.effort.as_ref());
+    put(&mut body, "temperature", plan.temperature);
+    body
+}
+
+/// Many chat templates take only plain strings, and no two user messages in a row.
+fn messages(request: &Request, plan: &Plan) -> Vec<Value> {
+    let conversation = request.conversation;
+    let mut messages = vec![json!({"role": "system", "content": conversation.system})];
+    let user = |parts: &[&str]| json!({"role": "user", "content": parts.join("\n\n")});
+    let mut said = vec![conversation.prefix, request.opening];
+    for turn in request.history {
+        if !said.is_empty() {
+            messages.push(user(&said));
+        }
+        messages.push(turn.reply.raw.clone());
+        messages.extend(turn.calls().map(|(call, result)| {
+            json!({"role": "tool", "tool_call_id": call.id, "content": result.labelled()})
+        }));
+        said = turn.note.as_deref().into_iter().collect();
+    }
+    let in_words = plan.answer.is_some() && !plan.offers_functions;
+    let schema = in_words.then(|| json_instruction(conversation.answer_schema()));
+    said.extend(schema.as_deref());
+    if !said.is_empty() {
+        messages.push(user(&said));
+    }
+    messages
+}
+
+pub(super) fn decode(request: &Request, body: &Value) -> Option<Response> {
+    let choice = &body["choices"][0];
+    let message = choice
+        .get("message")
+        .filter(|message| message.is_object())?;
+    let calls = items(&message["tool_calls"])
+        .enumerate()
+        .map(|(index, call)| FunctionCall {
+            id: text(&call["id"])
+                .filter(|id| !id.is_empty())
+                .or_else(|| Some(format!("call_{}_{index}", request.history.len()))),
+            name: text(&call["function"]["name"]).unwrap_or_default(),
+            arguments: arguments(&call["function"]["arguments"]),
+        });
+    let calls: Vec<_> = calls.collect();
+    let content = &message["content"];
+    let usage = body
+        .get("usage")
+        .filter(|usage| usage.is_object())
+        .map(|usage| Usage {
+            input_tokens: tokens(&usage["prompt_tokens"]),
+            cache_read_tokens: tokens(&usage["prompt_tokens_details"]["cached_tokens"]),
+            cache_write_tokens: tokens(&usage["prompt_tokens_details"]["cache_write_tokens"]),
+            output_tokens: tokens(&usage["completion_tokens"]),
+            thinking_tokens: tokens(&usage["completion_tokens_details"]["reasoning_tokens"]),
+        });
+    let refusal = message["refusal"]
+        .as_str()
+        .filter(|refusal| !refusal.is_empty());
+    let stop = match (refusal, choice["finish_reason"].as_str()) {
+        (Some(reason), _) | (_, Some(reason @ ("content_filter" | "error" | "abort"))) => {
+            Stop::Refused(excerpt(reason))
+        }
+        (_, Some("length" | "model_length")) => Stop::Truncated,
+        _ => silently_cut(request, body).map_or(Stop::Done, Stop::Overflow),
+    };
+    let reply = Reply {
+        stop,
+        text: text(content).unwrap_or_else(|| joined(items(content), "text", "text")),
+        raw: echo(message, &calls),
+        calls,
+    };
+    Some(Response {
+        reply,
+        model: text(&body["model"]),
+        usage,
+        billed_usd: None,
+    })
+}
+
+/// Ollama drops the input beyond its context size and answers anyway. Only its count shows it:
+/// far too low for the text, or exactly a context size.
+fn silently_cut(request: &Request, body: &Value) -> Option<String> {
+    const MOST_BYTES_A_TOKEN: u64 = 6;
+    let read = tokens(&body["usage"]["prompt_tokens"]);
+    let too_few = read > 0 && read * MOST_BYTES_A_TOKEN < request.text_length() as u64;
+    let cut = too_few || (read >= 2048 && read.is_power_of_two());
+    (cut && body["system_fingerprint"] == "fp_ollama")
+        .then(|| format!("Ollama read only {read} tokens of it (see OLLAMA_CONTEXT_LENGTH)"))
+}
+
+/// The message as received, but for what a server sends and then refuses to take back.
+fn echo(message: &Value, calls: &[FunctionCall]) -> Value {
+    let mut echo = message.clone();
+    if let Some(fields) = echo.as_object_mut() {
+        fields.retain(|_, value| !value.is_null() && *value != json!([]));
+        fields.insert("role".to_owned(), json!("assistant"));
+        fields.entry("content").or_insert(if calls.is_empty() {
+            json!("")
+        } else {
+            Value::Null
+        });
+    }
+    let echoed = echo.get_mut("tool_calls").and_then(Value::as_array_mut);
+    for (echoed, call) in echoed.into_iter().flatten().zip(calls) {
+        if !echoed["function"].is_object() {
+            *echoed = json!({"type": "function", "function": {"name": call.name}});
+        }
+        echoed["id"] = json!(call.id);
+        let written = &mut echoed["function"]["arguments"];
+        if !call.arguments.is_object() {
+            *written = json!("{}");
+        } else if !written.is_string() {
+            *written = json!(call.arguments.to_string());
+        }
+    }
+    echo
+}
