@@ -9,13 +9,15 @@ use crate::Error;
 
 /// Fits in one argument on Linux and within OpenShell's limit for one.
 const MAX_SCRIPT_BYTES: usize = 32 * 1024;
+/// With the script, this fits in one OpenShell request of 1 MiB.
+pub(crate) const MAX_STDIN_BYTES: usize = 1_000_000;
 
 /// A shell command, run at the root of the sandbox's tree by `bash`, or by `sh` without it.
 #[derive(Debug, Clone)]
 pub struct Command {
     pub script: String,
     pub stdin: Bytes,
-    /// After this long, the command and its process group are killed.
+    /// After this long, the command and what it started are killed.
     pub timeout: Duration,
     /// The most bytes kept of each of stdout and stderr: half from the start, half from the end.
     pub output_limit: usize,
@@ -51,11 +53,15 @@ impl Command {
         if self.script.contains('\0') {
             return Err(Error::Refused("it contains a NUL byte".into()));
         }
-        if self.script.len() > MAX_SCRIPT_BYTES {
-            return Err(Error::Refused(format!(
-                "it is {} bytes long, and the limit is {MAX_SCRIPT_BYTES}",
-                self.script.len()
-            )));
+        for (part, length, limit) in [
+            ("it", self.script.len(), MAX_SCRIPT_BYTES),
+            ("its input", self.stdin.len(), MAX_STDIN_BYTES),
+        ] {
+            if length > limit {
+                return Err(Error::Refused(format!(
+                    "{part} is {length} bytes long, and the limit is {limit}"
+                )));
+            }
         }
         Ok(())
     }

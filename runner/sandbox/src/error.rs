@@ -1,3 +1,5 @@
+use std::time::Duration;
+
 /// Why a sandbox could not do what was asked. Messages name the cause and hold no credential.
 #[derive(Debug, Clone, thiserror::Error)]
 pub enum Error {
@@ -33,4 +35,14 @@ impl From<std::io::Error> for Error {
     fn from(error: std::io::Error) -> Self {
         Self::failed(error.to_string())
     }
+}
+
+/// Gives `work`, described by `what`, a time limit.
+pub(crate) async fn within<T>(
+    limit: Duration,
+    what: &str,
+    work: impl Future<Output = Result<T, Error>>,
+) -> Result<T, Error> {
+    let late = |_| Error::failed(format!("{what} took more than {limit:?}"));
+    tokio::time::timeout(limit, work).await.map_err(late)?
 }

@@ -4,10 +4,15 @@
 //! nothing here falls back to running a command on the host.
 
 mod backend;
+pub mod bubblewrap;
 mod command;
+pub mod container;
 mod driver;
 mod error;
+mod identity;
+pub mod openshell;
+mod shell;
 
-pub use backend::{Backend, Lifecycle, Sandbox};
+pub use backend::{Backend, Kind, Lifecycle, Sandbox};
 pub use command::{Command, Ending, Output};
 pub use error::Error;

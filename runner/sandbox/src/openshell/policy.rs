@@ -1,0 +1,98 @@
+//! The policy that every sandbox is created with. It never has a network rule.
+
+use serde::Deserialize;
+use serde::de::IgnoredAny;
+
+use super::wire::common::{FilesystemPolicy, LandlockPolicy, ProcessPolicy, SandboxPolicy};
+
+/// /sandbox is the login directory. A `.profile` planted there could forge later commands' results.
+const READ_ONLY: &str =
+    "/app /bin /dev/random /dev/urandom /etc /lib /lib64 /opt /proc /sandbox /sbin /usr";
+const READ_WRITE: &str = "/dev/null /dev/shm /dev/zero /tmp /var/tmp";
+
+/// What an operator adds to the policy, under plaibook's key names or OpenShell's.
+#[derive(Debug, Clone, Default, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct Policy {
+    #[serde(rename = "version")]
+    _version: IgnoredAny,
+    #[serde(alias = "filesystem_policy")]
+    filesystem: Filesystem,
+    landlock: Option<Landlock>,
+    process: Process,
+}
+
+#[derive(Debug, Clone, Default, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+struct Filesystem {
+    include_workdir: bool,
+    read_only: Vec<String>,
+    read_write: Vec<String>,
+}
+
+#[derive(Debug, Clone, Deserialize)]
+#[serde(deny_unknown_fields)]
+struct Landlock {
+    compatibility: String,
+}
+
+#[derive(Debug, Clone, Default, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+struct Process {
+    run_as_user: Option<Account>,
+    run_as_group: Option<Account>,
+}
+
+#[derive(Debug, Clone, Deserialize)]
+#[serde(untagged)]
+enum Account {
+    Name(String),
+    Id(u32),
+}
+
+impl Policy {
+    pub fn read_only(&self) -> &[String] {
+        &self.filesystem.read_only
+    }
+
+    pub(super) fn to_wire(&self) -> SandboxPolicy {
+        let Filesystem {
+            include_workdir,
+            read_only,
+            read_write,
+        } = &self.filesystem;
+        // Ours may be missing from an image, which only best effort tolerates. So the sandbox is
+        // checked for confinement once it is ready, and a strict policy lists just what is certain.
+        let compatibility = (self.landlock.as_ref()).map_or("best_effort", |it| &it.compatibility);
+        let optional = ["/app", "/lib64", "/opt"];
+        let paths = |ours: &str, added: &[String]| {
+            (ours.split(' '))
+                .filter(|path| compatibility != "hard_requirement" || !optional.contains(path))
+                .map(str::to_owned)
+                .filter(|path| !read_only.contains(path) && !read_write.contains(path))
+                .chain(added.iter().cloned())
+                .collect()
+        };
+        let account = |account: &Option<Account>| match account {
+            Some(Account::Name(name)) => name.clone(),
+            Some(Account::Id(id)) => id.to_string(),
+            None => String::new(),
+        };
+        SandboxPolicy {
+            version: 1,
+            filesystem: Some(FilesystemPolicy {
+                include_workdir: *include_workdir,
+                read_only: paths(READ_ONLY, read_only),
+                read_write: paths(READ_WRITE, read_write),
+            }),
+            landlock: Some(LandlockPolicy {
+                compatibility: compatibility.into(),
+            }),
+            process: Some(ProcessPolicy {
+                run_as_user: account(&self.process.run_as_user),
+                run_as_group: account(&self.process.run_as_group),
+            }),
+            network_policies: Default::default(),
+        }
+    }
+}

@@ -1,0 +1,52 @@
+//! Gets a tree into a sandbox. The gateway has no upload call, so pieces go as commands' input.
+
+use std::io::Read;
+use std::path::Path;
+
+use flate2::Compression;
+use flate2::read::GzEncoder;
+use futures::TryStreamExt;
+use playrunner_net::backoff;
+
+use crate::command::MAX_STDIN_BYTES;
+use crate::driver::Instance;
+use crate::{Error, shell};
+
+/// With the size of a piece, this bounds our memory, whatever the size of the tree.
+const CONCURRENT_PIECES: usize = 4;
+const ATTEMPTS: u32 = 3;
+const STORE: &str = r#"mkdir -p /tmp/upload && cat >"/tmp/upload/$1""#;
+/// gzip's checksum and length, which `tar` checks, catch a piece that is damaged or missing.
+const EXTRACT: &str = "cat /tmp/upload/* | tar -xzof - && rm -r /tmp/upload";
+
+pub async fn upload(sandbox: &dyn Instance, tree: &Path) -> Result<(), Error> {
+    let archive = GzEncoder::new(fs_err::File::open(tree)?, Compression::fast());
+    let pieces = futures::stream::try_unfold((0, archive), |(number, mut archive)| async move {
+        let next = tokio::task::spawn_blocking(move || {
+            let mut piece = Vec::with_capacity(MAX_STDIN_BYTES);
+            (archive.by_ref().take(MAX_STDIN_BYTES as u64)).read_to_end(&mut piece)?;
+            Ok((!piece.is_empty()).then_some(((number, piece), (number + 1, archive))))
+        });
+        next.await.map_err(std::io::Error::from)?
+    });
+    pieces
+        .try_for_each_concurrent(CONCURRENT_PIECES, |(number, piece)| {
+            store(sandbox, number, piece)
+        })
+        .await?;
+    (sandbox.step(shell::UNPACKING, &shell::unpack(EXTRACT), &mut &[][..])).await
+}
+
+/// Each piece has a file of its own, so sending it again is harmless.
+async fn store(sandbox: &dyn Instance, number: u32, piece: Vec<u8>) -> Result<(), Error> {
+    let argv = shell::script(STORE, &[&format!("{number:06}")]);
+    let mut failures = 0;
+    loop {
+        let stored = (sandbox.step("uploading the tree", &argv, &mut &piece[..])).await;
+        failures += 1;
+        if stored.is_ok() || failures == ATTEMPTS {
+            return stored;
+        }
+        tokio::time::sleep(backoff(failures)).await;
+    }
+}
