@@ -1,1 +1,17 @@
-//! GitHub, GitLab and Gitea: read, list and post.
+//! GitHub, GitLab and Gitea: name, read, list and post. Nothing here knows of models or reviews.
+
+mod api;
+mod clients;
+mod error;
+mod hosts;
+mod model;
+mod names;
+pub mod seal;
+pub mod text;
+
+pub use api::{App, Credential, GitAccess};
+pub use clients::{Forge, Forges};
+pub use error::{Error, Result};
+pub use hosts::{Host, Hosts, Kind, Site};
+pub use model::*;
+pub use names::{Branch, Numbered, Organisation, Repo};

@@ -1,0 +1,260 @@
+//! Requests to a forge: credentials, retries, shared back-off and paging.
+
+mod app;
+mod credential;
+mod limits;
+mod paging;
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use playrunner_net::{Network, backoff, describe};
+use reqwest::header::{ACCEPT, HeaderMap, HeaderValue};
+use reqwest::{Method, StatusCode};
+use secrecy::{ExposeSecret, SecretString};
+use serde::de::DeserializeOwned;
+use serde_json::Value;
+use url::Url;
+
+pub use app::App;
+use credential::Tokens;
+pub use credential::{Credential, GitAccess};
+use limits::Limits;
+
+use crate::{Error, Host, Kind, Result, Site};
+
+const REQUEST_TIMEOUT: Duration = Duration::from_secs(120);
+const MAX_ANSWER_BYTES: usize = 32 << 20;
+const MAX_FAILURES: u32 = 3;
+const MAX_RATE_LIMITS: u32 = 10;
+
+/// What every request to one site shares.
+pub(crate) struct Connection {
+    host: Host,
+    http: reqwest::Client,
+    limits: Limits,
+}
+
+struct Request<'a> {
+    method: Method,
+    url: Url,
+    body: Option<&'a Value>,
+    /// False if sending it twice would create something twice.
+    repeatable: bool,
+}
+
+impl Request<'_> {
+    fn name(&self) -> String {
+        format!("{} {}", self.method, &self.url[..url::Position::AfterPath])
+    }
+}
+
+struct Answer {
+    request: String,
+    headers: HeaderMap,
+    body: Vec<u8>,
+}
+
+impl Answer {
+    fn parse<T: DeserializeOwned>(&self) -> Result<T> {
+        let body: &[u8] = if self.body.is_empty() { b"null" } else { &self.body };
+        serde_json::from_slice(body).map_err(|error| Error::Answer {
+            request: self.request.clone(),
+            cause: if body.trim_ascii_start().starts_with(b"<") {
+                "a web page. Is this the forge's address, and is a sign-in page in the way?".into()
+            } else {
+                error.to_string()
+            },
+        })
+    }
+}
+
+impl Connection {
+    pub fn new(host: Host, network: &Network, concurrency: usize) -> Result<Self> {
+        let http = network.client(&host.site.api)?;
+        let limits = Limits::new(host.site.authority(), concurrency);
+        Ok(Self { host, http, limits })
+    }
+
+    fn url(&self, path: &str) -> Result<Url> {
+        let base = self.host.site.api.as_str().trim_end_matches('/');
+        // Enterprise Server keeps GraphQL beside the versioned API, not under it.
+        let base = match path {
+            "/graphql" => base.strip_suffix("/v3").unwrap_or(base),
+            _ => base,
+        };
+        Url::parse(&format!("{base}{path}")).map_err(|error| Error::Transport { request: path.to_owned(), cause: error.to_string() })
+    }
+
+    /// Sends until there is an answer worth reporting: waits out rate limits and brief failures.
+    async fn send(&self, request: &Request<'_>, token: Option<&SecretString>) -> Result<Answer> {
+        let (mut failures, mut rate_limits) = (0, 0);
+        loop {
+            // GitHub asks that content be created one request at a time.
+            let alone = !request.repeatable && self.host.site.kind == Kind::GitHub;
+            let turn = self.limits.turn(alone).await?;
+            let (error, may_repeat) = match self.send_once(request, token).await {
+                Ok((status, answer)) if status.is_success() => return Ok(answer),
+                Ok((status, answer)) => {
+                    let message = message(status, &answer.body, token);
+                    let wait = limits::requested_wait(status, &answer.headers, &message);
+                    if let Some(wait) = wait.filter(|_| rate_limits < MAX_RATE_LIMITS) {
+                        rate_limits += 1;
+                        self.limits.pause(wait.max(backoff(rate_limits)));
+                        continue;
+                    }
+                    let error = Error::Status { request: answer.request, status: status.as_u16(), message };
+                    (error, status.is_server_error() && request.repeatable)
+                }
+                Err(failure) => failure,
+            };
+            drop(turn);
+            failures += 1;
+            if !may_repeat || failures == MAX_FAILURES {
+                return Err(error);
+            }
+            tokio::time::sleep(backoff(failures)).await;
+        }
+    }
+
+    /// An error comes with whether the request may be sent again.
+    async fn send_once(&self, request: &Request<'_>, token: Option<&SecretString>) -> Result<(StatusCode, Answer), (Error, bool)> {
+        let mut builder = self
+            .http
+            .request(request.method.clone(), request.url.clone())
+            .timeout(REQUEST_TIMEOUT)
+            .headers(self.headers(token).map_err(|error| (error, false))?);
+        if let Some(body) = request.body {
+            builder = builder.json(body);
+        }
+        let broken = |error: reqwest::Error| {
+            let may_repeat = request.repeatable || error.is_connect();
+            let cause = describe(&error.without_url());
+            (Error::Transport { request: request.name(), cause }, may_repeat)
+        };
+        let mut response = builder.send().await.map_err(broken)?;
+        let mut body = Vec::new();
+        while let Some(chunk) = response.chunk().await.map_err(broken)? {
+            body.extend_from_slice(&chunk);
+            if body.len() > MAX_ANSWER_BYTES {
+                let cause = format!("more than {} MiB", MAX_ANSWER_BYTES >> 20);
+                return Err((Error::Answer { request: request.name(), cause }, false));
+            }
+        }
+        let headers = std::mem::take(response.headers_mut());
+        Ok((response.status(), Answer { request: request.name(), headers, body }))
+    }
+
+    fn headers(&self, token: Option<&SecretString>) -> Result<HeaderMap> {
+        let mut headers = HeaderMap::new();
+        if self.host.site.kind == Kind::GitHub {
+            headers.insert(ACCEPT, HeaderValue::from_static("application/vnd.github+json"));
+            headers.insert("x-github-api-version", HeaderValue::from_static("2022-11-28"));
+        }
+        let authorization = token.map(|token| match (&self.host.credential, self.host.site.kind) {
+            (Credential::JobToken(_), _) => ("job-token", token.clone()),
+            (_, Kind::Gitea) => ("authorization", format!("token {}", token.expose_secret()).into()),
+            _ => ("authorization", format!("Bearer {}", token.expose_secret()).into()),
+        });
+        for (name, secret) in self.host.headers.iter().chain(&authorization) {
+            let mut value = HeaderValue::from_str(secret.expose_secret()).map_err(|_| {
+                Error::Credential(format!("the credential for {} holds a line break or another control character", self.host.site))
+            })?;
+            value.set_sensitive(true);
+            headers.insert(*name, value);
+        }
+        Ok(headers)
+    }
+}
+
+/// The forge's own explanation of a failure, on one short line.
+fn message(status: StatusCode, body: &[u8], token: Option<&SecretString>) -> String {
+    let body: Value = serde_json::from_slice(body).unwrap_or_default();
+    let parts: Vec<String> = ["message", "error", "error_description", "errors"]
+        .iter()
+        .filter_map(|key| body.get(key).filter(|part| !part.is_null()))
+        .map(|part| part.as_str().map_or_else(|| part.to_string(), str::to_owned))
+        .collect();
+    let mut text = parts.join(": ");
+    if let Some(token) = token {
+        text = text.replace(token.expose_secret(), "***");
+    }
+    if text.is_empty() {
+        text = status.canonical_reason().unwrap_or("no reason given").to_owned();
+    }
+    text.chars().map(|c| if c.is_control() { ' ' } else { c }).take(400).collect()
+}
+
+/// A connection, used with one identity.
+pub(crate) struct Api {
+    connection: Arc<Connection>,
+    tokens: Tokens,
+}
+
+impl Api {
+    /// `owner` picks a GitHub App's installation.
+    pub fn new(connection: Arc<Connection>, owner: &str) -> Self {
+        Self { tokens: Tokens::new(connection.clone(), owner), connection }
+    }
+
+    pub fn site(&self) -> &Arc<Site> {
+        &self.connection.host.site
+    }
+
+    pub fn credential(&self) -> &Credential {
+        &self.connection.host.credential
+    }
+
+    pub async fn has_token(&self) -> Result<bool> {
+        Ok(self.tokens.current().await?.is_some())
+    }
+
+    pub async fn git_access(&self) -> Result<GitAccess> {
+        self.tokens.git_access().await
+    }
+
+    /// The name under which a GitHub App writes.
+    pub async fn app_login(&self, app: &App) -> Result<String> {
+        app.login(&self.connection).await
+    }
+
+    pub async fn get<T: DeserializeOwned>(&self, path: &str) -> Result<T> {
+        self.fetch(self.connection.url(path)?).await?.parse()
+    }
+
+    /// A POST that must not happen twice, and so is not repeated after an unclear failure.
+    pub async fn create<T: DeserializeOwned>(&self, path: &str, body: &Value) -> Result<T> {
+        let url = self.connection.url(path)?;
+        self.send(Request { method: Method::POST, url, body: Some(body), repeatable: false }).await?.parse()
+    }
+
+    /// A request with a body that does no harm when repeated.
+    pub async fn set<T: DeserializeOwned>(&self, method: Method, path: &str, body: &Value) -> Result<T> {
+        let url = self.connection.url(path)?;
+        self.send(Request { method, url, body: Some(body), repeatable: true }).await?.parse()
+    }
+
+    async fn fetch(&self, url: Url) -> Result<Answer> {
+        self.send(Request { method: Method::GET, url, body: None, repeatable: true }).await
+    }
+
+    async fn send(&self, request: Request<'_>) -> Result<Answer> {
+        let token = self.tokens.current().await?;
+        let mut result = self.connection.send(&request, token.as_ref()).await;
+        if let (Err(Error::Status { status: 401, .. }), Some(refused)) = (&result, &token)
+            && let Some(renewed) = self.tokens.renew(refused).await?
+        {
+            result = self.connection.send(&request, Some(&renewed)).await;
+        }
+        if let Err(Error::Status { status: status @ (401 | 403 | 404), message, .. }) = &mut result {
+            let variables = self.site().kind.variables();
+            match (&token, self.credential()) {
+                (None, _) => message.push_str(&format!(" (no token was sent: set {variables} for this host)")),
+                (_, Credential::JobToken(_)) => message.push_str(" (a job token can only read its own project: set GITLAB_TOKEN)"),
+                _ if *status == 401 => message.push_str(&format!(" (the token is wrong or has expired: check {variables})")),
+                _ => {}
+            }
+        }
+        result
+    }
+}

@@ -1,0 +1,48 @@
+//! Where Gitea differs from GitHub.
+
+use futures::future::try_join_all;
+use serde::Deserialize;
+use serde::de::IgnoredAny;
+use serde_json::json;
+
+use super::{pull_path, root, wire};
+use crate::api::Api;
+use crate::{NewThread, Numbered, Pull, Repo, Result, Thread, User};
+
+pub async fn identity(api: &Api) -> Result<User> {
+    api.get::<wire::Account>("/user").await.map(Into::into)
+}
+
+/// Only an administrator may ask for another's permission, but anyone may list the assignees,
+/// who are the people with write access.
+pub async fn can_push(api: &Api, repo: &Repo, user: &User) -> Result<bool> {
+    let writers: Vec<wire::Account> = api.list(&format!("{}/assignees", root(repo))).await?;
+    Ok(writers.into_iter().any(|writer| user.is(&writer.into())))
+}
+
+pub async fn threads(api: &Api, id: &Numbered) -> Result<Vec<Thread>> {
+    #[derive(Deserialize)]
+    struct Review {
+        id: u64,
+        comments_count: Option<u64>,
+        state: Option<String>,
+    }
+    let path = format!("{}/reviews", pull_path(id));
+    let reviews: Vec<Review> = api.list(&path).await?;
+    let paths: Vec<String> = reviews
+        .iter()
+        .filter(|review| review.comments_count != Some(0) && review.state.as_deref() != Some("PENDING"))
+        .map(|review| format!("{path}/{}/comments", review.id))
+        .collect();
+    let remarks = try_join_all(paths.iter().map(|path| api.list::<wire::Remark>(path))).await?;
+    Ok(remarks.into_iter().flatten().map(Into::into).collect())
+}
+
+pub async fn start_threads(api: &Api, pull: &Pull, threads: &[NewThread]) -> Result<()> {
+    let comments: Vec<_> = threads
+        .iter()
+        .map(|NewThread { position, body }| json!({"path": position.path, "new_position": position.line, "body": body}))
+        .collect();
+    let body = json!({"event": "COMMENT", "commit_id": pull.head, "comments": comments});
+    api.create::<IgnoredAny>(&format!("{}/reviews", pull_path(&pull.id)), &body).await.map(drop)
+}

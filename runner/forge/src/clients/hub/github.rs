@@ -1,0 +1,144 @@
+//! What only GitHub has: Apps, check runs, and threads whose state is in GraphQL alone.
+
+use reqwest::Method;
+use serde::Deserialize;
+use serde::de::IgnoredAny;
+use serde_json::{Value, json};
+
+use super::{pull_path, root, wire};
+use crate::api::Api;
+use crate::clients::segment;
+use crate::error::if_visible;
+use crate::{Credential, FailedCheck, NewThread, Numbered, Position, Pull, Repo, Result, Thread, User};
+
+const THREADS: &str = "query($owner: String!, $name: String!, $number: Int!, $after: String) {
+  repository(owner: $owner, name: $name) { pullRequest(number: $number) {
+    reviewThreads(first: 100, after: $after) {
+      pageInfo { hasNextPage endCursor }
+      nodes { id isResolved resolvedBy { login } comments(first: 1) { nodes { fullDatabaseId } } }
+} } } }";
+
+/// The answer's `data`, which is null where the token may not look.
+async fn graphql(api: &Api, query: &str, variables: Value) -> Result<Value> {
+    let body = json!({"query": query, "variables": variables});
+    let answer: Option<Value> = if_visible(api.set(Method::POST, "/graphql", &body).await)?;
+    Ok(answer.and_then(|mut answer| answer.get_mut("data").map(Value::take)).unwrap_or_default())
+}
+
+fn named(login: impl Into<String>) -> User {
+    User { id: 0, login: login.into() }
+}
+
+pub async fn identity(api: &Api) -> Result<User> {
+    if let Credential::App(app) = api.credential() {
+        return api.app_login(app).await.map(named);
+    }
+    if let Some(account) = if_visible(api.get::<wire::Account>("/user").await)? {
+        return Ok(account.into());
+    }
+    // An installation's token, such as a workflow's, may not read /user.
+    let data = graphql(api, "query { viewer { login } }", json!({})).await?;
+    let login = data["viewer"]["login"].as_str().unwrap_or("github-actions");
+    Ok(named(format!("{}[bot]", login.trim_end_matches("[bot]"))))
+}
+
+pub async fn can_push(api: &Api, repo: &Repo, user: &User) -> Result<bool> {
+    let path = format!("{}/collaborators/{}/permission", root(repo), segment(&user.login));
+    let answer: Value = api.get(&path).await?;
+    Ok(matches!(answer["permission"].as_str(), Some("admin" | "maintain" | "write")))
+}
+
+pub async fn installed_repositories(api: &Api, owner: &str) -> Result<Vec<wire::Repository>> {
+    #[derive(Deserialize)]
+    struct Page {
+        repositories: Vec<wire::Repository>,
+    }
+    let mut all = api.list_within("/installation/repositories", |page: Page| page.repositories).await?;
+    let listed = all.len();
+    all.retain(|repository| repository.full_name.split('/').next().is_some_and(|name| name.eq_ignore_ascii_case(owner)));
+    if all.is_empty() && listed > 0 {
+        return Err(crate::Error::Credential(format!("the GitHub App's installation is not the one on {owner}")));
+    }
+    Ok(all)
+}
+
+pub async fn failed_runs(api: &Api, commit: &str) -> Result<Vec<FailedCheck>> {
+    #[derive(Deserialize)]
+    struct Page {
+        check_runs: Vec<Run>,
+    }
+    #[derive(Deserialize)]
+    struct Run {
+        name: String,
+        conclusion: Option<String>,
+        html_url: Option<String>,
+    }
+    let runs = api.list_within(&format!("{commit}/check-runs"), |page: Page| page.check_runs).await?;
+    Ok(runs
+        .into_iter()
+        .filter(|run| matches!(run.conclusion.as_deref(), Some("failure" | "timed_out" | "action_required")))
+        .map(|run| FailedCheck { name: run.name, url: run.html_url.unwrap_or_default() })
+        .collect())
+}
+
+pub async fn threads(api: &Api, id: &Numbered) -> Result<Vec<Thread>> {
+    let remarks: Vec<wire::Remark> = api.list(&format!("{}/comments", pull_path(id))).await?;
+    let mut threads: Vec<Thread> = remarks.into_iter().map(Into::into).collect();
+    if threads.is_empty() || !api.has_token().await? {
+        return Ok(threads);
+    }
+    let (owner, name) = id.repo.path().split_once('/').unwrap_or_default();
+    let mut after = Value::Null;
+    // There cannot be more pages than this, whatever the cursor says.
+    for _ in 0..threads.len() {
+        let variables = json!({"owner": owner, "name": name, "number": id.number, "after": after});
+        let data = graphql(api, THREADS, variables).await?;
+        let page = &data["repository"]["pullRequest"]["reviewThreads"];
+        for node in page["nodes"].as_array().into_iter().flatten() {
+            let first = node["comments"]["nodes"][0]["fullDatabaseId"].as_str().and_then(|id| id.parse().ok());
+            if let Some(thread) = threads.iter_mut().find(|thread| Some(thread.comment.id) == first) {
+                thread.handle = node["id"].as_str().map(str::to_owned);
+                let resolver = node["resolvedBy"]["login"].as_str().unwrap_or_default();
+                thread.resolved_by = (node["isResolved"] == true).then(|| named(resolver));
+            }
+        }
+        if page["pageInfo"]["hasNextPage"] != true {
+            break;
+        }
+        after = page["pageInfo"]["endCursor"].clone();
+    }
+    Ok(threads)
+}
+
+pub async fn start_threads(api: &Api, pull: &Pull, threads: &[NewThread]) -> Result<()> {
+    let comment = |NewThread { position, body }: &NewThread| {
+        let Position { path, first_line, line, .. } = position;
+        let mut comment = json!({"path": path, "body": body, "line": line, "side": "RIGHT"});
+        if first_line < line {
+            comment["start_line"] = (*first_line).into();
+            comment["start_side"] = "RIGHT".into();
+        }
+        comment
+    };
+    // A review sends one notification for all its comments, but must have a body of its own.
+    let (section, mut body) = match threads {
+        [only] => ("comments", comment(only)),
+        _ => {
+            let comments: Vec<_> = threads.iter().map(comment).collect();
+            ("reviews", json!({"event": "COMMENT", "body": format!("{} comments on this change.", threads.len()), "comments": comments}))
+        }
+    };
+    body["commit_id"] = pull.head.as_str().into();
+    api.create::<IgnoredAny>(&format!("{}/{section}", pull_path(&pull.id)), &body).await.map(drop)
+}
+
+/// Resolving needs write access to the code, which a reviewer's token should lack, so a
+/// refusal is no error.
+pub async fn resolve(api: &Api, thread: &Thread, resolved: bool) -> Result<()> {
+    if let Some(handle) = thread.handle.as_ref().filter(|_| thread.resolved_by.is_some() != resolved) {
+        let verb = if resolved { "resolve" } else { "unresolve" };
+        let mutation = format!("mutation($id: ID!) {{ {verb}ReviewThread(input: {{threadId: $id}}) {{ thread {{ id }} }} }}");
+        graphql(api, &mutation, json!({"id": handle})).await?;
+    }
+    Ok(())
+}

@@ -1,0 +1,198 @@
+//! GitHub, and Gitea, which copies most of its API. Where they part, each has a module.
+
+mod gitea;
+mod github;
+mod wire;
+
+use async_trait::async_trait;
+use reqwest::Method;
+use serde::de::IgnoredAny;
+use serde_json::json;
+use tokio::sync::OnceCell;
+
+use super::Forge;
+use crate::api::Api;
+use crate::error::if_visible;
+use crate::{
+    Comment, Credential, Discussion, Draft, FailedCheck, GitAccess, Issue, Kind, Listed, NewThread, Numbered, Organisation, Outcome, Pull, Repo, Result, Status, Thread, User,
+};
+
+pub struct Hub {
+    api: Api,
+    identity: OnceCell<Option<User>>,
+}
+
+fn root(repo: &Repo) -> String {
+    format!("/repos/{}", repo.path())
+}
+
+fn pull_path(id: &Numbered) -> String {
+    format!("{}/pulls/{}", root(&id.repo), id.number)
+}
+
+fn issue_path(id: &Numbered) -> String {
+    format!("{}/issues/{}", root(&id.repo), id.number)
+}
+
+impl Hub {
+    pub fn new(api: Api) -> Self {
+        Self { api, identity: OnceCell::new() }
+    }
+
+    fn is_github(&self) -> bool {
+        self.api.site().kind == Kind::GitHub
+    }
+
+    async fn owned_repositories(&self, owner: &str) -> Result<Vec<wire::Repository>> {
+        if matches!(self.api.credential(), Credential::App(_)) {
+            return github::installed_repositories(&self.api, owner).await;
+        }
+        match self.api.list(&format!("/orgs/{owner}/repos")).await {
+            Err(error @ crate::Error::Status { status: 404, .. }) => {
+                if_visible(self.api.list(&format!("/users/{owner}/repos")).await)?.ok_or(error)
+            }
+            other => other,
+        }
+    }
+
+    async fn rewrite(&self, path: String, body: &str) -> Result<()> {
+        self.api.set::<IgnoredAny>(Method::PATCH, &path, &json!({"body": body})).await.map(drop)
+    }
+}
+
+#[async_trait]
+impl Forge for Hub {
+    async fn git_access(&self) -> Result<GitAccess> {
+        self.api.git_access().await
+    }
+
+    async fn identity(&self) -> Result<Option<User>> {
+        let ask = || async {
+            if !self.api.has_token().await? {
+                Ok(None)
+            } else if self.is_github() {
+                github::identity(&self.api).await.map(Some)
+            } else {
+                gitea::identity(&self.api).await.map(Some)
+            }
+        };
+        self.identity.get_or_try_init(ask).await.cloned()
+    }
+
+    async fn can_push(&self, repo: &Repo, user: &User) -> Result<bool> {
+        let answer = if self.is_github() {
+            github::can_push(&self.api, repo, user).await
+        } else {
+            gitea::can_push(&self.api, repo, user).await
+        };
+        Ok(if_visible(answer)?.unwrap_or(false))
+    }
+
+    async fn repositories(&self, organisation: &Organisation) -> Result<Vec<Listed>> {
+        let may_have_pulls = |repository: &wire::Repository| {
+            !(repository.archived || repository.disabled || repository.mirror || repository.empty)
+                && repository.has_pull_requests != Some(false)
+                && !(self.is_github() && repository.open_issues_count == Some(0))
+        };
+        let repositories = self.owned_repositories(organisation.path()).await?;
+        Ok(repositories
+            .into_iter()
+            .filter(may_have_pulls)
+            .filter_map(|repository| Repo::new(organisation.site.clone(), &repository.full_name))
+            .map(|repo| Listed { repo, pulls: None })
+            .collect())
+    }
+
+    async fn open_pulls(&self, repo: &Repo) -> Result<Vec<Pull>> {
+        let pulls: Vec<wire::PullRequest> = self.api.list(&format!("{}/pulls?state=open", root(repo))).await?;
+        Ok(pulls.into_iter().map(|pull| pull.into_pull(repo)).collect())
+    }
+
+    async fn default_branch(&self, repo: &Repo) -> Result<String> {
+        Ok(self.api.get::<wire::Repository>(&root(repo)).await?.default_branch)
+    }
+
+    async fn issue(&self, id: &Numbered) -> Result<Issue> {
+        let issue: wire::Described = self.api.get(&issue_path(id)).await?;
+        Ok(Issue { title: issue.title, description: issue.body })
+    }
+
+    async fn pull(&self, id: &Numbered) -> Result<Pull> {
+        Ok(self.api.get::<wire::PullRequest>(&pull_path(id)).await?.into_pull(&id.repo))
+    }
+
+    async fn failed_checks(&self, pull: &Pull, own: &str) -> Result<Vec<FailedCheck>> {
+        let commit = format!("{}/commits/{}", root(&pull.id.repo), pull.head);
+        let path = format!("{commit}/status");
+        let statuses = self.api.list_within(&path, |page: wire::CombinedStatus| page.statuses).await;
+        let mut failed: Vec<_> = if_visible(statuses)?
+            .into_iter()
+            .flatten()
+            .filter(|status| matches!(status.state.as_deref().or(status.status.as_deref()), Some("failure" | "error")))
+            .map(|status| FailedCheck { name: status.context, url: status.target_url.unwrap_or_default() })
+            .collect();
+        if self.is_github() {
+            failed.extend(if_visible(github::failed_runs(&self.api, &commit).await)?.into_iter().flatten());
+        }
+        failed.retain(|check| check.name != own);
+        Ok(failed)
+    }
+
+    async fn discussion(&self, id: &Numbered) -> Result<Discussion> {
+        let comments: Vec<wire::Remark> = self.api.list(&format!("{}/comments", issue_path(id))).await?;
+        let threads = if self.is_github() {
+            github::threads(&self.api, id).await?
+        } else {
+            gitea::threads(&self.api, id).await?
+        };
+        Ok(Discussion { comments: comments.into_iter().map(Into::into).collect(), threads })
+    }
+
+    async fn comment(&self, id: &Numbered, body: &str) -> Result<Comment> {
+        let path = format!("{}/comments", issue_path(id));
+        Ok(self.api.create::<wire::Remark>(&path, &json!({"body": body})).await?.into())
+    }
+
+    async fn edit_comment(&self, id: &Numbered, comment: &Comment, body: &str) -> Result<()> {
+        self.rewrite(format!("{}/issues/comments/{}", root(&id.repo), comment.id), body).await
+    }
+
+    async fn start_threads(&self, pull: &Pull, threads: &[NewThread]) -> Result<()> {
+        if self.is_github() {
+            github::start_threads(&self.api, pull, threads).await
+        } else {
+            gitea::start_threads(&self.api, pull, threads).await
+        }
+    }
+
+    async fn edit_thread(&self, id: &Numbered, thread: &Thread, body: &str, resolved: bool) -> Result<()> {
+        if !self.is_github() {
+            // Gitea's API cannot resolve a thread.
+            return self.edit_comment(id, &thread.comment, body).await;
+        }
+        github::resolve(&self.api, thread, resolved).await?;
+        self.rewrite(format!("{}/pulls/comments/{}", root(&id.repo), thread.comment.id), body).await
+    }
+
+    async fn set_status(&self, pull: &Pull, status: &Status<'_>) -> Result<()> {
+        let state = match status.outcome {
+            Outcome::Success => "success",
+            Outcome::Failure => "failure",
+            Outcome::Error => "error",
+        };
+        let body = json!({"state": state, "context": status.name, "description": status.description, "target_url": status.url});
+        let path = format!("{}/statuses/{}", root(&pull.id.repo), pull.head);
+        self.api.set::<IgnoredAny>(Method::POST, &path, &body).await.map(drop)
+    }
+
+    async fn open_draft(&self, repo: &Repo, draft: &Draft<'_>) -> Result<String> {
+        let mut body = json!({"head": draft.head, "base": draft.base, "title": draft.title, "body": draft.body});
+        if self.is_github() {
+            body["draft"] = true.into();
+        } else {
+            body["title"] = format!("WIP: {}", draft.title).into();
+        }
+        let opened: wire::Described = self.api.create(&format!("{}/pulls", root(repo)), &body).await?;
+        Ok(opened.html_url)
+    }
+}

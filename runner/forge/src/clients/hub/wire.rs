@@ -1,0 +1,157 @@
+//! The payloads that GitHub and Gitea share. Every field may be missing or null.
+
+use serde::Deserialize;
+
+use crate::clients::{commit_id, nullable};
+use crate::{Comment, Numbered, Pull, Repo, User};
+
+#[derive(Default, Deserialize)]
+#[serde(default)]
+pub struct Account {
+    id: i64,
+    login: String,
+}
+
+impl From<Account> for User {
+    fn from(Account { id, login }: Account) -> Self {
+        Self { id, login }
+    }
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default)]
+pub struct Repository {
+    pub full_name: String,
+    pub default_branch: String,
+    pub archived: bool,
+    pub disabled: bool,
+    /// Gitea's. It answers 404 for the pull requests of a mirror or an empty repository.
+    pub has_pull_requests: Option<bool>,
+    pub mirror: bool,
+    pub empty: bool,
+    /// GitHub's, which counts pull requests too.
+    pub open_issues_count: Option<u64>,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default)]
+struct Tip {
+    #[serde(deserialize_with = "nullable")]
+    sha: String,
+    #[serde(rename = "ref")]
+    branch: String,
+    #[serde(deserialize_with = "nullable")]
+    repo: Repository,
+}
+
+#[derive(Deserialize)]
+struct Label {
+    name: String,
+}
+
+#[derive(Deserialize)]
+pub struct PullRequest {
+    number: u64,
+    #[serde(flatten)]
+    text: Described,
+    #[serde(default, deserialize_with = "nullable")]
+    user: Account,
+    #[serde(default, deserialize_with = "nullable")]
+    head: Tip,
+    #[serde(default, deserialize_with = "nullable")]
+    base: Tip,
+    /// Gitea's, whose `base.sha` follows the branch.
+    merge_base: Option<String>,
+    state: Option<String>,
+    #[serde(default, deserialize_with = "nullable")]
+    draft: bool,
+    #[serde(default, deserialize_with = "nullable")]
+    labels: Vec<Label>,
+    updated_at: Option<String>,
+}
+
+impl PullRequest {
+    pub fn into_pull(self, asked: &Repo) -> Pull {
+        let repo = Repo::new(asked.site.clone(), &self.base.repo.full_name).unwrap_or_else(|| asked.clone());
+        Pull {
+            id: Numbered { repo, number: self.number },
+            title: self.text.title,
+            description: self.text.body,
+            author: self.user.into(),
+            head: commit_id(self.head.sha).unwrap_or_default(),
+            base_branch: self.base.branch,
+            base: commit_id(self.merge_base.unwrap_or(self.base.sha)),
+            open: self.state.is_none_or(|state| state == "open"),
+            draft: self.draft,
+            labels: self.labels.into_iter().map(|label| label.name).collect(),
+            updated: self.updated_at.and_then(|text| text.parse().ok()),
+        }
+    }
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default)]
+pub struct Described {
+    #[serde(deserialize_with = "nullable")]
+    pub title: String,
+    #[serde(deserialize_with = "nullable")]
+    pub body: String,
+    pub html_url: String,
+}
+
+/// A comment on the conversation or on a line.
+#[derive(Default, Deserialize)]
+#[serde(default)]
+pub struct Remark {
+    id: u64,
+    #[serde(deserialize_with = "nullable")]
+    user: Account,
+    #[serde(deserialize_with = "nullable")]
+    body: String,
+    html_url: String,
+    created_at: String,
+    updated_at: String,
+    #[serde(deserialize_with = "nullable")]
+    path: String,
+    /// Gitea's.
+    resolver: Option<Account>,
+}
+
+impl From<Remark> for Comment {
+    fn from(remark: Remark) -> Self {
+        Self {
+            id: remark.id,
+            author: remark.user.into(),
+            body: remark.body,
+            url: remark.html_url,
+            edited: remark.created_at != remark.updated_at,
+        }
+    }
+}
+
+impl From<Remark> for crate::Thread {
+    fn from(mut remark: Remark) -> Self {
+        Self {
+            path: std::mem::take(&mut remark.path),
+            resolved_by: remark.resolver.take().map(Into::into),
+            handle: None,
+            comment: remark.into(),
+        }
+    }
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default)]
+pub struct CombinedStatus {
+    #[serde(deserialize_with = "nullable")]
+    pub statuses: Vec<CommitStatus>,
+}
+
+#[derive(Deserialize)]
+pub struct CommitStatus {
+    pub context: String,
+    /// Gitea calls it `status`.
+    pub state: Option<String>,
+    pub status: Option<String>,
+    pub target_url: Option<String>,
+}

@@ -1,0 +1,116 @@
+//! One interface to the three forges, and the clients of a run.
+
+mod gitlab;
+mod hub;
+
+use std::collections::HashMap;
+use std::collections::hash_map::Entry;
+use std::sync::{Arc, Mutex, PoisonError};
+
+use async_trait::async_trait;
+use playrunner_net::Network;
+
+use crate::api::{Api, Connection};
+use crate::{
+    Comment, Credential, Discussion, Draft, FailedCheck, GitAccess, Host, Hosts, Issue, Kind, Listed, NewThread, Numbered, Organisation, Pull, Repo, Result, Site, Status, Thread, User,
+};
+
+/// Bodies are sent as given: build them with [`crate::text`].
+#[async_trait]
+pub trait Forge: Send + Sync {
+    async fn git_access(&self) -> Result<GitAccess>;
+    /// Who our comments are from, or `None` with credentials that cannot comment.
+    async fn identity(&self) -> Result<Option<User>>;
+    async fn can_push(&self, repo: &Repo, user: &User) -> Result<bool>;
+
+    /// The repositories that are not archived. Those without open pull requests may be left out.
+    async fn repositories(&self, organisation: &Organisation) -> Result<Vec<Listed>>;
+    async fn open_pulls(&self, repo: &Repo) -> Result<Vec<Pull>>;
+    async fn default_branch(&self, repo: &Repo) -> Result<String>;
+    async fn issue(&self, id: &Numbered) -> Result<Issue>;
+    async fn pull(&self, id: &Numbered) -> Result<Pull>;
+    /// The checks of the head that have failed, other than the status called `own`.
+    async fn failed_checks(&self, pull: &Pull, own: &str) -> Result<Vec<FailedCheck>>;
+    async fn discussion(&self, id: &Numbered) -> Result<Discussion>;
+
+    async fn comment(&self, id: &Numbered, body: &str) -> Result<Comment>;
+    async fn edit_comment(&self, id: &Numbered, comment: &Comment, body: &str) -> Result<()>;
+    /// After an error, any number of the threads may exist: read the discussion to know.
+    async fn start_threads(&self, pull: &Pull, threads: &[NewThread]) -> Result<()>;
+    /// Rewrites the first comment, and resolves or reopens the thread where the forge allows.
+    async fn edit_thread(&self, id: &Numbered, thread: &Thread, body: &str, resolved: bool) -> Result<()>;
+    async fn set_status(&self, pull: &Pull, status: &Status<'_>) -> Result<()>;
+    /// Returns the new pull request's URL.
+    async fn open_draft(&self, repo: &Repo, draft: &Draft<'_>) -> Result<String>;
+}
+
+/// A site's connection, and its clients by the owner that they act for.
+type Clients = (Arc<Connection>, HashMap<String, Arc<dyn Forge>>);
+
+/// Makes clients on first use. Those of one site share its concurrency limit and its back-off.
+pub struct Forges {
+    hosts: Hosts,
+    network: Network,
+    concurrency: usize,
+    sites: Mutex<HashMap<Arc<Site>, Clients>>,
+}
+
+impl Forges {
+    pub fn new(hosts: Hosts, network: Network, concurrency: usize) -> Self {
+        Self { hosts, network, concurrency, sites: Mutex::default() }
+    }
+
+    pub fn client(&self, repo: &Repo) -> Result<Arc<dyn Forge>> {
+        self.client_for(&repo.site, repo.owner())
+    }
+
+    pub fn organisation_client(&self, organisation: &Organisation) -> Result<Arc<dyn Forge>> {
+        self.client_for(&organisation.site, organisation.path())
+    }
+
+    fn client_for(&self, site: &Arc<Site>, owner: &str) -> Result<Arc<dyn Forge>> {
+        let host = self.hosts.configured(site).cloned().unwrap_or_else(|| Host {
+            site: site.clone(),
+            credential: Credential::Anonymous,
+            headers: Vec::new(),
+        });
+        // Only an App has a token for each owner.
+        let owner = match host.credential {
+            Credential::App(_) => owner.to_lowercase(),
+            _ => String::new(),
+        };
+        let mut sites = self.sites.lock().unwrap_or_else(PoisonError::into_inner);
+        let (connection, clients) = match sites.entry(site.clone()) {
+            Entry::Occupied(entry) => entry.into_mut(),
+            Entry::Vacant(entry) => {
+                let connection = Connection::new(host, &self.network, self.concurrency)?;
+                entry.insert((Arc::new(connection), HashMap::new()))
+            }
+        };
+        let client = clients.entry(owner).or_insert_with_key(|owner| {
+            let api = Api::new(connection.clone(), owner);
+            match site.kind {
+                Kind::GitLab => Arc::new(gitlab::GitLab::new(api)),
+                Kind::GitHub | Kind::Gitea => Arc::new(hub::Hub::new(api)),
+            }
+        });
+        Ok(client.clone())
+    }
+}
+
+/// A commit id from a forge, checked because it reaches git's command line and further URLs.
+fn commit_id(text: String) -> Option<String> {
+    (matches!(text.len(), 40 | 64) && text.bytes().all(|byte| byte.is_ascii_hexdigit())).then_some(text)
+}
+
+/// Reads `null` as the type's default: forges write it for empty text and lists, and deleted users.
+fn nullable<'de, D: serde::Deserializer<'de>, T: Default + serde::Deserialize<'de>>(deserializer: D) -> Result<T, D::Error> {
+    Ok(<Option<T> as serde::Deserialize>::deserialize(deserializer)?.unwrap_or_default())
+}
+
+/// `text` as one segment of a URL's path.
+fn segment(text: &str) -> String {
+    use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
+    const RESERVED: &AsciiSet = &NON_ALPHANUMERIC.remove(b'-').remove(b'_').remove(b'.');
+    utf8_percent_encode(text, RESERVED).to_string()
+}

@@ -1,0 +1,127 @@
+//! What the three forges have in common. Their own payloads stay inside the clients.
+
+use jiff::Timestamp;
+
+use crate::{Numbered, Repo};
+
+#[derive(Clone, Debug, Default, PartialEq, Eq, Hash)]
+pub struct User {
+    pub(crate) id: i64,
+    pub login: String,
+}
+
+impl User {
+    /// GitHub spells an app's name with `[bot]` in one API and without it in the other, so
+    /// the clients always add it. Case never tells two users apart.
+    pub fn is(&self, other: &Self) -> bool {
+        !self.login.is_empty() && self.login.eq_ignore_ascii_case(&other.login)
+    }
+}
+
+#[derive(Clone, Debug)]
+pub struct Pull {
+    /// Under the repository's present name, which may not be the one asked for.
+    pub id: Numbered,
+    pub title: String,
+    pub description: String,
+    pub author: User,
+    /// A commit id, or empty if the forge has lost the head.
+    pub head: String,
+    pub base_branch: String,
+    /// A commit of the base branch from before any merge of this pull request.
+    pub base: Option<String>,
+    pub open: bool,
+    pub draft: bool,
+    pub labels: Vec<String>,
+    pub updated: Option<Timestamp>,
+}
+
+/// A repository of an organisation, with its open pull requests if the listing held them.
+#[derive(Clone, Debug)]
+pub struct Listed {
+    pub repo: Repo,
+    pub pulls: Option<Vec<Pull>>,
+}
+
+#[derive(Clone, Debug)]
+pub struct Issue {
+    pub title: String,
+    pub description: String,
+}
+
+#[derive(Clone, Debug)]
+pub struct Comment {
+    pub id: u64,
+    pub author: User,
+    pub body: String,
+    pub url: String,
+    /// People with write access can edit anyone's comment, so an edited one may not be its author's.
+    pub edited: bool,
+}
+
+/// A comment on a line. GitHub and Gitea list each reply as a thread of its own.
+#[derive(Clone, Debug)]
+pub struct Thread {
+    pub comment: Comment,
+    pub path: String,
+    pub resolved_by: Option<User>,
+    /// What the forge calls the thread when resolving it.
+    pub(crate) handle: Option<String>,
+}
+
+#[derive(Clone, Debug, Default)]
+pub struct Discussion {
+    /// Oldest first.
+    pub comments: Vec<Comment>,
+    pub threads: Vec<Thread>,
+}
+
+/// Lines of the new side of a diff, all within one hunk.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Position {
+    pub path: String,
+    /// Differs from `path` for a renamed file.
+    pub old_path: String,
+    pub first_line: u32,
+    pub line: u32,
+    /// The number that `line` has on the old side, unless it was added.
+    pub old_line: Option<u32>,
+}
+
+#[derive(Clone, Debug)]
+pub struct NewThread {
+    pub position: Position,
+    pub body: String,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct FailedCheck {
+    pub name: String,
+    pub url: String,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Outcome {
+    Success,
+    Failure,
+    /// The check could not finish.
+    Error,
+}
+
+#[derive(Clone, Debug)]
+pub struct Status<'a> {
+    pub name: &'a str,
+    pub outcome: Outcome,
+    /// At most 140 characters.
+    pub description: &'a str,
+    pub url: &'a str,
+}
+
+/// A pull request to open as a draft, from a branch of the same repository.
+#[derive(Clone, Debug)]
+pub struct Draft<'a> {
+    pub head: &'a str,
+    pub base: &'a str,
+    pub title: &'a str,
+    pub body: &'a str,
+}

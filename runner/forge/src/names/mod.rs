@@ -1,0 +1,268 @@
+//! Pull requests, issues, branches and organisations, from the ways that people write them.
+
+use std::fmt;
+use std::sync::Arc;
+
+use percent_encoding::percent_decode_str;
+use url::Url;
+
+use crate::hosts::{misnamed, parse_address};
+use crate::{Hosts, Kind, Result, Site};
+
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub struct Repo {
+    pub site: Arc<Site>,
+    /// `owner/name`, with any subgroups between. Safe in a URL and as a relative file path.
+    path: String,
+}
+
+impl Repo {
+    pub fn new(site: Arc<Site>, path: &str) -> Option<Self> {
+        let path = path.strip_suffix(".git").unwrap_or(path);
+        let depth = depth(path)?;
+        (depth == 2 || (depth > 2 && site.kind == Kind::GitLab)).then(|| Self { site, path: path.to_owned() })
+    }
+
+    pub fn path(&self) -> &str {
+        &self.path
+    }
+
+    pub(crate) fn owner(&self) -> &str {
+        self.path.split('/').next().unwrap_or_default()
+    }
+
+    pub fn url(&self) -> String {
+        format!("{}/{}", self.site, self.path)
+    }
+
+    pub fn ssh_url(&self) -> String {
+        format!("git@{}:{}.git", self.site.web.host_str().unwrap_or_default(), self.path)
+    }
+}
+
+/// The number of segments in `path`, if each is a name that a forge allows.
+fn depth(path: &str) -> Option<usize> {
+    let allowed = |c: char| c.is_ascii_alphanumeric() || "-_.+".contains(c);
+    let valid = |name: &str| !matches!(name, "" | "." | ".." | "-") && name.chars().all(allowed);
+    (path.len() <= 1024 && path.split('/').all(valid)).then(|| path.split('/').count())
+}
+
+/// A pull request or an issue.
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub struct Numbered {
+    pub repo: Repo,
+    pub number: u64,
+}
+
+impl Numbered {
+    pub fn pull_url(&self) -> String {
+        let section = match self.repo.site.kind {
+            Kind::GitHub => "pull",
+            Kind::GitLab => "-/merge_requests",
+            Kind::Gitea => "pulls",
+        };
+        format!("{}/{section}/{}", self.repo.url(), self.number)
+    }
+
+    /// Where the target repository keeps the pull request's head, even one from a fork.
+    pub fn head_ref(&self) -> String {
+        match self.repo.site.kind {
+            Kind::GitLab => format!("refs/merge-requests/{}/head", self.number),
+            Kind::GitHub | Kind::Gitea => format!("refs/pull/{}/head", self.number),
+        }
+    }
+}
+
+impl fmt::Display for Numbered {
+    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(formatter, "{}#{}", self.repo.path, self.number)
+    }
+}
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Branch {
+    pub repo: Repo,
+    pub name: String,
+}
+
+/// An organisation, a group with its subgroups, or a user.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Organisation {
+    pub site: Arc<Site>,
+    pub(crate) path: String,
+}
+
+impl Organisation {
+    pub fn path(&self) -> &str {
+        &self.path
+    }
+}
+
+/// What stands between a repository and the rest of a URL, for each kind of forge.
+type Markers = [(Kind, &'static str)];
+const PULLS: &Markers = &[
+    (Kind::GitLab, "/-/merge_requests/"),
+    (Kind::GitLab, "/merge_requests/"),
+    (Kind::Gitea, "/pulls/"),
+    (Kind::Gitea, "/pull/"),
+    (Kind::GitHub, "/pull/"),
+];
+const ISSUES: &Markers = &[
+    (Kind::GitLab, "/-/issues/"),
+    (Kind::GitLab, "/-/work_items/"),
+    (Kind::Gitea, "/issues/"),
+    (Kind::GitHub, "/issues/"),
+];
+const BRANCHES: &Markers = &[
+    (Kind::GitLab, "/-/tree/"),
+    (Kind::Gitea, "/src/branch/"),
+    (Kind::GitHub, "/tree/"),
+];
+
+/// A name, split into where it lives and the rest.
+enum Written<'a> {
+    Url(Url),
+    /// After `gitlab:` or `gitlab:HOST:`, and likewise for the others.
+    Prefixed(Arc<Site>, &'a str),
+    Short(&'a str),
+}
+
+impl Hosts {
+    pub fn pull(&self, text: &str) -> Result<Numbered> {
+        self.numbered(text, PULLS)?.ok_or_else(|| {
+            misnamed(text, "a pull request: give its URL, `org/repo#N`, `group/repo!N` or `gitea:org/repo/N`")
+        })
+    }
+
+    pub fn issue(&self, text: &str) -> Result<Numbered> {
+        self.numbered(text, ISSUES)?
+            .ok_or_else(|| misnamed(text, "an issue: give its URL or `org/repo#N`"))
+    }
+
+    pub fn branch(&self, text: &str) -> Result<Branch> {
+        let at = |site: Arc<Site>, rest: &str| {
+            let (path, name) = rest.split_once('@')?;
+            Some((Repo::new(site, path)?, name.to_owned()))
+        };
+        let found = match self.written(text)? {
+            Written::Url(url) => self.locate(&url, BRANCHES, |rest| {
+                let name = percent_decode_str(rest.trim_end_matches('/')).decode_utf8();
+                name.ok().map(String::from)
+            }),
+            Written::Prefixed(site, rest) => at(site, rest),
+            Written::Short(rest) => at(self.home(Kind::GitHub, text)?, rest),
+        };
+        found
+            .filter(|(_, name)| !name.is_empty())
+            .map(|(repo, name)| Branch { repo, name })
+            .ok_or_else(|| misnamed(text, "a remote branch: give its URL or `org/repo@branch`"))
+    }
+
+    pub fn organisation(&self, text: &str) -> Result<Organisation> {
+        let (site, path) = match self.written(text)? {
+            Written::Url(url) => {
+                let (site, rest) = self.known_sites(&url).into_iter().next().ok_or_else(|| {
+                    misnamed(text, "on a known forge: set GH_HOST, GITLAB_HOST or GITEA_HOST to its host")
+                })?;
+                let page = match site.kind {
+                    Kind::GitHub => rest.strip_prefix("/orgs/").and_then(|rest| rest.split('/').next()),
+                    Kind::GitLab => rest.strip_prefix("/groups/").and_then(|rest| rest.split("/-/").next()),
+                    Kind::Gitea => rest.strip_prefix("/org/").and_then(|rest| rest.split('/').next()),
+                };
+                (site, page.unwrap_or(rest).to_owned())
+            }
+            Written::Prefixed(site, rest) => (site, rest.to_owned()),
+            Written::Short(rest) => (self.home(Kind::GitHub, text)?, rest.to_owned()),
+        };
+        let path = path.trim_matches('/').to_owned();
+        match depth(&path) {
+            Some(depth) if depth == 1 || site.kind == Kind::GitLab => Ok(Organisation { site, path }),
+            _ => Err(misnamed(text, "an organisation or a group: give its URL, such as https://github.com/NAME")),
+        }
+    }
+
+    fn numbered(&self, text: &str, markers: &Markers) -> Result<Option<Numbered>> {
+        let (site, rest) = match self.written(text)? {
+            Written::Url(url) => {
+                // A URL may go on, as in `/pull/7/files` or `/pull/7.diff`, or end a sentence.
+                let found = self.locate(&url, markers, |rest| {
+                    number(rest.split(|c: char| !c.is_ascii_alphanumeric()).next()?)
+                });
+                return Ok(found.map(|(repo, number)| Numbered { repo, number }));
+            }
+            Written::Prefixed(site, rest) => (site, rest),
+            Written::Short(rest) if rest.contains('!') => (self.home(Kind::GitLab, text)?, rest),
+            Written::Short(rest) => (self.home(Kind::GitHub, text)?, rest),
+        };
+        let rest = rest.trim_end_matches('/');
+        let marked = markers.iter().filter(|(kind, _)| *kind == site.kind);
+        let mut splits = marked
+            .map(|(_, marker)| rest.rsplit_once(marker))
+            .chain([rest.rsplit_once(['#', '!', '/'])]);
+        Ok(splits.find_map(|split| {
+            let (path, digits) = split?;
+            Some(Numbered { repo: Repo::new(site.clone(), path)?, number: number(digits)? })
+        }))
+    }
+
+    fn written<'a>(&self, text: &'a str) -> Result<Written<'a>> {
+        let text = text.trim_matches(|c: char| c.is_whitespace() || "<>\"'`\u{feff}".contains(c));
+        for kind in Kind::ALL {
+            let Some(rest) = text.strip_prefix(kind.name()).and_then(|rest| rest.strip_prefix(':')) else {
+                continue;
+            };
+            let Some((address, rest)) = rest.rsplit_once(':') else {
+                return Ok(Written::Prefixed(self.home(kind, text)?, rest));
+            };
+            let url = parse_address(address)?;
+            let site = match self.known_sites(&url).into_iter().find(|(site, _)| site.kind == kind) {
+                Some((site, _)) => site,
+                None => Arc::new(Site::new(kind, address)?),
+            };
+            return Ok(Written::Prefixed(site, rest));
+        }
+        let first_word = text.split_whitespace().next().unwrap_or_default();
+        let is_known = |url: &Url| !self.known_sites(url).is_empty();
+        if first_word.contains("://") {
+            parse_address(first_word).map(Written::Url)
+        } else if let Some(url) = parse_address(first_word).ok().filter(is_known) {
+            Ok(Written::Url(url))
+        } else {
+            Ok(Written::Short(text))
+        }
+    }
+
+    fn home(&self, kind: Kind, text: &str) -> Result<Arc<Site>> {
+        self.default_site(kind)
+            .ok_or_else(|| misnamed(text, "complete without a host: set GITEA_HOST, or give the URL"))
+    }
+
+    /// The repository in `url`, and what `parse` makes of the path after its marker.
+    fn locate<T>(&self, url: &Url, markers: &Markers, parse: impl Fn(&str) -> Option<T>) -> Option<(Repo, T)> {
+        let known = self.known_sites(url);
+        let split = |site: &Arc<Site>, path: &str, marker: &str| {
+            path.match_indices(marker).find_map(|(at, _)| {
+                let repo = Repo::new(site.clone(), path[..at].trim_start_matches('/'))?;
+                Some((repo, parse(&path[at + marker.len()..])?))
+            })
+        };
+        if known.is_empty() {
+            // Only the shape of the path tells what an unknown host runs.
+            return markers.iter().find_map(|&(kind, marker)| {
+                let site = Site::new(kind, &url[..url::Position::BeforePath]).ok()?;
+                split(&Arc::new(site), url.path(), marker)
+            });
+        }
+        known.iter().find_map(|(site, path)| {
+            let mut own = markers.iter().filter(|(kind, _)| *kind == site.kind);
+            own.find_map(|(_, marker)| split(site, path, marker))
+        })
+    }
+}
+
+fn number(digits: &str) -> Option<u64> {
+    digits.parse().ok().filter(|&number| number > 0 && !digits.starts_with('+'))
+}
+
+#[cfg(test)]
+mod tests;
