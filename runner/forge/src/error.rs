@@ -28,12 +28,24 @@ pub enum Error {
 impl Error {
     /// The thing does not exist, or these credentials may not know of it.
     pub fn is_hidden(&self) -> bool {
-        matches!(self, Self::Status { status: 403..=405, .. })
+        matches!(
+            self,
+            Self::Status {
+                status: 403..=405,
+                ..
+            }
+        )
     }
 
     /// The forge refused what was sent, such as a comment's position, rather than who sent it.
     pub fn is_rejection(&self) -> bool {
-        matches!(self, Self::Status { status: 400 | 422, .. })
+        matches!(
+            self,
+            Self::Status {
+                status: 400 | 422,
+                ..
+            }
+        )
     }
 }
 

@@ -90,7 +90,9 @@ impl Site {
 
     /// The rest of `url`'s path, if it lies on this site. The scheme is the site's to decide.
     fn contains<'a>(&self, url: &'a Url) -> Option<&'a str> {
-        let rest = url.path().strip_prefix(self.web.path().trim_end_matches('/'))?;
+        let rest = url
+            .path()
+            .strip_prefix(self.web.path().trim_end_matches('/'))?;
         let host = authority(url);
         let same = host == self.authority()
             || (self.is_public() && host.strip_prefix("www.") == Some(self.authority()));
@@ -111,7 +113,11 @@ fn authority(url: &Url) -> &str {
 
 /// A URL, or a host name that stands for one with HTTPS. A user name and password are dropped.
 pub(crate) fn parse_address(address: &str) -> Result<Url> {
-    let scheme = if address.contains("://") { "" } else { "https://" };
+    let scheme = if address.contains("://") {
+        ""
+    } else {
+        "https://"
+    };
     let mut url = Url::parse(&format!("{scheme}{address}"))
         .ok()
         .filter(|url| matches!(url.scheme(), "http" | "https"))
@@ -154,7 +160,9 @@ impl Hosts {
 
     pub(crate) fn default_site(&self, kind: Kind) -> Option<Arc<Site>> {
         let configured = self.0.iter().find(|host| host.site.kind == kind);
-        configured.map(|host| host.site.clone()).or_else(|| public(kind))
+        configured
+            .map(|host| host.site.clone())
+            .or_else(|| public(kind))
     }
 
     /// The configured and public sites that `url` lies on, each with the rest of the path.
@@ -184,9 +192,21 @@ mod tests {
             (Kind::GitHub, "github.com", "https://api.github.com/"),
             (Kind::GitHub, "acme.ghe.com", "https://api.acme.ghe.com/"),
             (Kind::GitHub, "git.test/", "https://git.test/api/v3"),
-            (Kind::GitLab, "http://git.test:81/lab/", "http://git.test:81/lab/api/v4"),
-            (Kind::GitLab, "https://git.test/api/v4", "https://git.test/api/v4"),
-            (Kind::Gitea, "https://me:pw@Git.test", "https://git.test/api/v1"),
+            (
+                Kind::GitLab,
+                "http://git.test:81/lab/",
+                "http://git.test:81/lab/api/v4",
+            ),
+            (
+                Kind::GitLab,
+                "https://git.test/api/v4",
+                "https://git.test/api/v4",
+            ),
+            (
+                Kind::Gitea,
+                "https://me:pw@Git.test",
+                "https://git.test/api/v1",
+            ),
         ] {
             assert_eq!(Site::new(kind, address).unwrap().api.as_str(), api);
         }
@@ -195,6 +215,9 @@ mod tests {
     #[test]
     fn a_bad_address_is_named_without_its_password() {
         let error = Site::new(Kind::Gitea, "ftp://me:hunter2@git.test").unwrap_err();
-        assert_eq!(error.to_string(), "`ftp://***@git.test` is not a host name or an HTTP URL");
+        assert_eq!(
+            error.to_string(),
+            "`ftp://***@git.test` is not a host name or an HTTP URL"
+        );
     }
 }

@@ -17,7 +17,10 @@ impl Key {
     /// The secret may serve another purpose too: nothing of it can be learnt from a signature.
     pub fn derive(secret: &str) -> Self {
         let parent = hmac::Key::new(hmac::HMAC_SHA256, secret.as_bytes());
-        Self(hmac::Key::new(hmac::HMAC_SHA256, hmac::sign(&parent, b"playrunner comment state").as_ref()))
+        Self(hmac::Key::new(
+            hmac::HMAC_SHA256,
+            hmac::sign(&parent, b"playrunner comment state").as_ref(),
+        ))
     }
 
     /// `value` as text that is safe inside an HTML comment. It is signed, not encrypted, and
@@ -36,7 +39,10 @@ impl Key {
         let signature = BASE64_STANDARD.decode(signature).ok()?;
         hmac::verify(&self.0, signed(subject, payload).as_bytes(), &signature).ok()?;
         let compressed = BASE64_STANDARD.decode(payload).ok()?;
-        serde_json::from_reader(std::io::BufReader::new(DeflateDecoder::new(compressed.as_slice()))).ok()
+        serde_json::from_reader(std::io::BufReader::new(DeflateDecoder::new(
+            compressed.as_slice(),
+        )))
+        .ok()
     }
 }
 
@@ -57,7 +63,11 @@ mod tests {
         assert_eq!(key.open::<String>("pull/2", &sealed), None);
         assert_eq!(Key::derive("other").open::<String>("pull/1", &sealed), None);
         let forged = Key::derive("other").seal("pull/1", &"forged").unwrap();
-        let spliced = format!("{}.{}", forged.split_once('.').unwrap().0, sealed.split_once('.').unwrap().1);
+        let spliced = format!(
+            "{}.{}",
+            forged.split_once('.').unwrap().0,
+            sealed.split_once('.').unwrap().1
+        );
         assert_eq!(key.open::<String>("pull/1", &spliced), None);
     }
 }

@@ -10,7 +10,10 @@ const JOINER: char = '\u{2060}';
 
 /// `text` on one line, with its `code spans` kept and everything else inert.
 pub fn prose(text: &str) -> String {
-    let words: Vec<&str> = text.split(|c: char| c.is_whitespace() || is_hidden(c)).filter(|word| !word.is_empty()).collect();
+    let words: Vec<&str> = text
+        .split(|c: char| c.is_whitespace() || is_hidden(c))
+        .filter(|word| !word.is_empty())
+        .collect();
     let line = words.join(" ");
     let parts: Vec<&str> = line.split('`').collect();
     // With any doubt about which backticks pair up, none does.
@@ -18,7 +21,13 @@ pub fn prose(text: &str) -> String {
     if parts.len().is_multiple_of(2) || inner.iter().any(|part| part.is_empty()) {
         return escape(&line);
     }
-    let rendered = parts.iter().enumerate().map(|(index, part)| if index % 2 == 1 { code(part) } else { escape(part) });
+    let rendered = parts.iter().enumerate().map(|(index, part)| {
+        if index % 2 == 1 {
+            code(part)
+        } else {
+            escape(part)
+        }
+    });
     rendered.collect()
 }
 
@@ -34,7 +43,9 @@ fn escape(text: &str) -> String {
             '<' => escaped.push_str("&lt;"),
             '>' => escaped.push_str("&gt;"),
             '&' => escaped.push_str("&amp;"),
-            '\\' | '`' | '*' | '_' | '[' | ']' | '|' | '~' | '$' | '{' => escaped.extend(['\\', character]),
+            '\\' | '`' | '*' | '_' | '[' | ']' | '|' | '~' | '$' | '{' => {
+                escaped.extend(['\\', character])
+            }
             '#' | '-' | '+' | '/' | '=' if at == 0 => escaped.extend(['\\', character]),
             _ => escaped.push(character),
         }
@@ -69,7 +80,11 @@ fn backticks(text: &str, at_least: usize) -> String {
 pub fn code(text: &str) -> String {
     let text = text.replace(is_hidden, " ");
     let fence = backticks(&text, 1);
-    let padding = if text.is_empty() || text.contains('`') { " " } else { "" };
+    let padding = if text.is_empty() || text.contains('`') {
+        " "
+    } else {
+        ""
+    };
     format!("{fence}{padding}{text}{padding}{fence}")
 }
 
@@ -84,7 +99,10 @@ fn visible(text: &str) -> String {
 
 fn fenced(label: &str, text: &str) -> String {
     let fence = backticks(text, 3);
-    format!("{fence}{label}\n{}\n{fence}", text.strip_suffix('\n').unwrap_or(text))
+    format!(
+        "{fence}{label}\n{}\n{fence}",
+        text.strip_suffix('\n').unwrap_or(text)
+    )
 }
 
 /// A block that replaces the lines at `position` with one click. `None` if the forge has no
@@ -102,10 +120,12 @@ pub fn suggestion(kind: Kind, position: &Position, replacement: &str) -> Option<
 /// not relied on, since each of them reads those differently.
 pub(crate) fn without_commands(text: &str) -> String {
     let text = text.replace('\r', "");
-    let lines = text.split_inclusive('\n').map(|line| match line.trim_start().strip_prefix('/') {
-        Some(rest) if rest.starts_with(char::is_alphabetic) => format!("{JOINER}{line}"),
-        _ => line.to_owned(),
-    });
+    let lines = text
+        .split_inclusive('\n')
+        .map(|line| match line.trim_start().strip_prefix('/') {
+            Some(rest) if rest.starts_with(char::is_alphabetic) => format!("{JOINER}{line}"),
+            _ => line.to_owned(),
+        });
     lines.collect()
 }
 
@@ -130,8 +150,14 @@ mod tests {
     #[test]
     fn prose_is_inert_and_keeps_its_code() {
         for (text, expected) in [
-            ("Ask @org/team about #12, !3 and GH-4", "Ask @·org/team about #·12, !·3 and GH-·4"),
-            ("![x](https://a.test/i.png) www.a.test", "!\\[x\\](https:·//a.test/i.png) www·.a.test"),
+            (
+                "Ask @org/team about #12, !3 and GH-4",
+                "Ask @·org/team about #·12, !·3 and GH-·4",
+            ),
+            (
+                "![x](https://a.test/i.png) www.a.test",
+                "!\\[x\\](https:·//a.test/i.png) www·.a.test",
+            ),
             ("<img src=x> &#64;me", "&lt;img src=x&gt; &amp;#·64;me"),
             ("See src/merge.rs\r\n/merge\n", "See src/merge.rs /merge"),
             ("/merge", "\\/merge"),
@@ -147,14 +173,29 @@ mod tests {
     #[test]
     fn code_cannot_leave_its_fence() {
         assert_eq!(code("a`b\n"), "`` a`b  ``");
-        assert_eq!(shown(&code_block("```\n\r/Merge\n// fine\n")), "````\n```\n·/Merge\n// fine\n````");
+        assert_eq!(
+            shown(&code_block("```\n\r/Merge\n// fine\n")),
+            "````\n```\n·/Merge\n// fine\n````"
+        );
     }
 
     #[test]
     fn a_suggestion_is_exact_or_absent() {
-        let position = Position { path: "a".into(), old_path: "a".into(), first_line: 3, line: 5, old_line: None };
-        assert_eq!(suggestion(Kind::GitLab, &position, "x").unwrap(), "```suggestion:-2+0\nx\n```");
-        assert_eq!(suggestion(Kind::GitHub, &position, "x\n").unwrap(), "```suggestion\nx\n```");
+        let position = Position {
+            path: "a".into(),
+            old_path: "a".into(),
+            first_line: 3,
+            line: 5,
+            old_line: None,
+        };
+        assert_eq!(
+            suggestion(Kind::GitLab, &position, "x").unwrap(),
+            "```suggestion:-2+0\nx\n```"
+        );
+        assert_eq!(
+            suggestion(Kind::GitHub, &position, "x\n").unwrap(),
+            "```suggestion\nx\n```"
+        );
         assert_eq!(suggestion(Kind::GitLab, &position, "x\n/close"), None);
     }
 

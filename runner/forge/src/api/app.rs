@@ -31,11 +31,21 @@ impl App {
             Ok(PrivateKeyDer::Pkcs8(key)) => RsaKeyPair::from_pkcs8(key.secret_pkcs8_der()).ok(),
             _ => None,
         };
-        let key = key.ok_or_else(|| Error::Credential("the GitHub App's key is not an RSA private key in PEM form".into()))?;
-        Ok(Self { id: id.to_owned(), key, installation })
+        let key = key.ok_or_else(|| {
+            Error::Credential("the GitHub App's key is not an RSA private key in PEM form".into())
+        })?;
+        Ok(Self {
+            id: id.to_owned(),
+            key,
+            installation,
+        })
     }
 
-    pub(super) async fn installation_token(&self, connection: &Connection, owner: &str) -> Result<SecretString> {
+    pub(super) async fn installation_token(
+        &self,
+        connection: &Connection,
+        owner: &str,
+    ) -> Result<SecretString> {
         #[derive(Deserialize)]
         struct Issued {
             token: String,
@@ -45,7 +55,11 @@ impl App {
             None => self.installation_on(connection, owner).await?,
         };
         let path = format!("/app/installations/{installation}/access_tokens");
-        Ok(self.call::<Issued>(connection, Method::POST, &path).await?.token.into())
+        Ok(self
+            .call::<Issued>(connection, Method::POST, &path)
+            .await?
+            .token
+            .into())
     }
 
     pub(super) async fn login(&self, connection: &Connection) -> Result<String> {
@@ -64,26 +78,51 @@ impl App {
         }
         for section in ["orgs", "users"] {
             let path = format!("/{section}/{owner}/installation");
-            if let Some(Installation { id }) = if_visible(self.call(connection, Method::GET, &path).await)? {
+            if let Some(Installation { id }) =
+                if_visible(self.call(connection, Method::GET, &path).await)?
+            {
                 return Ok(id);
             }
         }
-        Err(Error::Credential(format!("GitHub App {} is not installed on {owner}", self.id)))
+        Err(Error::Credential(format!(
+            "GitHub App {} is not installed on {owner}",
+            self.id
+        )))
     }
 
-    async fn call<T: DeserializeOwned>(&self, connection: &Connection, method: Method, path: &str) -> Result<T> {
-        let request = Request { method, url: connection.url(path)?, body: None, repeatable: true };
+    async fn call<T: DeserializeOwned>(
+        &self,
+        connection: &Connection,
+        method: Method,
+        path: &str,
+    ) -> Result<T> {
+        let request = Request {
+            method,
+            url: connection.url(path)?,
+            body: None,
+            repeatable: true,
+        };
         connection.send(&request, Some(&self.jwt()?)).await?.parse()
     }
 
     fn jwt(&self) -> Result<SecretString> {
         // Backdated, and short of the ten minutes allowed, since clocks differ.
         let now = Timestamp::now().as_second();
-        let parts = [json!({"alg": "RS256", "typ": "JWT"}), json!({"iat": now - 60, "exp": now + 480, "iss": self.id})];
-        let signed = parts.map(|part| BASE64_URL_SAFE_NO_PAD.encode(part.to_string())).join(".");
+        let parts = [
+            json!({"alg": "RS256", "typ": "JWT"}),
+            json!({"iat": now - 60, "exp": now + 480, "iss": self.id}),
+        ];
+        let signed = parts
+            .map(|part| BASE64_URL_SAFE_NO_PAD.encode(part.to_string()))
+            .join(".");
         let mut signature = vec![0; self.key.public().modulus_len()];
         self.key
-            .sign(&RSA_PKCS1_SHA256, &SystemRandom::new(), signed.as_bytes(), &mut signature)
+            .sign(
+                &RSA_PKCS1_SHA256,
+                &SystemRandom::new(),
+                signed.as_bytes(),
+                &mut signature,
+            )
             .map_err(|_| Error::Credential("cannot sign with the GitHub App's key".into()))?;
         Ok(format!("{signed}.{}", BASE64_URL_SAFE_NO_PAD.encode(signature)).into())
     }

@@ -54,7 +54,11 @@ pub(super) struct Tokens {
 
 impl Tokens {
     pub fn new(connection: Arc<Connection>, owner: &str) -> Self {
-        Self { connection, owner: owner.to_owned(), issued: Mutex::default() }
+        Self {
+            connection,
+            owner: owner.to_owned(),
+            issued: Mutex::default(),
+        }
     }
 
     pub async fn current(&self) -> Result<Option<SecretString>> {
@@ -72,15 +76,23 @@ impl Tokens {
         let mut issued = self.issued.lock().await;
         if let Some((at, token)) = &*issued
             && at.elapsed() < RENEW_AFTER
-            && token.as_ref().is_none_or(|token| Some(token.expose_secret()) != refused)
+            && token
+                .as_ref()
+                .is_none_or(|token| Some(token.expose_secret()) != refused)
         {
             return Ok(token.clone());
         }
         let token = match &self.connection.host.credential {
             Credential::Anonymous => None,
             Credential::Token(token) | Credential::JobToken(token) => Some(token.clone()),
-            Credential::App(app) => Some(app.installation_token(&self.connection, &self.owner).await?),
-            Credential::Command { arguments, environment } => printed_token(arguments, environment).await,
+            Credential::App(app) => Some(
+                app.installation_token(&self.connection, &self.owner)
+                    .await?,
+            ),
+            Credential::Command {
+                arguments,
+                environment,
+            } => printed_token(arguments, environment).await,
         };
         *issued = Some((Instant::now(), token.clone()));
         Ok(token)
@@ -97,12 +109,21 @@ impl Tokens {
             let pair = BASE64_STANDARD.encode(format!("{user}:{}", token.expose_secret()));
             format!("Authorization: Basic {pair}")
         });
-        let others = host.headers.iter().map(|(name, value)| format!("{name}: {}", value.expose_secret()));
-        Ok(GitAccess { scope: format!("{}/", host.site), headers: others.chain(basic).map(Into::into).collect() })
+        let others = host
+            .headers
+            .iter()
+            .map(|(name, value)| format!("{name}: {}", value.expose_secret()));
+        Ok(GitAccess {
+            scope: format!("{}/", host.site),
+            headers: others.chain(basic).map(Into::into).collect(),
+        })
     }
 }
 
-async fn printed_token(arguments: &[String], environment: &[(OsString, OsString)]) -> Option<SecretString> {
+async fn printed_token(
+    arguments: &[String],
+    environment: &[(OsString, OsString)],
+) -> Option<SecretString> {
     let (program, arguments) = arguments.split_first()?;
     let output = tokio::process::Command::new(program)
         .args(arguments)
@@ -111,7 +132,11 @@ async fn printed_token(arguments: &[String], environment: &[(OsString, OsString)
         .stdin(Stdio::null())
         .kill_on_drop(true)
         .output();
-    let output = tokio::time::timeout(COMMAND_TIMEOUT, output).await.ok()?.ok()?;
+    let output = tokio::time::timeout(COMMAND_TIMEOUT, output)
+        .await
+        .ok()?
+        .ok()?;
     let token = str::from_utf8(&output.stdout).ok()?.trim();
-    (output.status.success() && !token.is_empty() && !token.contains(char::is_whitespace)).then(|| token.into())
+    (output.status.success() && !token.is_empty() && !token.contains(char::is_whitespace))
+        .then(|| token.into())
 }

@@ -43,37 +43,62 @@ impl Limits {
     /// Waits for a slot and for any pause to end. No two turns taken `alone` overlap.
     pub async fn turn(&self, alone: bool) -> Result<Turn<'_>> {
         let turn = Turn {
-            _alone: if alone { Some(self.alone.lock().await) } else { None },
-            _slot: self.slots.acquire().await.expect("the semaphore is never closed"),
+            _alone: if alone {
+                Some(self.alone.lock().await)
+            } else {
+                None
+            },
+            _slot: self
+                .slots
+                .acquire()
+                .await
+                .expect("the semaphore is never closed"),
         };
         loop {
-            let resume_at = *self.resume_at.lock().unwrap_or_else(PoisonError::into_inner);
+            let resume_at = *self
+                .resume_at
+                .lock()
+                .unwrap_or_else(PoisonError::into_inner);
             match resume_at.saturating_duration_since(Instant::now()) {
                 Duration::ZERO => return Ok(turn),
-                wait if wait > LONGEST_WAIT => return Err(Error::RateLimited { host: self.host.clone(), wait }),
+                wait if wait > LONGEST_WAIT => {
+                    return Err(Error::RateLimited {
+                        host: self.host.clone(),
+                        wait,
+                    });
+                }
                 wait => tokio::time::sleep(wait).await,
             }
         }
     }
 
     pub fn pause(&self, wait: Duration) {
-        let mut resume_at = self.resume_at.lock().unwrap_or_else(PoisonError::into_inner);
+        let mut resume_at = self
+            .resume_at
+            .lock()
+            .unwrap_or_else(PoisonError::into_inner);
         *resume_at = (*resume_at).max(Instant::now() + wait.min(YEAR));
     }
 }
 
 /// How long to wait, if this answer is a rate limit rather than a refusal.
-pub(super) fn requested_wait(status: StatusCode, headers: &HeaderMap, message: &str) -> Option<Duration> {
+pub(super) fn requested_wait(
+    status: StatusCode,
+    headers: &HeaderMap,
+    message: &str,
+) -> Option<Duration> {
     if !matches!(status.as_u16(), 403 | 429) {
         return None;
     }
     let number = |name: &str| headers.get(name)?.to_str().ok()?.trim().parse::<i64>().ok();
     let until_reset = |prefix: &str| {
         number(&format!("{prefix}remaining")).filter(|&left| left == 0)?;
-        let seconds = number(&format!("{prefix}reset"))?.saturating_sub(Timestamp::now().as_second());
+        let seconds =
+            number(&format!("{prefix}reset"))?.saturating_sub(Timestamp::now().as_second());
         Some(Duration::from_secs(seconds.max(0).unsigned_abs()))
     };
-    let is_limit = status == StatusCode::TOO_MANY_REQUESTS || message.to_lowercase().contains("rate limit");
+    let is_limit =
+        status == StatusCode::TOO_MANY_REQUESTS || message.to_lowercase().contains("rate limit");
     playrunner_net::retry_after(headers)
         .or_else(|| until_reset("x-ratelimit-"))
         .or_else(|| until_reset("ratelimit-"))
@@ -85,18 +110,57 @@ mod tests {
     use super::*;
 
     fn wait(status: u16, headers: &[(&'static str, &str)], message: &str) -> Option<u64> {
-        let headers = headers.iter().map(|(name, value)| (name.parse().unwrap(), value.parse().unwrap()));
-        requested_wait(StatusCode::from_u16(status).unwrap(), &headers.collect(), message).map(|wait| wait.as_secs())
+        let headers = headers
+            .iter()
+            .map(|(name, value)| (name.parse().unwrap(), value.parse().unwrap()));
+        requested_wait(
+            StatusCode::from_u16(status).unwrap(),
+            &headers.collect(),
+            message,
+        )
+        .map(|wait| wait.as_secs())
     }
 
     #[test]
     fn a_rate_limit_is_told_from_a_refusal() {
         let reset = (Timestamp::now().as_second() + 1000).to_string();
         assert_eq!(wait(403, &[("retry-after", "7")], ""), Some(7));
-        assert!(wait(403, &[("x-ratelimit-remaining", "0"), ("x-ratelimit-reset", &reset)], "").unwrap() > 900);
-        assert!(wait(429, &[("ratelimit-remaining", "0"), ("ratelimit-reset", &reset)], "").unwrap() > 900);
-        assert_eq!(wait(403, &[], "You have exceeded a secondary rate limit"), Some(60));
-        assert_eq!(wait(403, &[("x-ratelimit-remaining", "9"), ("x-ratelimit-reset", &reset)], "Forbidden"), None);
+        assert!(
+            wait(
+                403,
+                &[
+                    ("x-ratelimit-remaining", "0"),
+                    ("x-ratelimit-reset", &reset)
+                ],
+                ""
+            )
+            .unwrap()
+                > 900
+        );
+        assert!(
+            wait(
+                429,
+                &[("ratelimit-remaining", "0"), ("ratelimit-reset", &reset)],
+                ""
+            )
+            .unwrap()
+                > 900
+        );
+        assert_eq!(
+            wait(403, &[], "You have exceeded a secondary rate limit"),
+            Some(60)
+        );
+        assert_eq!(
+            wait(
+                403,
+                &[
+                    ("x-ratelimit-remaining", "9"),
+                    ("x-ratelimit-reset", &reset)
+                ],
+                "Forbidden"
+            ),
+            None
+        );
         assert_eq!(wait(404, &[("retry-after", "7")], ""), None);
     }
 
@@ -104,6 +168,9 @@ mod tests {
     async fn a_wait_of_days_is_an_error() {
         let limits = Limits::new("git.test", 1);
         limits.pause(Duration::MAX);
-        assert!(matches!(limits.turn(false).await, Err(Error::RateLimited { .. })));
+        assert!(matches!(
+            limits.turn(false).await,
+            Err(Error::RateLimited { .. })
+        ));
     }
 }

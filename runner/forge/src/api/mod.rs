@@ -57,7 +57,11 @@ struct Answer {
 
 impl Answer {
     fn parse<T: DeserializeOwned>(&self) -> Result<T> {
-        let body: &[u8] = if self.body.is_empty() { b"null" } else { &self.body };
+        let body: &[u8] = if self.body.is_empty() {
+            b"null"
+        } else {
+            &self.body
+        };
         serde_json::from_slice(body).map_err(|error| Error::Answer {
             request: self.request.clone(),
             cause: if body.trim_ascii_start().starts_with(b"<") {
@@ -83,7 +87,10 @@ impl Connection {
             "/graphql" => base.strip_suffix("/v3").unwrap_or(base),
             _ => base,
         };
-        Url::parse(&format!("{base}{path}")).map_err(|error| Error::Transport { request: path.to_owned(), cause: error.to_string() })
+        Url::parse(&format!("{base}{path}")).map_err(|error| Error::Transport {
+            request: path.to_owned(),
+            cause: error.to_string(),
+        })
     }
 
     /// Sends until there is an answer worth reporting: waits out rate limits and brief failures.
@@ -103,7 +110,11 @@ impl Connection {
                         self.limits.pause(wait.max(backoff(rate_limits)));
                         continue;
                     }
-                    let error = Error::Status { request: answer.request, status: status.as_u16(), message };
+                    let error = Error::Status {
+                        request: answer.request,
+                        status: status.as_u16(),
+                        message,
+                    };
                     (error, status.is_server_error() && request.repeatable)
                 }
                 Err(failure) => failure,
@@ -118,7 +129,11 @@ impl Connection {
     }
 
     /// An error comes with whether the request may be sent again.
-    async fn send_once(&self, request: &Request<'_>, token: Option<&SecretString>) -> Result<(StatusCode, Answer), (Error, bool)> {
+    async fn send_once(
+        &self,
+        request: &Request<'_>,
+        token: Option<&SecretString>,
+    ) -> Result<(StatusCode, Answer), (Error, bool)> {
         let mut builder = self
             .http
             .request(request.method.clone(), request.url.clone())
@@ -130,7 +145,13 @@ impl Connection {
         let broken = |error: reqwest::Error| {
             let may_repeat = request.repeatable || error.is_connect();
             let cause = describe(&error.without_url());
-            (Error::Transport { request: request.name(), cause }, may_repeat)
+            (
+                Error::Transport {
+                    request: request.name(),
+                    cause,
+                },
+                may_repeat,
+            )
         };
         let mut response = builder.send().await.map_err(broken)?;
         let mut body = Vec::new();
@@ -138,27 +159,55 @@ impl Connection {
             body.extend_from_slice(&chunk);
             if body.len() > MAX_ANSWER_BYTES {
                 let cause = format!("more than {} MiB", MAX_ANSWER_BYTES >> 20);
-                return Err((Error::Answer { request: request.name(), cause }, false));
+                return Err((
+                    Error::Answer {
+                        request: request.name(),
+                        cause,
+                    },
+                    false,
+                ));
             }
         }
         let headers = std::mem::take(response.headers_mut());
-        Ok((response.status(), Answer { request: request.name(), headers, body }))
+        Ok((
+            response.status(),
+            Answer {
+                request: request.name(),
+                headers,
+                body,
+            },
+        ))
     }
 
     fn headers(&self, token: Option<&SecretString>) -> Result<HeaderMap> {
         let mut headers = HeaderMap::new();
         if self.host.site.kind == Kind::GitHub {
-            headers.insert(ACCEPT, HeaderValue::from_static("application/vnd.github+json"));
-            headers.insert("x-github-api-version", HeaderValue::from_static("2022-11-28"));
+            headers.insert(
+                ACCEPT,
+                HeaderValue::from_static("application/vnd.github+json"),
+            );
+            headers.insert(
+                "x-github-api-version",
+                HeaderValue::from_static("2022-11-28"),
+            );
         }
         let authorization = token.map(|token| match (&self.host.credential, self.host.site.kind) {
             (Credential::JobToken(_), _) => ("job-token", token.clone()),
-            (_, Kind::Gitea) => ("authorization", format!("token {}", token.expose_secret()).into()),
-            _ => ("authorization", format!("Bearer {}", token.expose_secret()).into()),
+            (_, Kind::Gitea) => (
+                "authorization",
+                format!("token {}", token.expose_secret()).into(),
+            ),
+            _ => (
+                "authorization",
+                format!("Bearer {}", token.expose_secret()).into(),
+            ),
         });
         for (name, secret) in self.host.headers.iter().chain(&authorization) {
             let mut value = HeaderValue::from_str(secret.expose_secret()).map_err(|_| {
-                Error::Credential(format!("the credential for {} holds a line break or another control character", self.host.site))
+                Error::Credential(format!(
+                    "the credential for {} holds a line break or another control character",
+                    self.host.site
+                ))
             })?;
             value.set_sensitive(true);
             headers.insert(*name, value);
@@ -173,16 +222,25 @@ fn message(status: StatusCode, body: &[u8], token: Option<&SecretString>) -> Str
     let parts: Vec<String> = ["message", "error", "error_description", "errors"]
         .iter()
         .filter_map(|key| body.get(key).filter(|part| !part.is_null()))
-        .map(|part| part.as_str().map_or_else(|| part.to_string(), str::to_owned))
+        .map(|part| {
+            part.as_str()
+                .map_or_else(|| part.to_string(), str::to_owned)
+        })
         .collect();
     let mut text = parts.join(": ");
     if let Some(token) = token {
         text = text.replace(token.expose_secret(), "***");
     }
     if text.is_empty() {
-        text = status.canonical_reason().unwrap_or("no reason given").to_owned();
+        text = status
+            .canonical_reason()
+            .unwrap_or("no reason given")
+            .to_owned();
     }
-    text.chars().map(|c| if c.is_control() { ' ' } else { c }).take(400).collect()
+    text.chars()
+        .map(|c| if c.is_control() { ' ' } else { c })
+        .take(400)
+        .collect()
 }
 
 /// A connection, used with one identity.
@@ -194,7 +252,10 @@ pub(crate) struct Api {
 impl Api {
     /// `owner` picks a GitHub App's installation.
     pub fn new(connection: Arc<Connection>, owner: &str) -> Self {
-        Self { tokens: Tokens::new(connection.clone(), owner), connection }
+        Self {
+            tokens: Tokens::new(connection.clone(), owner),
+            connection,
+        }
     }
 
     pub fn site(&self) -> &Arc<Site> {
@@ -225,17 +286,42 @@ impl Api {
     /// A POST that must not happen twice, and so is not repeated after an unclear failure.
     pub async fn create<T: DeserializeOwned>(&self, path: &str, body: &Value) -> Result<T> {
         let url = self.connection.url(path)?;
-        self.send(Request { method: Method::POST, url, body: Some(body), repeatable: false }).await?.parse()
+        self.send(Request {
+            method: Method::POST,
+            url,
+            body: Some(body),
+            repeatable: false,
+        })
+        .await?
+        .parse()
     }
 
     /// A request with a body that does no harm when repeated.
-    pub async fn set<T: DeserializeOwned>(&self, method: Method, path: &str, body: &Value) -> Result<T> {
+    pub async fn set<T: DeserializeOwned>(
+        &self,
+        method: Method,
+        path: &str,
+        body: &Value,
+    ) -> Result<T> {
         let url = self.connection.url(path)?;
-        self.send(Request { method, url, body: Some(body), repeatable: true }).await?.parse()
+        self.send(Request {
+            method,
+            url,
+            body: Some(body),
+            repeatable: true,
+        })
+        .await?
+        .parse()
     }
 
     async fn fetch(&self, url: Url) -> Result<Answer> {
-        self.send(Request { method: Method::GET, url, body: None, repeatable: true }).await
+        self.send(Request {
+            method: Method::GET,
+            url,
+            body: None,
+            repeatable: true,
+        })
+        .await
     }
 
     async fn send(&self, request: Request<'_>) -> Result<Answer> {
@@ -246,12 +332,22 @@ impl Api {
         {
             result = self.connection.send(&request, Some(&renewed)).await;
         }
-        if let Err(Error::Status { status: status @ (401 | 403 | 404), message, .. }) = &mut result {
+        if let Err(Error::Status {
+            status: status @ (401 | 403 | 404),
+            message,
+            ..
+        }) = &mut result
+        {
             let variables = self.site().kind.variables();
             match (&token, self.credential()) {
-                (None, _) => message.push_str(&format!(" (no token was sent: set {variables} for this host)")),
-                (_, Credential::JobToken(_)) => message.push_str(" (a job token can only read its own project: set GITLAB_TOKEN)"),
-                _ if *status == 401 => message.push_str(&format!(" (the token is wrong or has expired: check {variables})")),
+                (None, _) => message.push_str(&format!(
+                    " (no token was sent: set {variables} for this host)"
+                )),
+                (_, Credential::JobToken(_)) => message
+                    .push_str(" (a job token can only read its own project: set GITLAB_TOKEN)"),
+                _ if *status == 401 => message.push_str(&format!(
+                    " (the token is wrong or has expired: check {variables})"
+                )),
                 _ => {}
             }
         }

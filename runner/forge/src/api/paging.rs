@@ -15,7 +15,11 @@ impl Api {
     }
 
     /// A list whose pages are objects, from which `items` takes the entries.
-    pub async fn list_within<P: DeserializeOwned, T>(&self, path: &str, items: fn(P) -> Vec<T>) -> Result<Vec<T>> {
+    pub async fn list_within<P: DeserializeOwned, T>(
+        &self,
+        path: &str,
+        items: fn(P) -> Vec<T>,
+    ) -> Result<Vec<T>> {
         let mut url = self.connection.url(path)?;
         let size = match self.site().kind {
             Kind::Gitea => "limit",
@@ -35,17 +39,25 @@ impl Api {
                 None => return Ok(all),
             }
         }
-        Err(Error::Answer { request: format!("GET {path}"), cause: format!("more than {MAX_PAGES} pages") })
+        Err(Error::Answer {
+            request: format!("GET {path}"),
+            cause: format!("more than {MAX_PAGES} pages"),
+        })
     }
 }
 
 /// The page after page `number`. `count` is how many entries have come, unless this page had none.
 fn next_page(url: &Url, headers: &HeaderMap, number: usize, count: Option<usize>) -> Option<Url> {
     let mut next = url.clone();
-    let links = headers.get_all(LINK).iter().filter_map(|value| value.to_str().ok());
+    let links = headers
+        .get_all(LINK)
+        .iter()
+        .filter_map(|value| value.to_str().ok());
     let link = links.flat_map(|value| value.split('<')).find_map(|link| {
         let (target, parameters) = link.split_once('>')?;
-        parameters.contains("rel=\"next\"").then(|| url.join(target).ok())?
+        parameters
+            .contains("rel=\"next\"")
+            .then(|| url.join(target).ok())?
     });
     if let Some(link) = link {
         // Only the query is taken: a forge behind a proxy may name another origin, where no
@@ -54,9 +66,13 @@ fn next_page(url: &Url, headers: &HeaderMap, number: usize, count: Option<usize>
         return Some(next);
     }
     let header = |name| headers.get(name)?.to_str().ok()?.parse::<usize>().ok();
-    let page = header("x-next-page").or_else(|| (count? < header("x-total-count")?).then_some(number + 1))?;
+    let page = header("x-next-page")
+        .or_else(|| (count? < header("x-total-count")?).then_some(number + 1))?;
     let others = url.query_pairs().filter(|(name, _)| name != "page");
-    next.query_pairs_mut().clear().extend_pairs(others).append_pair("page", &page.to_string());
+    next.query_pairs_mut()
+        .clear()
+        .extend_pairs(others)
+        .append_pair("page", &page.to_string());
     Some(next)
 }
 
@@ -66,7 +82,9 @@ mod tests {
 
     fn next(name: &'static str, value: &'static str, count: Option<usize>) -> Option<String> {
         let url = Url::parse("https://git.test/list?limit=2&page=1").unwrap();
-        let headers = [(name.parse().unwrap(), value.parse().unwrap())].into_iter().collect();
+        let headers = [(name.parse().unwrap(), value.parse().unwrap())]
+            .into_iter()
+            .collect();
         next_page(&url, &headers, 1, count).map(String::from)
     }
 

@@ -12,7 +12,8 @@ use playrunner_net::Network;
 
 use crate::api::{Api, Connection};
 use crate::{
-    Comment, Credential, Discussion, Draft, FailedCheck, GitAccess, Host, Hosts, Issue, Kind, Listed, NewThread, Numbered, Organisation, Pull, Repo, Result, Site, Status, Thread, User,
+    Comment, Credential, Discussion, Draft, FailedCheck, GitAccess, Host, Hosts, Issue, Kind,
+    Listed, NewThread, Numbered, Organisation, Pull, Repo, Result, Site, Status, Thread, User,
 };
 
 /// Bodies are sent as given: build them with [`crate::text`].
@@ -38,7 +39,13 @@ pub trait Forge: Send + Sync {
     /// After an error, any number of the threads may exist: read the discussion to know.
     async fn start_threads(&self, pull: &Pull, threads: &[NewThread]) -> Result<()>;
     /// Rewrites the first comment, and resolves or reopens the thread where the forge allows.
-    async fn edit_thread(&self, id: &Numbered, thread: &Thread, body: &str, resolved: bool) -> Result<()>;
+    async fn edit_thread(
+        &self,
+        id: &Numbered,
+        thread: &Thread,
+        body: &str,
+        resolved: bool,
+    ) -> Result<()>;
     async fn set_status(&self, pull: &Pull, status: &Status<'_>) -> Result<()>;
     /// Returns the new pull request's URL.
     async fn open_draft(&self, repo: &Repo, draft: &Draft<'_>) -> Result<String>;
@@ -57,7 +64,12 @@ pub struct Forges {
 
 impl Forges {
     pub fn new(hosts: Hosts, network: Network, concurrency: usize) -> Self {
-        Self { hosts, network, concurrency, sites: Mutex::default() }
+        Self {
+            hosts,
+            network,
+            concurrency,
+            sites: Mutex::default(),
+        }
     }
 
     pub fn client(&self, repo: &Repo) -> Result<Arc<dyn Forge>> {
@@ -69,11 +81,15 @@ impl Forges {
     }
 
     fn client_for(&self, site: &Arc<Site>, owner: &str) -> Result<Arc<dyn Forge>> {
-        let host = self.hosts.configured(site).cloned().unwrap_or_else(|| Host {
-            site: site.clone(),
-            credential: Credential::Anonymous,
-            headers: Vec::new(),
-        });
+        let host = self
+            .hosts
+            .configured(site)
+            .cloned()
+            .unwrap_or_else(|| Host {
+                site: site.clone(),
+                credential: Credential::Anonymous,
+                headers: Vec::new(),
+            });
         // Only an App has a token for each owner.
         let owner = match host.credential {
             Credential::App(_) => owner.to_lowercase(),
@@ -100,11 +116,14 @@ impl Forges {
 
 /// A commit id from a forge, checked because it reaches git's command line and further URLs.
 fn commit_id(text: String) -> Option<String> {
-    (matches!(text.len(), 40 | 64) && text.bytes().all(|byte| byte.is_ascii_hexdigit())).then_some(text)
+    (matches!(text.len(), 40 | 64) && text.bytes().all(|byte| byte.is_ascii_hexdigit()))
+        .then_some(text)
 }
 
 /// Reads `null` as the type's default: forges write it for empty text and lists, and deleted users.
-fn nullable<'de, D: serde::Deserializer<'de>, T: Default + serde::Deserialize<'de>>(deserializer: D) -> Result<T, D::Error> {
+fn nullable<'de, D: serde::Deserializer<'de>, T: Default + serde::Deserialize<'de>>(
+    deserializer: D,
+) -> Result<T, D::Error> {
     Ok(<Option<T> as serde::Deserialize>::deserialize(deserializer)?.unwrap_or_default())
 }
 

@@ -20,7 +20,10 @@ impl Repo {
     pub fn new(site: Arc<Site>, path: &str) -> Option<Self> {
         let path = path.strip_suffix(".git").unwrap_or(path);
         let depth = depth(path)?;
-        (depth == 2 || (depth > 2 && site.kind == Kind::GitLab)).then(|| Self { site, path: path.to_owned() })
+        (depth == 2 || (depth > 2 && site.kind == Kind::GitLab)).then(|| Self {
+            site,
+            path: path.to_owned(),
+        })
     }
 
     pub fn path(&self) -> &str {
@@ -36,7 +39,11 @@ impl Repo {
     }
 
     pub fn ssh_url(&self) -> String {
-        format!("git@{}:{}.git", self.site.web.host_str().unwrap_or_default(), self.path)
+        format!(
+            "git@{}:{}.git",
+            self.site.web.host_str().unwrap_or_default(),
+            self.path
+        )
     }
 }
 
@@ -130,7 +137,10 @@ enum Written<'a> {
 impl Hosts {
     pub fn pull(&self, text: &str) -> Result<Numbered> {
         self.numbered(text, PULLS)?.ok_or_else(|| {
-            misnamed(text, "a pull request: give its URL, `org/repo#N`, `group/repo!N` or `gitea:org/repo/N`")
+            misnamed(
+                text,
+                "a pull request: give its URL, `org/repo#N`, `group/repo!N` or `gitea:org/repo/N`",
+            )
         })
     }
 
@@ -162,12 +172,21 @@ impl Hosts {
         let (site, path) = match self.written(text)? {
             Written::Url(url) => {
                 let (site, rest) = self.known_sites(&url).into_iter().next().ok_or_else(|| {
-                    misnamed(text, "on a known forge: set GH_HOST, GITLAB_HOST or GITEA_HOST to its host")
+                    misnamed(
+                        text,
+                        "on a known forge: set GH_HOST, GITLAB_HOST or GITEA_HOST to its host",
+                    )
                 })?;
                 let page = match site.kind {
-                    Kind::GitHub => rest.strip_prefix("/orgs/").and_then(|rest| rest.split('/').next()),
-                    Kind::GitLab => rest.strip_prefix("/groups/").and_then(|rest| rest.split("/-/").next()),
-                    Kind::Gitea => rest.strip_prefix("/org/").and_then(|rest| rest.split('/').next()),
+                    Kind::GitHub => rest
+                        .strip_prefix("/orgs/")
+                        .and_then(|rest| rest.split('/').next()),
+                    Kind::GitLab => rest
+                        .strip_prefix("/groups/")
+                        .and_then(|rest| rest.split("/-/").next()),
+                    Kind::Gitea => rest
+                        .strip_prefix("/org/")
+                        .and_then(|rest| rest.split('/').next()),
                 };
                 (site, page.unwrap_or(rest).to_owned())
             }
@@ -176,8 +195,13 @@ impl Hosts {
         };
         let path = path.trim_matches('/').to_owned();
         match depth(&path) {
-            Some(depth) if depth == 1 || site.kind == Kind::GitLab => Ok(Organisation { site, path }),
-            _ => Err(misnamed(text, "an organisation or a group: give its URL, such as https://github.com/NAME")),
+            Some(depth) if depth == 1 || site.kind == Kind::GitLab => {
+                Ok(Organisation { site, path })
+            }
+            _ => Err(misnamed(
+                text,
+                "an organisation or a group: give its URL, such as https://github.com/NAME",
+            )),
         }
     }
 
@@ -201,21 +225,31 @@ impl Hosts {
             .chain([rest.rsplit_once(['#', '!', '/'])]);
         Ok(splits.find_map(|split| {
             let (path, digits) = split?;
-            Some(Numbered { repo: Repo::new(site.clone(), path)?, number: number(digits)? })
+            Some(Numbered {
+                repo: Repo::new(site.clone(), path)?,
+                number: number(digits)?,
+            })
         }))
     }
 
     fn written<'a>(&self, text: &'a str) -> Result<Written<'a>> {
         let text = text.trim_matches(|c: char| c.is_whitespace() || "<>\"'`\u{feff}".contains(c));
         for kind in Kind::ALL {
-            let Some(rest) = text.strip_prefix(kind.name()).and_then(|rest| rest.strip_prefix(':')) else {
+            let Some(rest) = text
+                .strip_prefix(kind.name())
+                .and_then(|rest| rest.strip_prefix(':'))
+            else {
                 continue;
             };
             let Some((address, rest)) = rest.rsplit_once(':') else {
                 return Ok(Written::Prefixed(self.home(kind, text)?, rest));
             };
             let url = parse_address(address)?;
-            let site = match self.known_sites(&url).into_iter().find(|(site, _)| site.kind == kind) {
+            let site = match self
+                .known_sites(&url)
+                .into_iter()
+                .find(|(site, _)| site.kind == kind)
+            {
                 Some((site, _)) => site,
                 None => Arc::new(Site::new(kind, address)?),
             };
@@ -233,12 +267,21 @@ impl Hosts {
     }
 
     fn home(&self, kind: Kind, text: &str) -> Result<Arc<Site>> {
-        self.default_site(kind)
-            .ok_or_else(|| misnamed(text, "complete without a host: set GITEA_HOST, or give the URL"))
+        self.default_site(kind).ok_or_else(|| {
+            misnamed(
+                text,
+                "complete without a host: set GITEA_HOST, or give the URL",
+            )
+        })
     }
 
     /// The repository in `url`, and what `parse` makes of the path after its marker.
-    fn locate<T>(&self, url: &Url, markers: &Markers, parse: impl Fn(&str) -> Option<T>) -> Option<(Repo, T)> {
+    fn locate<T>(
+        &self,
+        url: &Url,
+        markers: &Markers,
+        parse: impl Fn(&str) -> Option<T>,
+    ) -> Option<(Repo, T)> {
         let known = self.known_sites(url);
         let split = |site: &Arc<Site>, path: &str, marker: &str| {
             path.match_indices(marker).find_map(|(at, _)| {
@@ -261,7 +304,10 @@ impl Hosts {
 }
 
 fn number(digits: &str) -> Option<u64> {
-    digits.parse().ok().filter(|&number| number > 0 && !digits.starts_with('+'))
+    digits
+        .parse()
+        .ok()
+        .filter(|&number| number > 0 && !digits.starts_with('+'))
 }
 
 #[cfg(test)]

@@ -30,20 +30,41 @@ fn every_form_of_a_pull_request_is_read() {
                 "github:org/repo/7",
             ],
         ),
-        ("https://github.com/org/pull/pull/7", &["org/pull/7", "https://github.com/org/pull/pull/7"]),
+        (
+            "https://github.com/org/pull/pull/7",
+            &["org/pull/7", "https://github.com/org/pull/pull/7"],
+        ),
         (
             "https://gitlab.com/a/b/c/-/merge_requests/7",
-            &["a/b/c!7", "gitlab:a/b/c/7", "gitlab.com/a/b/c/-/merge_requests/7/diffs"],
+            &[
+                "a/b/c!7",
+                "gitlab:a/b/c/7",
+                "gitlab.com/a/b/c/-/merge_requests/7/diffs",
+            ],
         ),
         (
             "https://lab.test:8443/a/b/-/merge_requests/7",
-            &["gitlab:lab.test:8443:a/b/7", "https://lab.test:8443/a/b/-/merge_requests/7"],
+            &[
+                "gitlab:lab.test:8443:a/b/7",
+                "https://lab.test:8443/a/b/-/merge_requests/7",
+            ],
         ),
         (
             "http://tea.test:3000/org/repo/pulls/7",
-            &["gitea:org/repo/7", "gitea:org/repo#7", "gitea:tea.test:3000:org/repo/7", "http://tea.test:3000/org/repo/pull/7"],
+            &[
+                "gitea:org/repo/7",
+                "gitea:org/repo#7",
+                "gitea:tea.test:3000:org/repo/7",
+                "http://tea.test:3000/org/repo/pull/7",
+            ],
         ),
-        ("https://other.test/org/repo/pulls/7", &["https://other.test/org/repo/pull/7", "gitea:other.test:org/repo/7"]),
+        (
+            "https://other.test/org/repo/pulls/7",
+            &[
+                "https://other.test/org/repo/pull/7",
+                "gitea:other.test:org/repo/7",
+            ],
+        ),
     ];
     for (url, texts) in forms {
         for text in *texts {
@@ -63,7 +84,11 @@ fn a_path_prefix_is_no_part_of_the_project() {
 #[test]
 fn only_the_configured_host_is_configured() {
     let hosts = hosts(&[(Kind::GitLab, "lab.test/lab"), (Kind::GitHub, "hub.test")]);
-    let configured = |text| hosts.configured(&hosts.pull(text).unwrap().repo.site).is_some();
+    let configured = |text| {
+        hosts
+            .configured(&hosts.pull(text).unwrap().repo.site)
+            .is_some()
+    };
     assert!(configured("org/repo#1"));
     assert!(configured("https://LAB.test/lab/a/b/-/merge_requests/1"));
     for text in [
@@ -82,11 +107,29 @@ fn only_the_configured_host_is_configured() {
 
 #[test]
 fn malformed_names_are_refused() {
-    for text in ["", "repo#1", "org/repo", "org/repo#0", "org/repo#x", "a/b/c#1", "../x/1", "a/b?c/1", "org/repo#99999999999999999999", "https://github.com/org/repo/pull/7abc", "https://github.com/org/repo/issues/7"] {
+    for text in [
+        "",
+        "repo#1",
+        "org/repo",
+        "org/repo#0",
+        "org/repo#x",
+        "a/b/c#1",
+        "../x/1",
+        "a/b?c/1",
+        "org/repo#99999999999999999999",
+        "https://github.com/org/repo/pull/7abc",
+        "https://github.com/org/repo/issues/7",
+    ] {
         let error = hosts(&[]).pull(text).unwrap_err().to_string();
         assert!(error.contains("is not a pull request"), "{text}: {error}");
     }
-    assert!(hosts(&[]).pull("gitea:a/b/1").unwrap_err().to_string().contains("GITEA_HOST"));
+    assert!(
+        hosts(&[])
+            .pull("gitea:a/b/1")
+            .unwrap_err()
+            .to_string()
+            .contains("GITEA_HOST")
+    );
 }
 
 #[test]
@@ -94,18 +137,44 @@ fn branches_issues_and_organisations_are_read() {
     let hosts = hosts(&[(Kind::Gitea, "tea.test/git")]);
     for (text, repo) in [
         ("org/repo@fix/ü", "https://github.com/org/repo"),
-        ("https://github.com/org/repo/tree/fix/%C3%BC", "https://github.com/org/repo"),
-        ("https://lab.test/a/b/c/-/tree/fix/ü?ref_type=heads", "https://lab.test/a/b/c"),
-        ("https://tea.test/git/org/repo/src/branch/fix/ü", "https://tea.test/git/org/repo"),
+        (
+            "https://github.com/org/repo/tree/fix/%C3%BC",
+            "https://github.com/org/repo",
+        ),
+        (
+            "https://lab.test/a/b/c/-/tree/fix/ü?ref_type=heads",
+            "https://lab.test/a/b/c",
+        ),
+        (
+            "https://tea.test/git/org/repo/src/branch/fix/ü",
+            "https://tea.test/git/org/repo",
+        ),
     ] {
         let branch = hosts.branch(text).unwrap();
-        assert_eq!((branch.repo.url().as_str(), branch.name.as_str()), (repo, "fix/ü"));
+        assert_eq!(
+            (branch.repo.url().as_str(), branch.name.as_str()),
+            (repo, "fix/ü")
+        );
     }
-    assert_eq!(hosts.issue("https://gitlab.com/a/b/-/issues/3").unwrap().to_string(), "a/b#3");
+    assert_eq!(
+        hosts
+            .issue("https://gitlab.com/a/b/-/issues/3")
+            .unwrap()
+            .to_string(),
+        "a/b#3"
+    );
     for (text, kind, path) in [
         ("acme", Kind::GitHub, "acme"),
-        ("https://github.com/orgs/acme/repositories", Kind::GitHub, "acme"),
-        ("https://gitlab.com/groups/acme/web/-/merge_requests", Kind::GitLab, "acme/web"),
+        (
+            "https://github.com/orgs/acme/repositories",
+            Kind::GitHub,
+            "acme",
+        ),
+        (
+            "https://gitlab.com/groups/acme/web/-/merge_requests",
+            Kind::GitLab,
+            "acme/web",
+        ),
         ("https://tea.test/git/acme/", Kind::Gitea, "acme"),
         ("gitlab:lab.test:acme/web", Kind::GitLab, "acme/web"),
     ] {

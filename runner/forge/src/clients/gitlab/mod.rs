@@ -16,7 +16,8 @@ use crate::api::Api;
 use crate::error::if_visible;
 use crate::text::without_commands;
 use crate::{
-    Comment, Credential, Discussion, Draft, Error, FailedCheck, GitAccess, Issue, Listed, NewThread, Numbered, Organisation, Outcome, Pull, Repo, Result, Status, Thread, User,
+    Comment, Credential, Discussion, Draft, Error, FailedCheck, GitAccess, Issue, Listed,
+    NewThread, Numbered, Organisation, Outcome, Pull, Repo, Result, Status, Thread, User,
 };
 
 const DEVELOPER: u64 = 30;
@@ -43,7 +44,10 @@ fn note(body: &str) -> Value {
 
 impl GitLab {
     pub fn new(api: Api) -> Self {
-        Self { api, identity: OnceCell::new() }
+        Self {
+            api,
+            identity: OnceCell::new(),
+        }
     }
 
     fn has_job_token(&self) -> bool {
@@ -59,32 +63,54 @@ impl GitLab {
             }
             tokio::time::sleep(backoff(attempt)).await;
         }
-        Err(Error::Answer { request: format!("GET {path}"), cause: format!("no diff for commit {}", pull.head) })
+        Err(Error::Answer {
+            request: format!("GET {path}"),
+            cause: format!("no diff for commit {}", pull.head),
+        })
     }
 
     async fn failed_jobs(&self, pull: &Pull, own: &str) -> Result<Vec<FailedCheck>> {
-        let pipelines: Vec<wire::Pipeline> = self.api.get(&format!("{}/pipelines", request_path(&pull.id))).await?;
+        let pipelines: Vec<wire::Pipeline> = self
+            .api
+            .get(&format!("{}/pipelines", request_path(&pull.id)))
+            .await?;
         // A merged-results pipeline runs on a commit of its own.
-        let latest = pipelines.into_iter().find(|pipeline| pipeline.sha == pull.head || pipeline.reference.ends_with("/merge"));
+        let latest = pipelines
+            .into_iter()
+            .find(|pipeline| pipeline.sha == pull.head || pipeline.reference.ends_with("/merge"));
         let Some(pipeline) = latest.filter(|pipeline| pipeline.status == "failed") else {
             return Ok(Vec::new());
         };
-        let path = format!("{}/repository/commits/{}/statuses?pipeline_id={}", root(&pull.id.repo), segment(&pipeline.sha), pipeline.id);
+        let path = format!(
+            "{}/repository/commits/{}/statuses?pipeline_id={}",
+            root(&pull.id.repo),
+            segment(&pipeline.sha),
+            pipeline.id
+        );
         let mut jobs: Vec<wire::Job> = if_visible(self.api.list(&path).await)?.unwrap_or_default();
         jobs.retain(|job| job.status == "failed" && !job.allow_failure);
         if jobs.is_empty() {
-            return Ok(vec![FailedCheck { name: format!("pipeline {}", pipeline.id), url: pipeline.web_url }]);
+            return Ok(vec![FailedCheck {
+                name: format!("pipeline {}", pipeline.id),
+                url: pipeline.web_url,
+            }]);
         }
         // Our status joins the pipeline, and may be all that failed it.
         Ok(jobs
             .into_iter()
             .filter(|job| job.name != own)
-            .map(|job| FailedCheck { name: job.name, url: job.target_url.unwrap_or_else(|| pipeline.web_url.clone()) })
+            .map(|job| FailedCheck {
+                name: job.name,
+                url: job.target_url.unwrap_or_else(|| pipeline.web_url.clone()),
+            })
             .collect())
     }
 
     async fn put(&self, path: String, body: Value) -> Result<()> {
-        self.api.set::<IgnoredAny>(Method::PUT, &path, &body).await.map(drop)
+        self.api
+            .set::<IgnoredAny>(Method::PUT, &path, &body)
+            .await
+            .map(drop)
     }
 }
 
@@ -99,13 +125,20 @@ impl Forge for GitLab {
             if self.has_job_token() || !self.api.has_token().await? {
                 return Ok(None);
             }
-            self.api.get::<wire::Account>("/user").await.map(|account| Some(account.into()))
+            self.api
+                .get::<wire::Account>("/user")
+                .await
+                .map(|account| Some(account.into()))
         };
         self.identity.get_or_try_init(ask).await.cloned()
     }
 
     async fn can_push(&self, repo: &Repo, user: &User) -> Result<bool> {
-        let member: Option<Value> = if_visible(self.api.get(&format!("{}/members/all/{}", root(repo), user.id)).await)?;
+        let member: Option<Value> = if_visible(
+            self.api
+                .get(&format!("{}/members/all/{}", root(repo), user.id))
+                .await,
+        )?;
         Ok(member.and_then(|member| member["access_level"].as_u64()) >= Some(DEVELOPER))
     }
 
@@ -113,12 +146,16 @@ impl Forge for GitLab {
         let path = format!("/groups/{}/{OPEN}", segment(organisation.path()));
         let mut projects = BTreeMap::new();
         for item in self.api.list::<wire::Item>(&path).await? {
-            let repo = item.project(&organisation.site).ok_or_else(|| Error::Answer {
-                request: format!("GET {path}"),
-                cause: "a merge request that names no project".into(),
-            })?;
+            let repo = item
+                .project(&organisation.site)
+                .ok_or_else(|| Error::Answer {
+                    request: format!("GET {path}"),
+                    cause: "a merge request that names no project".into(),
+                })?;
             let pull = item.into_pull(&repo);
-            let listed = projects.entry(repo.path().to_owned()).or_insert(Listed { repo, pulls: None });
+            let listed = projects
+                .entry(repo.path().to_owned())
+                .or_insert(Listed { repo, pulls: None });
             listed.pulls.get_or_insert_default().push(pull);
         }
         Ok(projects.into_values().collect())
@@ -131,16 +168,29 @@ impl Forge for GitLab {
 
     async fn default_branch(&self, repo: &Repo) -> Result<String> {
         let project: Value = self.api.get(&root(repo)).await?;
-        Ok(project["default_branch"].as_str().unwrap_or_default().to_owned())
+        Ok(project["default_branch"]
+            .as_str()
+            .unwrap_or_default()
+            .to_owned())
     }
 
     async fn issue(&self, id: &Numbered) -> Result<Issue> {
-        let issue: wire::Item = self.api.get(&format!("{}/issues/{}", root(&id.repo), id.number)).await?;
-        Ok(Issue { title: issue.title, description: issue.description })
+        let issue: wire::Item = self
+            .api
+            .get(&format!("{}/issues/{}", root(&id.repo), id.number))
+            .await?;
+        Ok(Issue {
+            title: issue.title,
+            description: issue.description,
+        })
     }
 
     async fn pull(&self, id: &Numbered) -> Result<Pull> {
-        Ok(self.api.get::<wire::Item>(&request_path(id)).await?.into_pull(&id.repo))
+        Ok(self
+            .api
+            .get::<wire::Item>(&request_path(id))
+            .await?
+            .into_pull(&id.repo))
     }
 
     async fn failed_checks(&self, pull: &Pull, own: &str) -> Result<Vec<FailedCheck>> {
@@ -155,16 +205,28 @@ impl Forge for GitLab {
         if self.identity().await?.is_none() {
             return Ok(Discussion::default());
         }
-        Ok(wire::discussion(id, self.api.list(&format!("{}/discussions", request_path(id))).await?))
+        Ok(wire::discussion(
+            id,
+            self.api
+                .list(&format!("{}/discussions", request_path(id)))
+                .await?,
+        ))
     }
 
     async fn comment(&self, id: &Numbered, body: &str) -> Result<Comment> {
-        let created: wire::Note = self.api.create(&format!("{}/notes", request_path(id)), &note(body)).await?;
+        let created: wire::Note = self
+            .api
+            .create(&format!("{}/notes", request_path(id)), &note(body))
+            .await?;
         Ok(created.into_comment(id))
     }
 
     async fn edit_comment(&self, id: &Numbered, comment: &Comment, body: &str) -> Result<()> {
-        self.put(format!("{}/notes/{}", request_path(id), comment.id), note(body)).await
+        self.put(
+            format!("{}/notes/{}", request_path(id), comment.id),
+            note(body),
+        )
+        .await
     }
 
     async fn start_threads(&self, pull: &Pull, threads: &[NewThread]) -> Result<()> {
@@ -183,18 +245,31 @@ impl Forge for GitLab {
             if let Some(old_line) = position.old_line {
                 body["position"]["old_line"] = old_line.into();
             }
-            self.api.create::<IgnoredAny>(&format!("{}/discussions", request_path(&pull.id)), &body).await?;
+            self.api
+                .create::<IgnoredAny>(&format!("{}/discussions", request_path(&pull.id)), &body)
+                .await?;
         }
         Ok(())
     }
 
-    async fn edit_thread(&self, id: &Numbered, thread: &Thread, body: &str, resolved: bool) -> Result<()> {
-        let path = format!("{}/discussions/{}", request_path(id), segment(thread.handle.as_deref().unwrap_or_default()));
+    async fn edit_thread(
+        &self,
+        id: &Numbered,
+        thread: &Thread,
+        body: &str,
+        resolved: bool,
+    ) -> Result<()> {
+        let path = format!(
+            "{}/discussions/{}",
+            request_path(id),
+            segment(thread.handle.as_deref().unwrap_or_default())
+        );
         if thread.resolved_by.is_some() != resolved {
             // A Reporter may comment but not resolve.
             if_visible(self.put(path.clone(), json!({"resolved": resolved})).await)?;
         }
-        self.put(format!("{path}/notes/{}", thread.comment.id), note(body)).await
+        self.put(format!("{path}/notes/{}", thread.comment.id), note(body))
+            .await
     }
 
     async fn set_status(&self, pull: &Pull, status: &Status<'_>) -> Result<()> {
@@ -204,7 +279,10 @@ impl Forge for GitLab {
         };
         let body = json!({"state": state, "name": status.name, "description": status.description, "target_url": status.url});
         let path = format!("{}/statuses/{}", root(&pull.id.repo), pull.head);
-        self.api.set::<IgnoredAny>(Method::POST, &path, &body).await.map(drop)
+        self.api
+            .set::<IgnoredAny>(Method::POST, &path, &body)
+            .await
+            .map(drop)
     }
 
     async fn open_draft(&self, repo: &Repo, draft: &Draft<'_>) -> Result<String> {
@@ -214,7 +292,10 @@ impl Forge for GitLab {
             "title": format!("Draft: {}", draft.title),
             "description": without_commands(draft.body),
         });
-        let opened: wire::Item = self.api.create(&format!("{}/merge_requests", root(repo)), &body).await?;
+        let opened: wire::Item = self
+            .api
+            .create(&format!("{}/merge_requests", root(repo)), &body)
+            .await?;
         Ok(opened.web_url)
     }
 }

@@ -14,7 +14,10 @@ pub struct Account {
 
 impl From<Account> for User {
     fn from(account: Account) -> Self {
-        Self { id: account.id, login: account.username }
+        Self {
+            id: account.id,
+            login: account.username,
+        }
     }
 }
 
@@ -61,13 +64,23 @@ impl Item {
     /// The project that the item says it belongs to.
     pub fn project(&self, site: &std::sync::Arc<Site>) -> Option<Repo> {
         let referenced = self.references.full.split_once('!').map(|(path, _)| path);
-        let linked = || Some(self.web_url.strip_prefix(&format!("{site}/"))?.split_once("/-/")?.0);
+        let linked = || {
+            Some(
+                self.web_url
+                    .strip_prefix(&format!("{site}/"))?
+                    .split_once("/-/")?
+                    .0,
+            )
+        };
         Repo::new(site.clone(), referenced.or_else(linked)?)
     }
 
     pub fn into_pull(self, asked: &Repo) -> Pull {
         Pull {
-            id: Numbered { repo: self.project(&asked.site).unwrap_or_else(|| asked.clone()), number: self.iid },
+            id: Numbered {
+                repo: self.project(&asked.site).unwrap_or_else(|| asked.clone()),
+                number: self.iid,
+            },
             title: self.title,
             description: self.description,
             author: self.author.into(),
@@ -130,7 +143,8 @@ pub fn discussion(pull: &Numbered, all: Vec<Notes>) -> Discussion {
             match note.position.take() {
                 Some(position) => discussion.threads.push(Thread {
                     path: position.new_path,
-                    resolved_by: (note.resolved == Some(true)).then(|| note.resolved_by.take().unwrap_or_default().into()),
+                    resolved_by: (note.resolved == Some(true))
+                        .then(|| note.resolved_by.take().unwrap_or_default().into()),
                     handle: id.clone(),
                     comment: note.into_comment(pull),
                 }),

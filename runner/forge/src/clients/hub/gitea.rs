@@ -31,7 +31,9 @@ pub async fn threads(api: &Api, id: &Numbered) -> Result<Vec<Thread>> {
     let reviews: Vec<Review> = api.list(&path).await?;
     let paths: Vec<String> = reviews
         .iter()
-        .filter(|review| review.comments_count != Some(0) && review.state.as_deref() != Some("PENDING"))
+        .filter(|review| {
+            review.comments_count != Some(0) && review.state.as_deref() != Some("PENDING")
+        })
         .map(|review| format!("{path}/{}/comments", review.id))
         .collect();
     let remarks = try_join_all(paths.iter().map(|path| api.list::<wire::Remark>(path))).await?;
@@ -44,5 +46,7 @@ pub async fn start_threads(api: &Api, pull: &Pull, threads: &[NewThread]) -> Res
         .map(|NewThread { position, body }| json!({"path": position.path, "new_position": position.line, "body": body}))
         .collect();
     let body = json!({"event": "COMMENT", "commit_id": pull.head, "comments": comments});
-    api.create::<IgnoredAny>(&format!("{}/reviews", pull_path(&pull.id)), &body).await.map(drop)
+    api.create::<IgnoredAny>(&format!("{}/reviews", pull_path(&pull.id)), &body)
+        .await
+        .map(drop)
 }

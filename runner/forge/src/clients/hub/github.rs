@@ -9,7 +9,9 @@ use super::{pull_path, root, wire};
 use crate::api::Api;
 use crate::clients::segment;
 use crate::error::if_visible;
-use crate::{Credential, FailedCheck, NewThread, Numbered, Position, Pull, Repo, Result, Thread, User};
+use crate::{
+    Credential, FailedCheck, NewThread, Numbered, Position, Pull, Repo, Result, Thread, User,
+};
 
 const THREADS: &str = "query($owner: String!, $name: String!, $number: Int!, $after: String) {
   repository(owner: $owner, name: $name) { pullRequest(number: $number) {
@@ -22,11 +24,16 @@ const THREADS: &str = "query($owner: String!, $name: String!, $number: Int!, $af
 async fn graphql(api: &Api, query: &str, variables: Value) -> Result<Value> {
     let body = json!({"query": query, "variables": variables});
     let answer: Option<Value> = if_visible(api.set(Method::POST, "/graphql", &body).await)?;
-    Ok(answer.and_then(|mut answer| answer.get_mut("data").map(Value::take)).unwrap_or_default())
+    Ok(answer
+        .and_then(|mut answer| answer.get_mut("data").map(Value::take))
+        .unwrap_or_default())
 }
 
 fn named(login: impl Into<String>) -> User {
-    User { id: 0, login: login.into() }
+    User {
+        id: 0,
+        login: login.into(),
+    }
 }
 
 pub async fn identity(api: &Api) -> Result<User> {
@@ -43,9 +50,16 @@ pub async fn identity(api: &Api) -> Result<User> {
 }
 
 pub async fn can_push(api: &Api, repo: &Repo, user: &User) -> Result<bool> {
-    let path = format!("{}/collaborators/{}/permission", root(repo), segment(&user.login));
+    let path = format!(
+        "{}/collaborators/{}/permission",
+        root(repo),
+        segment(&user.login)
+    );
     let answer: Value = api.get(&path).await?;
-    Ok(matches!(answer["permission"].as_str(), Some("admin" | "maintain" | "write")))
+    Ok(matches!(
+        answer["permission"].as_str(),
+        Some("admin" | "maintain" | "write")
+    ))
 }
 
 pub async fn installed_repositories(api: &Api, owner: &str) -> Result<Vec<wire::Repository>> {
@@ -53,11 +67,21 @@ pub async fn installed_repositories(api: &Api, owner: &str) -> Result<Vec<wire::
     struct Page {
         repositories: Vec<wire::Repository>,
     }
-    let mut all = api.list_within("/installation/repositories", |page: Page| page.repositories).await?;
+    let mut all = api
+        .list_within("/installation/repositories", |page: Page| page.repositories)
+        .await?;
     let listed = all.len();
-    all.retain(|repository| repository.full_name.split('/').next().is_some_and(|name| name.eq_ignore_ascii_case(owner)));
+    all.retain(|repository| {
+        repository
+            .full_name
+            .split('/')
+            .next()
+            .is_some_and(|name| name.eq_ignore_ascii_case(owner))
+    });
     if all.is_empty() && listed > 0 {
-        return Err(crate::Error::Credential(format!("the GitHub App's installation is not the one on {owner}")));
+        return Err(crate::Error::Credential(format!(
+            "the GitHub App's installation is not the one on {owner}"
+        )));
     }
     Ok(all)
 }
@@ -73,11 +97,23 @@ pub async fn failed_runs(api: &Api, commit: &str) -> Result<Vec<FailedCheck>> {
         conclusion: Option<String>,
         html_url: Option<String>,
     }
-    let runs = api.list_within(&format!("{commit}/check-runs"), |page: Page| page.check_runs).await?;
+    let runs = api
+        .list_within(&format!("{commit}/check-runs"), |page: Page| {
+            page.check_runs
+        })
+        .await?;
     Ok(runs
         .into_iter()
-        .filter(|run| matches!(run.conclusion.as_deref(), Some("failure" | "timed_out" | "action_required")))
-        .map(|run| FailedCheck { name: run.name, url: run.html_url.unwrap_or_default() })
+        .filter(|run| {
+            matches!(
+                run.conclusion.as_deref(),
+                Some("failure" | "timed_out" | "action_required")
+            )
+        })
+        .map(|run| FailedCheck {
+            name: run.name,
+            url: run.html_url.unwrap_or_default(),
+        })
         .collect())
 }
 
@@ -95,8 +131,13 @@ pub async fn threads(api: &Api, id: &Numbered) -> Result<Vec<Thread>> {
         let data = graphql(api, THREADS, variables).await?;
         let page = &data["repository"]["pullRequest"]["reviewThreads"];
         for node in page["nodes"].as_array().into_iter().flatten() {
-            let first = node["comments"]["nodes"][0]["fullDatabaseId"].as_str().and_then(|id| id.parse().ok());
-            if let Some(thread) = threads.iter_mut().find(|thread| Some(thread.comment.id) == first) {
+            let first = node["comments"]["nodes"][0]["fullDatabaseId"]
+                .as_str()
+                .and_then(|id| id.parse().ok());
+            if let Some(thread) = threads
+                .iter_mut()
+                .find(|thread| Some(thread.comment.id) == first)
+            {
                 thread.handle = node["id"].as_str().map(str::to_owned);
                 let resolver = node["resolvedBy"]["login"].as_str().unwrap_or_default();
                 thread.resolved_by = (node["isResolved"] == true).then(|| named(resolver));
@@ -112,7 +153,12 @@ pub async fn threads(api: &Api, id: &Numbered) -> Result<Vec<Thread>> {
 
 pub async fn start_threads(api: &Api, pull: &Pull, threads: &[NewThread]) -> Result<()> {
     let comment = |NewThread { position, body }: &NewThread| {
-        let Position { path, first_line, line, .. } = position;
+        let Position {
+            path,
+            first_line,
+            line,
+            ..
+        } = position;
         let mut comment = json!({"path": path, "body": body, "line": line, "side": "RIGHT"});
         if first_line < line {
             comment["start_line"] = (*first_line).into();
@@ -125,19 +171,30 @@ pub async fn start_threads(api: &Api, pull: &Pull, threads: &[NewThread]) -> Res
         [only] => ("comments", comment(only)),
         _ => {
             let comments: Vec<_> = threads.iter().map(comment).collect();
-            ("reviews", json!({"event": "COMMENT", "body": format!("{} comments on this change.", threads.len()), "comments": comments}))
+            (
+                "reviews",
+                json!({"event": "COMMENT", "body": format!("{} comments on this change.", threads.len()), "comments": comments}),
+            )
         }
     };
     body["commit_id"] = pull.head.as_str().into();
-    api.create::<IgnoredAny>(&format!("{}/{section}", pull_path(&pull.id)), &body).await.map(drop)
+    api.create::<IgnoredAny>(&format!("{}/{section}", pull_path(&pull.id)), &body)
+        .await
+        .map(drop)
 }
 
 /// Resolving needs write access to the code, which a reviewer's token should lack, so a
 /// refusal is no error.
 pub async fn resolve(api: &Api, thread: &Thread, resolved: bool) -> Result<()> {
-    if let Some(handle) = thread.handle.as_ref().filter(|_| thread.resolved_by.is_some() != resolved) {
+    if let Some(handle) = thread
+        .handle
+        .as_ref()
+        .filter(|_| thread.resolved_by.is_some() != resolved)
+    {
         let verb = if resolved { "resolve" } else { "unresolve" };
-        let mutation = format!("mutation($id: ID!) {{ {verb}ReviewThread(input: {{threadId: $id}}) {{ thread {{ id }} }} }}");
+        let mutation = format!(
+            "mutation($id: ID!) {{ {verb}ReviewThread(input: {{threadId: $id}}) {{ thread {{ id }} }} }}"
+        );
         graphql(api, &mutation, json!({"id": handle})).await?;
     }
     Ok(())

@@ -14,7 +14,8 @@ use super::Forge;
 use crate::api::Api;
 use crate::error::if_visible;
 use crate::{
-    Comment, Credential, Discussion, Draft, FailedCheck, GitAccess, Issue, Kind, Listed, NewThread, Numbered, Organisation, Outcome, Pull, Repo, Result, Status, Thread, User,
+    Comment, Credential, Discussion, Draft, FailedCheck, GitAccess, Issue, Kind, Listed, NewThread,
+    Numbered, Organisation, Outcome, Pull, Repo, Result, Status, Thread, User,
 };
 
 pub struct Hub {
@@ -36,7 +37,10 @@ fn issue_path(id: &Numbered) -> String {
 
 impl Hub {
     pub fn new(api: Api) -> Self {
-        Self { api, identity: OnceCell::new() }
+        Self {
+            api,
+            identity: OnceCell::new(),
+        }
     }
 
     fn is_github(&self) -> bool {
@@ -56,7 +60,10 @@ impl Hub {
     }
 
     async fn rewrite(&self, path: String, body: &str) -> Result<()> {
-        self.api.set::<IgnoredAny>(Method::PATCH, &path, &json!({"body": body})).await.map(drop)
+        self.api
+            .set::<IgnoredAny>(Method::PATCH, &path, &json!({"body": body}))
+            .await
+            .map(drop)
     }
 }
 
@@ -104,57 +111,100 @@ impl Forge for Hub {
     }
 
     async fn open_pulls(&self, repo: &Repo) -> Result<Vec<Pull>> {
-        let pulls: Vec<wire::PullRequest> = self.api.list(&format!("{}/pulls?state=open", root(repo))).await?;
+        let pulls: Vec<wire::PullRequest> = self
+            .api
+            .list(&format!("{}/pulls?state=open", root(repo)))
+            .await?;
         Ok(pulls.into_iter().map(|pull| pull.into_pull(repo)).collect())
     }
 
     async fn default_branch(&self, repo: &Repo) -> Result<String> {
-        Ok(self.api.get::<wire::Repository>(&root(repo)).await?.default_branch)
+        Ok(self
+            .api
+            .get::<wire::Repository>(&root(repo))
+            .await?
+            .default_branch)
     }
 
     async fn issue(&self, id: &Numbered) -> Result<Issue> {
         let issue: wire::Described = self.api.get(&issue_path(id)).await?;
-        Ok(Issue { title: issue.title, description: issue.body })
+        Ok(Issue {
+            title: issue.title,
+            description: issue.body,
+        })
     }
 
     async fn pull(&self, id: &Numbered) -> Result<Pull> {
-        Ok(self.api.get::<wire::PullRequest>(&pull_path(id)).await?.into_pull(&id.repo))
+        Ok(self
+            .api
+            .get::<wire::PullRequest>(&pull_path(id))
+            .await?
+            .into_pull(&id.repo))
     }
 
     async fn failed_checks(&self, pull: &Pull, own: &str) -> Result<Vec<FailedCheck>> {
         let commit = format!("{}/commits/{}", root(&pull.id.repo), pull.head);
         let path = format!("{commit}/status");
-        let statuses = self.api.list_within(&path, |page: wire::CombinedStatus| page.statuses).await;
+        let statuses = self
+            .api
+            .list_within(&path, |page: wire::CombinedStatus| page.statuses)
+            .await;
         let mut failed: Vec<_> = if_visible(statuses)?
             .into_iter()
             .flatten()
-            .filter(|status| matches!(status.state.as_deref().or(status.status.as_deref()), Some("failure" | "error")))
-            .map(|status| FailedCheck { name: status.context, url: status.target_url.unwrap_or_default() })
+            .filter(|status| {
+                matches!(
+                    status.state.as_deref().or(status.status.as_deref()),
+                    Some("failure" | "error")
+                )
+            })
+            .map(|status| FailedCheck {
+                name: status.context,
+                url: status.target_url.unwrap_or_default(),
+            })
             .collect();
         if self.is_github() {
-            failed.extend(if_visible(github::failed_runs(&self.api, &commit).await)?.into_iter().flatten());
+            failed.extend(
+                if_visible(github::failed_runs(&self.api, &commit).await)?
+                    .into_iter()
+                    .flatten(),
+            );
         }
         failed.retain(|check| check.name != own);
         Ok(failed)
     }
 
     async fn discussion(&self, id: &Numbered) -> Result<Discussion> {
-        let comments: Vec<wire::Remark> = self.api.list(&format!("{}/comments", issue_path(id))).await?;
+        let comments: Vec<wire::Remark> = self
+            .api
+            .list(&format!("{}/comments", issue_path(id)))
+            .await?;
         let threads = if self.is_github() {
             github::threads(&self.api, id).await?
         } else {
             gitea::threads(&self.api, id).await?
         };
-        Ok(Discussion { comments: comments.into_iter().map(Into::into).collect(), threads })
+        Ok(Discussion {
+            comments: comments.into_iter().map(Into::into).collect(),
+            threads,
+        })
     }
 
     async fn comment(&self, id: &Numbered, body: &str) -> Result<Comment> {
         let path = format!("{}/comments", issue_path(id));
-        Ok(self.api.create::<wire::Remark>(&path, &json!({"body": body})).await?.into())
+        Ok(self
+            .api
+            .create::<wire::Remark>(&path, &json!({"body": body}))
+            .await?
+            .into())
     }
 
     async fn edit_comment(&self, id: &Numbered, comment: &Comment, body: &str) -> Result<()> {
-        self.rewrite(format!("{}/issues/comments/{}", root(&id.repo), comment.id), body).await
+        self.rewrite(
+            format!("{}/issues/comments/{}", root(&id.repo), comment.id),
+            body,
+        )
+        .await
     }
 
     async fn start_threads(&self, pull: &Pull, threads: &[NewThread]) -> Result<()> {
@@ -165,13 +215,23 @@ impl Forge for Hub {
         }
     }
 
-    async fn edit_thread(&self, id: &Numbered, thread: &Thread, body: &str, resolved: bool) -> Result<()> {
+    async fn edit_thread(
+        &self,
+        id: &Numbered,
+        thread: &Thread,
+        body: &str,
+        resolved: bool,
+    ) -> Result<()> {
         if !self.is_github() {
             // Gitea's API cannot resolve a thread.
             return self.edit_comment(id, &thread.comment, body).await;
         }
         github::resolve(&self.api, thread, resolved).await?;
-        self.rewrite(format!("{}/pulls/comments/{}", root(&id.repo), thread.comment.id), body).await
+        self.rewrite(
+            format!("{}/pulls/comments/{}", root(&id.repo), thread.comment.id),
+            body,
+        )
+        .await
     }
 
     async fn set_status(&self, pull: &Pull, status: &Status<'_>) -> Result<()> {
@@ -182,7 +242,10 @@ impl Forge for Hub {
         };
         let body = json!({"state": state, "context": status.name, "description": status.description, "target_url": status.url});
         let path = format!("{}/statuses/{}", root(&pull.id.repo), pull.head);
-        self.api.set::<IgnoredAny>(Method::POST, &path, &body).await.map(drop)
+        self.api
+            .set::<IgnoredAny>(Method::POST, &path, &body)
+            .await
+            .map(drop)
     }
 
     async fn open_draft(&self, repo: &Repo, draft: &Draft<'_>) -> Result<String> {
@@ -192,7 +255,10 @@ impl Forge for Hub {
         } else {
             body["title"] = format!("WIP: {}", draft.title).into();
         }
-        let opened: wire::Described = self.api.create(&format!("{}/pulls", root(repo)), &body).await?;
+        let opened: wire::Described = self
+            .api
+            .create(&format!("{}/pulls", root(repo)), &body)
+            .await?;
         Ok(opened.html_url)
     }
 }

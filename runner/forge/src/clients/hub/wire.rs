@@ -72,9 +72,13 @@ pub struct PullRequest {
 
 impl PullRequest {
     pub fn into_pull(self, asked: &Repo) -> Pull {
-        let repo = Repo::new(asked.site.clone(), &self.base.repo.full_name).unwrap_or_else(|| asked.clone());
+        let repo = Repo::new(asked.site.clone(), &self.base.repo.full_name)
+            .unwrap_or_else(|| asked.clone());
         Pull {
-            id: Numbered { repo, number: self.number },
+            id: Numbered {
+                repo,
+                number: self.number,
+            },
             title: self.text.title,
             description: self.text.body,
             author: self.user.into(),
