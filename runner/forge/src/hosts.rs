@@ -66,7 +66,9 @@ impl Site {
         let path = path.strip_suffix(suffix).unwrap_or(path).to_owned();
         web.set_path(&path);
         let host = web.host_str().unwrap_or_default();
+        let host = host.strip_prefix("api.").unwrap_or(host).to_owned();
         let api = if kind == Kind::GitHub && (host == "github.com" || host.ends_with(".ghe.com")) {
+            web = parse_address(&host)?;
             parse_address(&format!("api.{host}"))?
         } else {
             parse_address(&format!("{}{suffix}", web.as_str().trim_end_matches('/')))?
@@ -190,6 +192,7 @@ mod tests {
     fn the_api_follows_from_the_address() {
         for (kind, address, api) in [
             (Kind::GitHub, "github.com", "https://api.github.com/"),
+            (Kind::GitHub, "api.github.com", "https://api.github.com/"),
             (Kind::GitHub, "acme.ghe.com", "https://api.acme.ghe.com/"),
             (Kind::GitHub, "git.test/", "https://git.test/api/v3"),
             (

@@ -7,7 +7,6 @@ mod hosts;
 mod model;
 mod names;
 pub mod seal;
-pub mod text;
 
 pub use api::{App, Credential, GitAccess};
 pub use clients::{Forge, Forges};

@@ -2,7 +2,10 @@
 
 use jiff::Timestamp;
 
-use crate::{Numbered, Repo};
+use crate::{Kind, Numbered, Repo};
+
+/// The most characters that a comment may have. GitHub's limit is the lowest of the three.
+pub const MAX_COMMENT: usize = 65_536;
 
 #[derive(Clone, Debug, Default, PartialEq, Eq, Hash)]
 pub struct User {
@@ -11,8 +14,7 @@ pub struct User {
 }
 
 impl User {
-    /// GitHub spells an app's name with `[bot]` in one API and without it in the other, so
-    /// the clients always add it. Case never tells two users apart.
+    /// A deleted user has no name, and is nobody.
     pub fn is(&self, other: &Self) -> bool {
         !self.login.is_empty() && self.login.eq_ignore_ascii_case(&other.login)
     }
@@ -27,6 +29,8 @@ pub struct Pull {
     pub author: User,
     /// A commit id, or empty if the forge has lost the head.
     pub head: String,
+    /// `None` if it is in a fork.
+    pub head_branch: Option<String>,
     pub base_branch: String,
     /// A commit of the base branch from before any merge of this pull request.
     pub base: Option<String>,
@@ -82,10 +86,23 @@ pub struct Position {
     pub path: String,
     /// Differs from `path` for a renamed file.
     pub old_path: String,
-    pub first_line: u32,
-    pub line: u32,
+    pub first_line: usize,
+    pub line: usize,
     /// The number that `line` has on the old side, unless it was added.
-    pub old_line: Option<u32>,
+    pub old_line: Option<usize>,
+}
+
+impl Position {
+    /// A block that replaces these lines with one click, if the forge has such a thing and
+    /// `replacement` can be posted exactly as it is.
+    pub fn suggestion(&self, kind: Kind, replacement: &str) -> Option<String> {
+        let label = match kind {
+            Kind::GitHub => "suggestion".to_owned(),
+            Kind::GitLab => format!("suggestion:-{}+0", self.line - self.first_line),
+            Kind::Gitea => return None,
+        };
+        playrunner_text::exact_block(&label, replacement)
+    }
 }
 
 #[derive(Clone, Debug)]

@@ -16,7 +16,7 @@ use crate::{
     Listed, NewThread, Numbered, Organisation, Pull, Repo, Result, Site, Status, Thread, User,
 };
 
-/// Bodies are sent as given: build them with [`crate::text`].
+/// Bodies are sent as given: build them with [`playrunner_text`].
 #[async_trait]
 pub trait Forge: Send + Sync {
     async fn git_access(&self) -> Result<GitAccess>;

@@ -284,9 +284,10 @@ impl Hosts {
     ) -> Option<(Repo, T)> {
         let known = self.known_sites(url);
         let split = |site: &Arc<Site>, path: &str, marker: &str| {
-            path.match_indices(marker).find_map(|(at, _)| {
+            path.match_indices('/').find_map(|(at, _)| {
+                let rest = path[at..].strip_prefix(marker)?;
                 let repo = Repo::new(site.clone(), path[..at].trim_start_matches('/'))?;
-                Some((repo, parse(&path[at + marker.len()..])?))
+                Some((repo, parse(rest)?))
             })
         };
         if known.is_empty() {

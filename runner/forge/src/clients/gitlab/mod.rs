@@ -14,11 +14,11 @@ use tokio::sync::OnceCell;
 use super::{Forge, segment};
 use crate::api::Api;
 use crate::error::if_visible;
-use crate::text::without_commands;
 use crate::{
     Comment, Credential, Discussion, Draft, Error, FailedCheck, GitAccess, Issue, Listed,
     NewThread, Numbered, Organisation, Outcome, Pull, Repo, Result, Status, Thread, User,
 };
+use playrunner_text::without_commands;
 
 const DEVELOPER: u64 = 30;
 const DIFF_REFS_ATTEMPTS: u32 = 5;

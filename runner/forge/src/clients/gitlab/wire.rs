@@ -51,6 +51,9 @@ pub struct Item {
     author: Account,
     #[serde(deserialize_with = "nullable")]
     sha: String,
+    source_project_id: Option<u64>,
+    target_project_id: Option<u64>,
+    source_branch: String,
     target_branch: String,
     #[serde(deserialize_with = "nullable")]
     pub diff_refs: DiffRefs,
@@ -85,6 +88,8 @@ impl Item {
             description: self.description,
             author: self.author.into(),
             head: commit_id(self.sha).unwrap_or_default(),
+            head_branch: (self.source_project_id == self.target_project_id)
+                .then_some(self.source_branch),
             base_branch: self.target_branch,
             base: self.diff_refs.base_sha.and_then(commit_id),
             open: self.state.is_none_or(|state| state == "opened"),

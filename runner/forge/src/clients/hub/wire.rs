@@ -83,6 +83,8 @@ impl PullRequest {
             description: self.text.body,
             author: self.user.into(),
             head: commit_id(self.head.sha).unwrap_or_default(),
+            head_branch: (self.head.repo.full_name == self.base.repo.full_name)
+                .then_some(self.head.branch),
             base_branch: self.base.branch,
             base: commit_id(self.merge_base.unwrap_or(self.base.sha)),
             open: self.state.is_none_or(|state| state == "open"),

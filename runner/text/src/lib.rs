@@ -1,10 +1,6 @@
-//! Untrusted text as Markdown for a forge: it mentions no one, links to and loads nothing, and
-//! runs no quick action.
+//! Untrusted text as Markdown that, even on a forge, mentions no one, links to and loads
+//! nothing, and runs no quick action.
 
-use crate::{Kind, Position};
-
-/// The most characters that a comment may have. GitHub's limit is the lowest of the three.
-pub const MAX_COMMENT: usize = 65_536;
 /// Invisible, and enough to stop a forge from recognising what it interrupts.
 const JOINER: char = '\u{2060}';
 
@@ -23,7 +19,7 @@ pub fn prose(text: &str) -> String {
     }
     let rendered = parts.iter().enumerate().map(|(index, part)| {
         if index % 2 == 1 {
-            code(part)
+            code_span(part)
         } else {
             escape(part)
         }
@@ -77,7 +73,7 @@ fn backticks(text: &str, at_least: usize) -> String {
 }
 
 /// `text` as a code span. Not for a table, where `|` would end it.
-pub fn code(text: &str) -> String {
+pub fn code_span(text: &str) -> String {
     let text = text.replace(is_hidden, " ");
     let fence = backticks(&text, 1);
     let padding = if text.is_empty() || text.contains('`') {
@@ -105,20 +101,14 @@ fn fenced(label: &str, text: &str) -> String {
     )
 }
 
-/// A block that replaces the lines at `position` with one click. `None` if the forge has no
-/// such thing, or if `replacement` cannot be posted exactly as it is.
-pub fn suggestion(kind: Kind, position: &Position, replacement: &str) -> Option<String> {
-    let label = match kind {
-        Kind::GitHub => "suggestion".to_owned(),
-        Kind::GitLab => format!("suggestion:-{}+0", position.line - position.first_line),
-        Kind::Gitea => return None,
-    };
-    (without_commands(&visible(replacement)) == replacement).then(|| fenced(&label, replacement))
+/// A fenced block under `label`, unless `text` would have to be changed to be safe in one.
+pub fn exact_block(label: &str, text: &str) -> Option<String> {
+    (without_commands(&visible(text)) == text).then(|| fenced(label, text))
 }
 
 /// `text` with no line that GitLab, or a bot such as Prow, would run as a command. Fences are
 /// not relied on, since each of them reads those differently.
-pub(crate) fn without_commands(text: &str) -> String {
+pub fn without_commands(text: &str) -> String {
     let text = text.replace('\r', "");
     let lines = text
         .split_inclusive('\n')
@@ -172,7 +162,7 @@ mod tests {
 
     #[test]
     fn code_cannot_leave_its_fence() {
-        assert_eq!(code("a`b\n"), "`` a`b  ``");
+        assert_eq!(code_span("a`b\n"), "`` a`b  ``");
         assert_eq!(
             shown(&code_block("```\n\r/Merge\n// fine\n")),
             "````\n```\n·/Merge\n// fine\n````"
@@ -180,23 +170,12 @@ mod tests {
     }
 
     #[test]
-    fn a_suggestion_is_exact_or_absent() {
-        let position = Position {
-            path: "a".into(),
-            old_path: "a".into(),
-            first_line: 3,
-            line: 5,
-            old_line: None,
-        };
+    fn an_exact_block_is_exact_or_absent() {
         assert_eq!(
-            suggestion(Kind::GitLab, &position, "x").unwrap(),
-            "```suggestion:-2+0\nx\n```"
-        );
-        assert_eq!(
-            suggestion(Kind::GitHub, &position, "x\n").unwrap(),
+            exact_block("suggestion", "x\n").unwrap(),
             "```suggestion\nx\n```"
         );
-        assert_eq!(suggestion(Kind::GitLab, &position, "x\n/close"), None);
+        assert_eq!(exact_block("suggestion", "x\n/close"), None);
     }
 
     proptest! {
