@@ -40,7 +40,7 @@ pub struct Call {
     pub seconds: f64,
 }
 
-#[derive(Clone, Debug, PartialEq, Serialize)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Totals {
     /// Paid and reused.
     pub calls: usize,
@@ -53,6 +53,12 @@ pub struct Totals {
     pub reused_cost_usd: Option<f64>,
     /// The models that really answered, sorted.
     pub models: Vec<String>,
+}
+
+impl Default for Totals {
+    fn default() -> Self {
+        Self::of(&[])
+    }
 }
 
 impl Totals {
