@@ -1,0 +1,295 @@
+//! The untouched users of what changed, tests among them.
+//!
+//! Names are matched without types, so each file is weighed by the signs that it means this
+//! definition and not a namesake.
+
+use std::collections::BTreeMap;
+use std::rc::Rc;
+
+use playrunner_git::Entry;
+
+use super::edit::Edit;
+use super::pack::{Candidate, Purpose};
+use super::subject::{Effect, Nature, Subject};
+use crate::document::{Document, Library, Site};
+use crate::language::{ANSIBLE, Language, family};
+use crate::outline::{Kind, Lines, Reach, unquoted};
+use crate::paths::{distance, folder, is_test, module, role, stem, tested_stem};
+use crate::search::{Search, Sighting, Tally};
+use crate::words::{is_distinctive, listed, words};
+
+const MAX_OPENED: usize = 240;
+const MAX_SITES_PER_FILE: usize = 6;
+/// A caller up to this long is shown whole when there is room.
+const WHOLE_LINES: usize = 40;
+/// The most lines of one call's arguments.
+const CALL_LINES: usize = 8;
+
+pub fn of(
+    subjects: &[Subject],
+    search: &Search,
+    edits: &BTreeMap<&str, &Edit>,
+    library: &mut Library,
+) -> Vec<Candidate> {
+    let mut leads = Vec::new();
+    for subject in subjects {
+        let files = search.of(subject.name);
+        let mut files: Vec<_> = files.filter(|(f, _)| can_see(subject, f.path)).collect();
+        let crowd = files.len();
+        let weigh = |(file, tally)| (likelihood(subject, file, tally, search, crowd), file.path);
+        let mut weighed: Vec<(f32, &str)> = files.drain(..).map(weigh).collect();
+        weighed.sort_by(|a, b| b.0.total_cmp(&a.0));
+        // The fortieth user of one name tells less than the first of another.
+        for (rank, (likelihood, path)) in weighed.into_iter().take(MAX_OPENED).enumerate() {
+            let score = urgency(subject) * likelihood / (1.0 + rank as f32 / 40.0);
+            leads.push((score, subject, path));
+        }
+    }
+    leads.sort_by(|a, b| b.0.total_cmp(&a.0));
+    leads.retain(|(score, ..)| *score >= super::pack::LEAST_SCORE);
+    library.cut |= leads.len() > MAX_OPENED;
+    let mut candidates = Vec::new();
+    for (score, subject, path) in leads.into_iter().take(MAX_OPENED) {
+        if let Some(document) = library.open(path) {
+            let edit = edits.get(path).copied();
+            candidates.extend(in_file(subject, &document, edit, score));
+        }
+    }
+    candidates
+}
+
+fn can_see(subject: &Subject, path: &str) -> bool {
+    family(path) == family(subject.path)
+        && match subject.reach {
+            Reach::File => path == subject.path,
+            Reach::Folder if family(path) == "go" => folder(path) == folder(subject.path),
+            Reach::Folder => path.starts_with(folder(subject.path)),
+            Reach::Anywhere => true,
+        }
+}
+
+fn urgency(subject: &Subject) -> f32 {
+    match (subject.effect, subject.nature) {
+        (Effect::Removed | Effect::SignatureChanged, Nature::Defined(Kind::Type)) => 0.8,
+        (Effect::Removed | Effect::SignatureChanged, _) => 0.95,
+        (Effect::BodyChanged, Nature::Defined(Kind::Type)) => 0.35,
+        (Effect::BodyChanged, _) => 0.6,
+        (Effect::Added, _) => 0.25,
+    }
+}
+
+/// How likely it is that a file means this subject, from what the search saw. `crowd` is how many
+/// files use the name.
+fn likelihood(
+    subject: &Subject,
+    file: &Sighting,
+    tally: Tally,
+    search: &Search,
+    crowd: usize,
+) -> f32 {
+    let mentions = |word| search.tally(file, word).is_some();
+    let steps = distance(subject.path, file.path);
+    let shares_package = steps == 0 && listed("go java", family(file.path));
+    let shares_role = role(file.path).is_some() && role(file.path) == role(subject.path);
+    let is_linked = file.path == subject.path
+        || shares_role
+        || subject.owner.map_or(shares_package, mentions)
+        || subject.owner.is_none() && mentions(module(subject.path));
+    let is_rare = crowd <= 8;
+    let mut likelihood = match (is_linked, is_distinctive(subject.name) || is_rare) {
+        (true, _) => 1.0,
+        (false, true) => 0.75,
+        (false, false) if shares_package || mentions(module(subject.path)) => 0.6,
+        (false, false) => 0.3,
+    };
+    let is_function = subject.nature == Nature::Defined(Kind::Function);
+    if is_function && !tally.called && family(file.path) != "sh" {
+        likelihood *= if is_distinctive(subject.name) {
+            0.8
+        } else {
+            0.3
+        };
+    }
+    if is_test(file.path) && tested_stem(file.path) != Some(stem(subject.path)) {
+        likelihood *= 0.85;
+    }
+    likelihood / (1.0 + steps as f32 / 50.0)
+}
+
+fn in_file(
+    subject: &Subject,
+    document: &Rc<Document>,
+    edit: Option<&Edit>,
+    score: f32,
+) -> Vec<Candidate> {
+    let namesakes: Vec<_> = document.definitions_of(subject.name).collect();
+    let is_home = document.path == subject.path;
+    let is_shadowed = !is_home && namesakes.iter().any(|found| found.owner.is_none());
+    let defines = |site: &Site| namesakes.iter().any(|d| d.signature.first == site.line);
+    let mut sites: Vec<(f32, Site)> = (document.sites(subject.name))
+        .filter(|site| !edit.is_some_and(|edit| edit.shows(Lines::around(site.line, 0))))
+        .filter(|site| !(is_home && defines(site)))
+        .take(50 * MAX_SITES_PER_FILE)
+        .map(|site| {
+            (
+                fit(subject, document, &site, is_shadowed, defines(&site)),
+                site,
+            )
+        })
+        .filter(|(fit, _)| *fit > 0.0)
+        .collect();
+    sites.sort_by(|a, b| b.0.total_cmp(&a.0));
+
+    let mut candidates = Vec::new();
+    for (rank, (fit, site)) in sites.iter().take(MAX_SITES_PER_FILE).enumerate() {
+        let score = score * fit / (1.0 + 2.0 * rank as f32);
+        let routine = document.outline.routine_at(site.line);
+        let why = why(subject, document, site, defines(site));
+        let mut offer = |lines, score| {
+            candidates.push(Candidate::new(document, lines, Purpose::User, score, &why));
+        };
+        let statement = statement_at(document, site.line);
+        offer(statement, score);
+        let nearby = Lines::new(Lines::around(site.line, 4).first, statement.last + 4);
+        match routine {
+            Some(routine) if routine.lines.count() <= WHOLE_LINES => {
+                offer(nearby.within(routine.lines), 0.45 * score);
+                offer(routine.lines, 0.25 * score);
+            }
+            Some(routine) => offer(nearby.within(routine.lines), 0.45 * score),
+            None if document.outline.is_import(site.offset) => {}
+            None => offer(nearby, 0.3 * score),
+        }
+    }
+    candidates
+}
+
+/// How well one appearance of the name fits the subject, from 0 to 1.
+fn fit(
+    subject: &Subject,
+    document: &Document,
+    site: &Site,
+    is_shadowed: bool,
+    defines: bool,
+) -> f32 {
+    let (mention, outline) = (site.mention, &document.outline);
+    let line = document.line(site.line).trim();
+    let is_ansible = family(&document.path) == ANSIBLE;
+    let sure_if = |fits| if fits { 1.0 } else { 0.0 };
+    let is_whole_name = !mention.before.ends_with('-') && !mention.after.starts_with('-');
+    let kind = match subject.nature {
+        Nature::Role => return sure_if(names_role(line, subject.name)),
+        Nature::File if is_ansible || document.language == Language::Shell => {
+            return sure_if(is_whole_name && !line.starts_with('#'));
+        }
+        Nature::File => {
+            return sure_if(outline.is_import(site.offset) || line.contains("require("));
+        }
+        Nature::Defined(kind) => kind,
+    };
+    if !outline.is_code(site.offset) {
+        // Mocks, registries and `getattr` name things in strings.
+        let is_quoted = mention.after.starts_with(['"', '\'']);
+        return 0.4 * sure_if(is_quoted && is_distinctive(subject.name));
+    }
+    if kind == Kind::Handler {
+        let ends = mention.after.trim_start().chars().next();
+        return sure_if(ends.is_none_or(|next| "\"',]#".contains(next)));
+    }
+    if is_ansible || document.language == Language::Shell {
+        return sure_if(is_whole_name && !mention.before.ends_with('.'));
+    }
+    if outline.is_import(site.offset) {
+        return if subject.effect == Effect::Removed {
+            0.7
+        } else {
+            0.4
+        };
+    }
+    let is_member = subject.owner.is_some();
+    let by_qualifier = match mention.qualifier() {
+        _ if defines => 0.8 * sure_if(is_member),
+        Some(word) if word == module(subject.path) || Some(word) == subject.owner => 1.0,
+        Some(word) if word.starts_with(char::is_uppercase) && mention.before.ends_with("::") => 0.3,
+        Some(_) if is_member => 0.9,
+        Some(_) => 0.6,
+        None if is_shadowed => 0.1,
+        // Only Java and its kin reach a member without naming its object.
+        None if is_member && kind == Kind::Function && !listed("java c", family(subject.path)) => {
+            0.2
+        }
+        None => 1.0,
+    };
+    match kind == Kind::Function && !mention.is_call() {
+        true => 0.7 * by_qualifier,
+        false => by_qualifier,
+    }
+}
+
+/// `- web`, `- role: web`, `name: acme.site.web` or `roles: [web]`.
+fn names_role(line: &str, name: &str) -> bool {
+    let line = line.trim_start_matches("- ");
+    let value = match line.split_once(':') {
+        Some((key, value)) if key == "name" || words(key).any(|(_, w)| w.contains("role")) => value,
+        Some(_) => return false,
+        None => line,
+    };
+    let mut items = value.split([',', '[', ']', '{', '}', '=']).map(unquoted);
+    items.any(|item| item.rsplit(['.', '/']).next() == Some(name))
+}
+
+/// A line, and those that finish the brackets that it opens.
+fn statement_at(document: &Document, line: usize) -> Lines {
+    let mut depth = 0;
+    let closes = |number: &usize| {
+        let text = document.line(*number);
+        depth += text.matches('(').count() as isize - text.matches(')').count() as isize;
+        depth <= 0
+    };
+    let last = (line..line + CALL_LINES).find(closes);
+    Lines::new(line, last.unwrap_or(line + 2))
+}
+
+fn why(subject: &Subject, document: &Document, site: &Site, defines: bool) -> String {
+    let verb = match subject.nature {
+        _ if defines => "also defines",
+        Nature::Role => "uses the role",
+        Nature::Defined(Kind::Handler) => "notifies",
+        _ if is_test(&document.path) => "tests",
+        Nature::Defined(Kind::Function) if site.mention.is_call() => "calls",
+        _ => "uses",
+    };
+    let effect = match (subject.effect, subject.nature) {
+        (Effect::Added, _) => "which is new",
+        (Effect::SignatureChanged, Nature::Defined(Kind::Function)) => "whose signature changed",
+        (Effect::BodyChanged | Effect::SignatureChanged, _) => "which changed",
+        (Effect::Removed, _) => "which was removed or renamed",
+    };
+    format!("{verb} `{}`, {effect}", subject.name)
+}
+
+/// The start of each test file that is named after a changed file. Tests that use a changed name
+/// score higher, so this matters where they reach it indirectly.
+pub fn namesake_tests(
+    files: &[&Entry],
+    edits: &BTreeMap<&str, &Edit>,
+    library: &mut Library,
+) -> Vec<Candidate> {
+    let tests: Vec<(&str, &str)> = (files.iter())
+        .filter_map(|file| Some((file.path.as_str(), tested_stem(&file.path)?)))
+        .filter(|(path, _)| !edits.contains_key(path))
+        .collect();
+    let nearest = |path: &&str| {
+        let namesakes = tests
+            .iter()
+            .filter(|(test, tested)| *tested == stem(path) && family(test) == family(path));
+        let (test, _) = namesakes.min_by_key(|(test, _)| distance(path, test))?;
+        let document = library.open(test)?;
+        let mut definitions = document.outline.definitions.iter();
+        let first = definitions.find(|d| matches!(d.kind, Kind::Function | Kind::Block))?;
+        let why = format!("the first of the tests named after {path}");
+        let lines = first.lines.at_most(WHOLE_LINES);
+        Some(Candidate::new(&document, lines, Purpose::User, 0.1, &why))
+    };
+    edits.keys().filter_map(nearest).collect()
+}

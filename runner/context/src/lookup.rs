@@ -1,0 +1,129 @@
+//! A symbol's definitions and references, on a model's request.
+
+use playrunner_git::{Entry, Tree};
+
+use crate::document::Library;
+use crate::excerpt::{Excerpt, Found};
+use crate::outline::Lines;
+use crate::paths::{extension, is_test, is_vendored};
+use crate::search::{Search, Tally};
+use crate::words::{last_word, listed};
+
+const MAX_SEARCHED_BYTES: u64 = 256 << 20;
+const MAX_SYMBOL_BYTES: usize = 200;
+const MAX_ANSWER_BYTES: usize = 12_000;
+const MAX_OPENED: usize = 100;
+const DEFINITION_LINES: usize = 80;
+const REFERENCES_PER_FILE: usize = 12;
+const BINARY: &str = "png jpg jpeg gif webp ico pdf zip gz xz jar woff woff2 ttf mp3 mp4 so a bin";
+
+/// Where `symbol` is defined. `Type.member` and `Type::member` prefer that type's.
+pub fn definitions(tree: &Tree, symbol: &str) -> Found {
+    let (owner, name) = split(symbol);
+    let (paths, mut cut) = files_with(tree, name, |tally| tally.may_define);
+    let mut library = Library::new(tree);
+    let mut excerpts = Vec::new();
+    for document in paths.iter().filter_map(|path| library.open(path)) {
+        for definition in document.definitions_of(name).take(MAX_OPENED) {
+            let lines = definition.lines.at_most(DEFINITION_LINES);
+            let mut why = match &definition.owner {
+                Some(owner) => format!("defines `{name}` in `{owner}`"),
+                None => format!("defines `{name}`"),
+            };
+            if lines != definition.lines {
+                why += &format!("; cut, it ends at line {}", definition.lines.last);
+            }
+            let is_other = owner.is_some() && definition.owner.as_deref() != owner;
+            excerpts.push((is_other, document.excerpt(lines, why)));
+        }
+    }
+    cut |= library.cut;
+    excerpts.sort_by_key(|(is_other, _)| *is_other);
+    bounded(excerpts.into_iter().map(|(_, excerpt)| excerpt), cut)
+}
+
+/// The lines that name `symbol`, those in code first. Namesakes are not told apart.
+pub fn references(tree: &Tree, symbol: &str) -> Found {
+    let (_, name) = split(symbol);
+    let (paths, mut cut) = files_with(tree, name, |_| true);
+    let mut library = Library::new(tree);
+    let mut excerpts = Vec::new();
+    for document in paths.iter().filter_map(|path| library.open(path)) {
+        let mut sites = document.sites(name);
+        for (rank, site) in sites.by_ref().take(REFERENCES_PER_FILE).enumerate() {
+            let is_code = document.outline.is_code(site.offset);
+            let holder = document
+                .outline
+                .around(site.line)
+                .find(|d| !d.name.is_empty());
+            let why = match holder {
+                _ if !is_code => "in a comment or a string".to_owned(),
+                Some(d) if d.name == name && d.signature.first == site.line => "definition".into(),
+                Some(holder) => format!("in `{}`", holder.name),
+                None => "at the top level".to_owned(),
+            };
+            // Every file gets a few lines before any gets more.
+            let order = (!is_code, rank / 3);
+            excerpts.push((order, document.excerpt(Lines::around(site.line, 0), why)));
+        }
+        cut |= sites.next().is_some();
+    }
+    cut |= library.cut;
+    excerpts.sort_by_key(|(order, _)| *order);
+    bounded(excerpts.into_iter().map(|(_, excerpt)| excerpt), cut)
+}
+
+/// The owner and the name in `a.b.name()`. A handler's name, with its spaces, stays whole.
+fn split(symbol: &str) -> (Option<&str>, &str) {
+    let symbol = symbol.trim().trim_end_matches("()");
+    match symbol.rsplit_once("::").or(symbol.rsplit_once('.')) {
+        Some((owner, name)) if !symbol.contains(' ') => (Some(last_word(owner)), name),
+        _ => (None, symbol),
+    }
+}
+
+/// The files that mention a name, the likeliest first, and whether there may be others.
+fn files_with<'a>(
+    tree: &'a Tree,
+    name: &str,
+    is_likely: fn(Tally) -> bool,
+) -> (Vec<&'a str>, bool) {
+    let (true, Ok(entries)) = (name.len() <= MAX_SYMBOL_BYTES, tree.entries()) else {
+        return (Vec::new(), true);
+    };
+    let is_text = |entry: &&Entry| entry.mode.is_file() && !listed(BINARY, extension(&entry.path));
+    let mut files: Vec<&Entry> = entries.iter().filter(is_text).collect();
+    files.sort_by_cached_key(|entry| is_vendored(&entry.path));
+    let search = Search::run(tree, &files, vec![name.to_owned()], MAX_SEARCHED_BYTES);
+    let mut found: Vec<_> = search.of(name).collect();
+    found.sort_by_cached_key(|(file, tally)| {
+        let is_prose = listed("md rst txt adoc", extension(file.path));
+        (
+            !is_likely(*tally),
+            is_vendored(file.path),
+            is_prose,
+            is_test(file.path),
+        )
+    });
+    let paths = found.iter().take(MAX_OPENED).map(|(file, _)| file.path);
+    (paths.collect(), search.cut || found.len() > MAX_OPENED)
+}
+
+fn bounded(excerpts: impl Iterator<Item = Excerpt>, cut: bool) -> Found {
+    let mut found = Found {
+        excerpts: Vec::new(),
+        cut,
+    };
+    let mut room = MAX_ANSWER_BYTES;
+    for excerpt in excerpts {
+        let size = excerpt.path.len() + excerpt.why.len() + excerpt.text.len() + 12;
+        match room.checked_sub(size) {
+            Some(left) => {
+                room = left;
+                found.excerpts.push(excerpt);
+            }
+            None => found.cut = true,
+        }
+    }
+    found
+}

@@ -1,0 +1,74 @@
+//! What a path says about a file.
+
+use crate::words::listed;
+
+pub fn file_name(path: &str) -> &str {
+    path.rsplit_once('/').map_or(path, |(_, name)| name)
+}
+
+pub fn folder(path: &str) -> &str {
+    path.rsplit_once('/').map_or("", |(folder, _)| folder)
+}
+
+pub fn extension(path: &str) -> &str {
+    file_name(path).rsplit_once('.').map_or("", |(_, end)| end)
+}
+
+pub fn stem(path: &str) -> &str {
+    file_name(path).split('.').next().unwrap_or_default()
+}
+
+/// Whether the file is under a folder with one of these space-separated names.
+pub fn has_folder(path: &str, names: &str) -> bool {
+    folder(path).split('/').any(|part| listed(names, part))
+}
+
+/// The word that another file would import this one by.
+pub fn module(path: &str) -> &str {
+    if extension(path) == "go" || listed("__init__ mod lib index", stem(path)) {
+        file_name(folder(path).trim_end_matches("/src"))
+    } else {
+        stem(path)
+    }
+}
+
+/// The name of the file that a test file is named after.
+pub fn tested_stem(path: &str) -> Option<&str> {
+    let stem = stem(path);
+    let is_marked = [".test.", ".spec."].iter().any(|mark| path.contains(mark));
+    let mut suffixes = ["_test", "_tests", "_spec", "Test", "Tests"].into_iter();
+    (stem.strip_prefix("test_"))
+        .or_else(|| suffixes.find_map(|suffix| stem.strip_suffix(suffix)))
+        .or(is_marked.then_some(stem))
+}
+
+pub fn is_test(path: &str) -> bool {
+    tested_stem(path).is_some()
+        || stem(path) == "tests"
+        || has_folder(path, "test tests __tests__ spec molecule")
+}
+
+pub fn is_vendored(path: &str) -> bool {
+    has_folder(
+        path,
+        "vendor _vendor node_modules third_party site-packages",
+    )
+}
+
+/// How many folders one must leave and enter to get from one file to the other.
+pub fn distance(one: &str, other: &str) -> usize {
+    let parts = |path| folder(path).split_terminator('/');
+    let shared = parts(one).zip(parts(other)).take_while(|(a, b)| a == b);
+    parts(one).count() + parts(other).count() - 2 * shared.count()
+}
+
+/// The Ansible role that a file belongs to.
+pub fn role(path: &str) -> Option<&str> {
+    let parts: Vec<&str> = folder(path).split('/').collect();
+    let content = "tasks defaults vars handlers templates files meta";
+    let start = parts.iter().position(|part| *part == "roles")?;
+    let pair = parts[start + 1..]
+        .windows(2)
+        .find(|p| listed(content, p[1]))?;
+    Some(pair[0])
+}

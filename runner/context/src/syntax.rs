@@ -1,0 +1,90 @@
+//! New syntax errors.
+//!
+//! Grammars lag behind their languages, so a parser's complaint alone proves nothing. It counts
+//! only together with a fault that no version of the language accepts.
+
+use tree_sitter::{Node, Tree};
+
+use crate::language::{Language, first_line, is_comment, last_line, text_of, walk};
+use crate::words::listed;
+
+/// The line of a syntax error in `new`, if `old` had none or did not exist.
+pub fn new_syntax_error(path: &str, old: Option<&str>, new: &str) -> Option<usize> {
+    let language = Language::of(path, new);
+    // A shell's brackets need not pair, and a template is not yet code.
+    if language == Language::Shell || new.contains("{%") || path.contains("{{") {
+        return None;
+    }
+    let tree = language.parse(new)?;
+    if !tree.root_node().has_error() {
+        return None;
+    }
+    let line = certain_fault(&tree, new, language)?;
+    match old {
+        Some(old) => (!language.parse(old)?.root_node().has_error()).then_some(line),
+        None => Some(line),
+    }
+}
+
+/// A bracket or a quote with no partner, or a Python block's header with no colon.
+fn certain_fault(tree: &Tree, text: &str, language: Language) -> Option<usize> {
+    let mut open: Vec<(char, usize)> = Vec::new();
+    // The line of a header whose colon has not come yet.
+    let mut header = None;
+    let mut previous: Option<Node> = None;
+    for token in tokens(tree) {
+        let line = first_line(token);
+        if language == Language::Python && open.is_empty() {
+            let gap = |before: Node| text.get(before.start_byte()..token.start_byte());
+            let starts_statement = previous.is_none_or(|before| {
+                last_line(before) < line && gap(before).is_some_and(|gap| !gap.contains('\\'))
+            });
+            let headers = "def class if elif else for while try except finally with";
+            match text_of(token, text) {
+                _ if starts_statement && header.is_some() => return header,
+                word if starts_statement && listed(headers, word) => header = Some(line),
+                ":" => header = None,
+                _ => {}
+            }
+        }
+        previous = Some(token);
+        let marks = match token.kind() {
+            "string_start" => "«",
+            "string_end" => "»",
+            _ if token.is_named() => "",
+            kind => kind,
+        };
+        for mark in marks.chars() {
+            if let Some(closer) = closer_of(mark) {
+                open.push((closer, line));
+            } else if ")]}»".contains(mark) {
+                match open.pop() {
+                    Some((closer, _)) if closer == mark => {}
+                    Some((closer, opened)) if closer != '}' => return Some(opened),
+                    _ => return Some(line),
+                }
+            }
+        }
+    }
+    open.last().map(|(_, line)| *line).or(header)
+}
+
+fn closer_of(opener: char) -> Option<char> {
+    let pairs = [('(', ')'), ('[', ']'), ('{', '}'), ('«', '»')];
+    pairs
+        .iter()
+        .find(|pair| pair.0 == opener)
+        .map(|pair| pair.1)
+}
+
+/// The tokens that are really in the text, without comments.
+fn tokens(tree: &Tree) -> Vec<Node<'_>> {
+    let mut tokens = Vec::new();
+    walk(tree.root_node(), |node, _| {
+        if node.child_count() == 0 && !node.is_missing() && !is_comment(node) {
+            tokens.push(node);
+        }
+        !is_comment(node)
+    });
+    tokens
+}
