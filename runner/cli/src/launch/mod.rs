@@ -1,1 +1,143 @@
-//! Not built yet.
+//! A review launched as a playbook: recognising one, and running it without Ansible.
+//!
+//! Whatever only Ansible can resolve is not recognised. The real `ansible-playbook` then runs the
+//! collection's module, which comes back here through [`ReviewJob::of_module`].
+
+mod command_line;
+mod config;
+pub mod extra_vars;
+mod inventory;
+mod narrator;
+mod playbook;
+mod run;
+mod scope;
+
+use std::path::{Path, PathBuf};
+
+use playrunner_files::yaml::{self, Node};
+
+use crate::settings::{Environment, Variables, is_ours};
+use command_line::CommandLine;
+use config::Config;
+use playbook::{REVIEW, ReviewPlay};
+use scope::Scope;
+
+/// The key of the verdict in a job's artifacts.
+pub const CI_RESULT: &str = "plaibook_ci";
+
+/// One `ansible-playbook` command.
+pub struct Launch {
+    /// Without the program's name.
+    pub arguments: Vec<String>,
+    pub cwd: PathBuf,
+    /// The job's whole environment.
+    pub environment: Environment,
+    /// What `/runner/` means in a path. AWX writes paths as they are inside its container.
+    pub private_data_dir: Option<PathBuf>,
+}
+
+impl Launch {
+    fn path(&self, given: &str) -> PathBuf {
+        match (given.strip_prefix("/runner/"), &self.private_data_dir) {
+            (Some(inside), Some(directory)) => directory.join(inside),
+            _ => self.cwd.join(self.environment.expand(given)),
+        }
+    }
+}
+
+/// A review whose variables are all known.
+pub struct ReviewJob {
+    playbook: String,
+    play_name: String,
+    task_name: String,
+    task_path: String,
+    variables: Variables,
+    /// An argument of the task that is none of our variables.
+    unknown_argument: Option<String>,
+    check: bool,
+    cwd: PathBuf,
+    environment: Environment,
+}
+
+/// The review that `launch` asks for, or `None` if the real `ansible-playbook` must run it.
+/// May run `ansible-inventory`, which ends when the future is dropped.
+pub async fn recognise(launch: &Launch) -> Option<ReviewJob> {
+    let command = CommandLine::read(&launch.arguments)?;
+    let path = launch.path(&command.playbook);
+    let play = if command.playbook == REVIEW {
+        ReviewPlay::of_the_collection()?
+    } else {
+        ReviewPlay::read(&read_yaml(&path)?)?
+    };
+    let directory = path.parent()?;
+    // Whether variables beside the importing playbook reach the imported one is Ansible's affair.
+    if play.imported && inventory::sets_ours_beside(directory) {
+        return None;
+    }
+    let extra_vars = command.extra_vars.iter();
+    let extra_vars: Vec<Node> = extra_vars
+        .map(|argument| extra_vars::read(argument, launch))
+        .collect::<Option<_>>()?;
+    let mut sources = Config::read(launch)?.inventory;
+    if !command.inventory.is_empty() {
+        let named = command
+            .inventory
+            .iter()
+            .map(|name| (name, launch.path(name)));
+        // A list of hosts, such as `localhost,`, holds no variables.
+        let files = named.filter(|(name, path)| !name.contains(',') || path.exists());
+        sources = files.map(|(_, path)| path).collect();
+    }
+
+    let mut scope = Scope::default();
+    scope.overlay(&inventory::variables(&sources, directory, launch).await?)?;
+    for mapping in play.variables.iter().chain(&extra_vars) {
+        scope.overlay(mapping)?;
+    }
+    let arguments = play.arguments.as_map().unwrap_or_default().iter();
+    Some(ReviewJob {
+        playbook: command.playbook,
+        task_path: format!("{}:{}", path.display(), play.task_line),
+        variables: scope.resolve(&play.arguments)?,
+        unknown_argument: first_unknown(arguments.map(|(name, _)| name.key_text())),
+        play_name: play.name,
+        task_name: play.task_name,
+        check: command.check,
+        cwd: launch.cwd.clone(),
+        environment: launch.environment.clone(),
+    })
+}
+
+impl ReviewJob {
+    /// The review of a task whose variables and arguments Ansible has resolved.
+    pub fn of_module(
+        variables: Vec<(String, serde_json::Value)>,
+        arguments: Vec<(String, serde_json::Value)>,
+        check: bool,
+        cwd: PathBuf,
+        environment: Environment,
+    ) -> Self {
+        Self {
+            playbook: String::new(),
+            play_name: String::new(),
+            task_name: REVIEW.into(),
+            task_path: String::new(),
+            unknown_argument: first_unknown(arguments.iter().map(|(name, _)| name.clone())),
+            variables: variables.into_iter().chain(arguments).collect(),
+            check,
+            cwd,
+            environment,
+        }
+    }
+}
+
+/// Unlike a variable, an argument of the task can be meant for nobody else.
+fn first_unknown(mut arguments: impl Iterator<Item = String>) -> Option<String> {
+    arguments.find(|name| !is_ours(name))
+}
+
+/// Only a regular file: reading a pipe here would leave nothing for Ansible.
+fn read_yaml(path: &Path) -> Option<Node> {
+    let text = path.is_file().then(|| playrunner_files::read_text(path))?;
+    yaml::parse(&text.ok()?).ok()
+}

@@ -1,0 +1,87 @@
+//! The options of `ansible-playbook` under which a review can run natively.
+
+use clap::{ArgAction, Parser};
+
+/// Any other option (tags, vault, prompts, listings) fails to parse, and so is left to Ansible.
+#[derive(Parser)]
+#[command(no_binary_name = true, disable_help_flag = true)]
+#[command(args_override_self = true)]
+pub struct CommandLine {
+    pub playbook: String,
+    #[arg(short, long, alias = "extra-var")]
+    pub extra_vars: Vec<String>,
+    #[arg(short, long, alias = "inventory-file")]
+    pub inventory: Vec<String>,
+    #[arg(short, long)]
+    limit: Option<String>,
+    #[arg(short = 'C', long)]
+    pub check: bool,
+
+    /// These say how to reach a host or run a module on it, and a review does neither.
+    #[arg(short = 'u', long = "user", short_aliases = ['c', 'f', 'T'], aliases = [
+        "connection", "forks", "timeout", "private-key", "key-file", "become-method",
+        "become-user", "ssh-common-args", "ssh-extra-args", "scp-extra-args", "sftp-extra-args",
+    ])]
+    _connection_options: Vec<String>,
+    #[arg(short = 'v', long = "verbose", action = ArgAction::Count, short_aliases = ['b', 'D'],
+        aliases = ["become", "diff", "force-handlers"])]
+    _switches: u8,
+}
+
+impl CommandLine {
+    pub fn read(arguments: &[String]) -> Option<Self> {
+        Self::try_parse_from(arguments)
+            .ok()
+            .filter(Self::surely_reaches_localhost)
+    }
+
+    /// A limit that may leave out `localhost` skips the play, which is for Ansible to work out.
+    fn surely_reaches_localhost(&self) -> bool {
+        self.limit.as_deref().is_none_or(|limit| {
+            let mut terms = limit.split([',', ':']).map(str::trim);
+            !limit.contains(['!', '&', '@', '~', '[']) && terms.any(|term| term == "localhost")
+        })
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn read(line: &str) -> Option<CommandLine> {
+        CommandLine::read(&shlex::split(line).unwrap())
+    }
+
+    #[test]
+    fn the_playbook_may_come_first_or_last() {
+        let awx = read("-u root -vvC -i /runner/inventory -e @a -e@b --extra-vars=c=d x.yml");
+        let awx = awx.unwrap();
+        assert_eq!((awx.playbook.as_str(), awx.check), ("x.yml", true));
+        assert_eq!(awx.extra_vars, ["@a", "@b", "c=d"]);
+        assert_eq!(
+            read("x.yml --forks 5 -c local -b").unwrap().playbook,
+            "x.yml"
+        );
+    }
+
+    #[test]
+    fn options_that_change_what_runs_are_left_to_ansible() {
+        for options in [
+            "--syntax-check",
+            "--list-tasks",
+            "--tags a",
+            "--skip-tags all",
+            "--ask-vault-pass",
+            "--vault-id a@prompt",
+            "--step",
+            "--help",
+            "--version",
+            "second.yml",
+            "--limit web",
+            "--limit 'localhost,!localhost'",
+        ] {
+            assert!(read(&format!("x.yml {options}")).is_none(), "{options}");
+        }
+        assert!(read("x.yml --limit web,localhost").is_some());
+    }
+}

@@ -1,0 +1,80 @@
+//! Variables as Ansible layers them, before any is templated or decrypted.
+
+use std::collections::BTreeMap;
+
+use playrunner_files::yaml::{Kind, Node, Tag};
+
+use crate::settings::{Variables, is_ours};
+
+#[derive(Default)]
+pub struct Scope(BTreeMap<String, Node>);
+
+impl Scope {
+    /// Lays a mapping over what is there. `None` for anything else, which Ansible will refuse.
+    pub fn overlay(&mut self, mapping: &Node) -> Option<()> {
+        if !mapping.is_null() {
+            let entries = mapping.as_map()?.iter();
+            self.0
+                .extend(entries.map(|(name, value)| (name.key_text(), value.clone())));
+        }
+        Some(())
+    }
+
+    /// `None` if the value of one of ours is a template or encrypted.
+    pub fn resolve(self, arguments: &Node) -> Option<Variables> {
+        let mut task = Self::default();
+        task.overlay(arguments)?;
+        let mut variables = Variables::default();
+        for (name, value) in self.0.into_iter().chain(task.0) {
+            if !is_ours(&name) {
+                // Only its name matters: it may be a misspelling of one of ours.
+                variables.insert(name, true);
+            } else if is_literal(&value) {
+                variables.insert_node(name, &value);
+            } else {
+                return None;
+            }
+        }
+        Some(variables)
+    }
+}
+
+/// Whether Ansible would use the value as it is written.
+pub fn is_literal(node: &Node) -> bool {
+    match (&node.tag, &node.kind) {
+        (Some(Tag::Vault | Tag::Other(_)), _) => false,
+        (_, Kind::List(items)) => items.iter().all(is_literal),
+        (_, Kind::Map(entries)) => entries.iter().all(|(_, value)| is_literal(value)),
+        (None, Kind::Text(text)) => !has_jinja(text),
+        _ => true,
+    }
+}
+
+pub fn has_jinja(text: &str) -> bool {
+    ["{{", "{%", "{#"].iter().any(|open| text.contains(open))
+}
+
+#[cfg(test)]
+mod tests {
+    use playrunner_files::yaml::parse;
+
+    use super::*;
+
+    fn resolves(layers: &[&str]) -> bool {
+        let mut scope = Scope::default();
+        for layer in layers {
+            scope.overlay(&parse(layer).unwrap()).unwrap();
+        }
+        scope.resolve(&parse("").unwrap()).is_some()
+    }
+
+    #[test]
+    fn only_a_winning_value_of_ours_can_need_ansible() {
+        assert!(!resolves(&["review_a: '{{ b }}'"]));
+        assert!(!resolves(&["review_a: [x, {k: '{% if b %}'}]"]));
+        assert!(!resolves(&["review_a: !vault x"]));
+        assert!(resolves(&["review_a: !unsafe '{{ b }}'"]));
+        assert!(resolves(&["other: '{{ b }}'\nsecret: !vault x"]));
+        assert!(resolves(&["review_a: '{{ b }}'", "review_a: plain"]));
+    }
+}
