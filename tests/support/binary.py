@@ -19,6 +19,7 @@ def clean_environment(home):
         "PATH": "/usr/local/bin:/usr/bin:/bin:/usr/sbin:/sbin",
         "LANG": "C.UTF-8",
         "GIT_CONFIG_NOSYSTEM": "1",
+        "PLAYRUNNER_SANDBOX_BACKEND": "bubblewrap",
         "AWS_EC2_METADATA_DISABLED": "true",
     }
 

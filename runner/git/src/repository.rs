@@ -240,14 +240,14 @@ impl Repository {
         self.place.work_tree.as_deref()
     }
 
+    /// A path that opens this repository again.
+    pub fn path(&self) -> &Path {
+        self.work_tree().unwrap_or(&self.place.git_dir)
+    }
+
     /// What people call this repository: its directory's name.
     pub fn name(&self) -> String {
-        let mut names = self
-            .work_tree()
-            .unwrap_or(&self.place.git_dir)
-            .iter()
-            .rev()
-            .map(OsStr::to_string_lossy);
+        let mut names = self.path().iter().rev().map(OsStr::to_string_lossy);
         let name = names.find(|name| name != ".git").unwrap_or_default();
         name.strip_suffix(".git").unwrap_or(&name).to_owned()
     }

@@ -121,7 +121,9 @@ fn check_git(git: &Git) -> anyhow::Result<String> {
     let said = String::from_utf8_lossy(&output.stdout);
     let version = (said.trim().strip_prefix("git "))
         .context("the `git` on PATH does not say its version. Install git")?;
-    let numbers = version.split([' ', '.']).filter_map(|it| it.parse::<u32>().ok());
+    let numbers = version
+        .split([' ', '.'])
+        .filter_map(|it| it.parse::<u32>().ok());
     let [major, minor] = OLDEST_GIT;
     ensure!(
         numbers.ge(OLDEST_GIT),

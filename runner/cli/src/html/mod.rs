@@ -1,1 +1,3 @@
-//! Not built yet.
+pub fn page(_run: &crate::review::Run) -> String {
+    String::new()
+}

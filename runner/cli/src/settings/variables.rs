@@ -9,6 +9,7 @@ use anyhow::{Context, anyhow, bail};
 use playrunner_files::yaml::{self, Kind, Node};
 use serde_json::Value;
 
+use super::review::WITHOUT_EFFECT;
 use super::{AREAS, Environment, FromValue};
 
 /// Declares an area's variables as typed constants, and lists them in its `DECLARED`.
@@ -64,9 +65,13 @@ fn declared() -> impl Iterator<Item = &'static Declared> {
     AREAS.iter().flat_map(|(_, variables)| *variables)
 }
 
+fn is_known(name: &str) -> bool {
+    declared().any(|variable| variable.name == name) || WITHOUT_EFFECT.contains(&name)
+}
+
 /// Whether a review reads a variable of this name, or would refuse it as a misspelling.
 pub fn is_ours(name: &str) -> bool {
-    name.to_lowercase().starts_with("review_") || declared().any(|variable| variable.name == name)
+    name.to_lowercase().starts_with("review_") || is_known(name)
 }
 
 /// Values by name. A later one replaces an earlier one, and a blank one counts as not given.
@@ -75,8 +80,39 @@ pub struct Variables(BTreeMap<String, Value>);
 
 impl Variables {
     /// Where `--save` keeps variables between runs.
-    pub fn saved_path(environment: &Environment) -> PathBuf {
+    fn saved_path(environment: &Environment) -> PathBuf {
         environment.config_home().join("ansible-plaibook/vars.yml")
+    }
+
+    /// Sets one saved variable, and leaves the file's other lines and comments as they are.
+    pub fn save(environment: &Environment, name: &str, value: &str) -> anyhow::Result<()> {
+        let path = Self::saved_path(environment);
+        // A dotfile manager's link stays a link.
+        let path = path.canonicalize().unwrap_or(path);
+        let old = if path.exists() {
+            playrunner_files::read_text(&path)?
+        } else {
+            String::new()
+        };
+        let others = old.lines().filter(|line| {
+            !line.starts_with(&format!("{name}:")) && !matches!(line.trim_end(), "{}" | "...")
+        });
+        let new = others
+            .chain([&*format!("{name}: {}", Value::from(value))])
+            .map(|line| format!("{line}\n"))
+            .collect::<String>();
+        Self::default().insert_document(&new).with_context(|| {
+            format!(
+                "cannot add `{name}` to {}; set it there yourself",
+                path.display()
+            )
+        })?;
+        path.parent().map_or(Ok(()), fs_err::create_dir_all)?;
+        Ok(playrunner_files::write_atomic(
+            path,
+            new,
+            playrunner_files::PRIVATE,
+        )?)
     }
 
     /// These variables over the saved ones, over the environment's. Misspelt names are refused.
@@ -192,11 +228,7 @@ impl Variables {
 
     /// A misspelt name would silently keep a default. Other names belong to the job, not to us.
     fn refuse_misspellings(&self) -> anyhow::Result<()> {
-        for name in self
-            .0
-            .keys()
-            .filter(|name| declared().all(|variable| variable.name != *name))
-        {
+        for name in self.0.keys().filter(|name| !is_known(name)) {
             let folded = name.to_lowercase().replace('-', "_");
             let distances = declared().map(|variable| {
                 (
@@ -274,5 +306,6 @@ pub fn reference() -> String {
             );
         }
     }
-    page
+    page += "\n## Accepted from plaibook, without effect\n\n";
+    page + &WITHOUT_EFFECT.map(|name| format!("- `{name}`\n")).concat()
 }

@@ -1,0 +1,205 @@
+//! `review`'s flags. Each one that shapes the review only sets a variable.
+
+use std::path::PathBuf;
+
+use clap::ArgAction;
+
+use super::output::Format;
+use crate::settings::{Variables, forge, model, review};
+
+#[derive(clap::Args)]
+pub struct Args {
+    #[command(flatten)]
+    pub request: Request,
+
+    /// How to print the result
+    #[arg(long, value_enum, ignore_case = true, help_heading = "Output")]
+    format: Option<Format>,
+    /// The same as --format json
+    #[arg(long, conflicts_with_all = ["format", "yaml"], help_heading = "Output")]
+    json: bool,
+    /// The same as --format yaml
+    #[arg(long, conflicts_with = "format", help_heading = "Output")]
+    yaml: bool,
+    /// Add the Markdown report to the text
+    #[arg(long, help_heading = "Output")]
+    full: bool,
+    /// Show every stage on stderr; implies --full
+    #[arg(short, long, action = ArgAction::Count, help_heading = "Output")]
+    verbose: u8,
+    /// The same as -vv
+    #[arg(long, help_heading = "Output")]
+    debug: bool,
+    /// Keep --provider and --model as the defaults
+    #[arg(long, help_heading = "How")]
+    pub save: bool,
+    #[arg(long, hide = true)]
+    pub root: Option<PathBuf>,
+}
+
+/// What to review and how, for any command that starts with a review.
+#[derive(clap::Args)]
+pub struct Request {
+    /// Pull requests: a URL, org/repo#N or group/repo!N. With no target, the last commit
+    #[arg(value_name = "TARGET", conflicts_with_all = ["local", "repo", "sha"])]
+    targets: Vec<String>,
+    /// Review a local commit (the default)
+    #[arg(long, group = "local", help_heading = "What")]
+    commit: bool,
+    /// The commit, or a range BASE..TIP
+    #[arg(long, value_name = "REF", conflicts_with_all = ["staged", "branch"], help_heading = "What")]
+    sha: Option<String>,
+    /// Review what is staged for the next commit
+    #[arg(long, group = "local", help_heading = "What")]
+    staged: bool,
+    /// Review what this branch adds to REF
+    #[arg(long, group = "local", value_name = "REF", help_heading = "What")]
+    base: Option<String>,
+    /// Audit a whole tree: a local path, org/repo@branch or a branch's URL
+    #[arg(long, group = "local", value_name = "TARGET", help_heading = "What")]
+    branch: Option<String>,
+    /// The local repository, if not the current directory
+    #[arg(long, value_name = "PATH", help_heading = "What")]
+    repo: Option<String>,
+    /// Review every open pull request of an organisation or group
+    #[arg(long, value_name = "URL", conflicts_with_all = ["local", "repo", "sha"], help_heading = "What")]
+    org: Vec<String>,
+    /// Review one share of the repositories
+    #[arg(long, value_name = "I/N", help_heading = "What")]
+    shard: Option<String>,
+    /// Reproduce a stored review from its record, with no network
+    #[arg(long, value_name = "RUN_DIR", help_heading = "What")]
+    replay: Option<String>,
+
+    /// claude, openai, gemini, azure, claude_cli, cursor, or rules for no model
+    #[arg(long, value_name = "NAME", help_heading = "How")]
+    pub provider: Option<String>,
+    /// The model, for every stage
+    #[arg(long, value_name = "NAME", help_heading = "How")]
+    pub model: Option<String>,
+    /// What the reviewer should know or look at
+    #[arg(
+        long,
+        value_name = "TEXT",
+        allow_hyphen_values = true,
+        help_heading = "How"
+    )]
+    notes: Option<String>,
+    /// Review again even if nothing has changed
+    #[arg(short, long, help_heading = "How")]
+    force: bool,
+    /// Run the checklist and reproductions in a sandbox
+    #[arg(long, overrides_with = "no_sandbox", help_heading = "How")]
+    sandbox: bool,
+    /// Start no sandbox; run only allow-listed checklist commands
+    #[arg(long, help_heading = "How")]
+    no_sandbox: bool,
+    /// Set a variable, over any flag: KEY=VALUE or @FILE (see `playrunner variables`)
+    #[arg(
+        short,
+        long,
+        alias = "extra-vars",
+        value_name = "KEY=VALUE",
+        help_heading = "How"
+    )]
+    extra_var: Vec<String>,
+
+    /// Post the result to the pull request
+    #[arg(long, help_heading = "Outcome")]
+    post: bool,
+    /// Exit 2 when a Critical or Major finding stands
+    #[arg(
+        long,
+        overrides_with = "no_fail_on_regressions",
+        help_heading = "Outcome"
+    )]
+    fail_on_regressions: bool,
+    /// Exit 0 whatever is found
+    #[arg(long, help_heading = "Outcome")]
+    no_fail_on_regressions: bool,
+    /// Exit 0 even when part of the change was not reviewed
+    #[arg(long, help_heading = "Outcome")]
+    allow_incomplete: bool,
+}
+
+impl Args {
+    pub fn format(&self) -> Format {
+        let shorthand = [(self.json, Format::Json), (self.yaml, Format::Yaml)]
+            .into_iter()
+            .find_map(|(given, format)| given.then_some(format));
+        self.format.or(shorthand).unwrap_or(Format::Text)
+    }
+
+    pub fn verbose(&self) -> bool {
+        self.verbose > 0 || self.debug
+    }
+
+    pub fn full(&self) -> bool {
+        self.full || self.verbose()
+    }
+}
+
+impl Request {
+    pub fn variables(&self) -> anyhow::Result<Variables> {
+        // A shell variable that was never set must not turn into a review of something else.
+        let places = [
+            ("--sha", &self.sha),
+            ("--base", &self.base),
+            ("--branch", &self.branch),
+            ("--repo", &self.repo),
+            ("--replay", &self.replay),
+        ];
+        let given = places
+            .into_iter()
+            .filter_map(|(flag, value)| Some((flag, value.as_ref()?)));
+        let mut given = given
+            .chain(self.targets.iter().map(|target| ("TARGET", target)))
+            .chain(self.org.iter().map(|org| ("--org", org)));
+        if let Some((flag, _)) = given.find(|(_, value)| value.trim().is_empty()) {
+            anyhow::bail!("{flag} is empty");
+        }
+
+        let kinds = [
+            (!self.targets.is_empty() || !self.org.is_empty(), "pr"),
+            (self.staged, "staged"),
+            (self.base.is_some(), "base"),
+            (self.branch.is_some(), "branch"),
+            (self.commit || self.sha.is_some(), "commit"),
+        ];
+        let switch = |on: bool, off: bool| (on || off).then_some(on);
+        let list = |items: &[String]| (!items.is_empty()).then(|| items.to_vec());
+        let mut variables = Variables::default();
+        variables.set(
+            &review::TYPE,
+            kinds
+                .into_iter()
+                .find_map(|(given, kind)| given.then_some(kind)),
+        );
+        variables.set(&forge::TARGETS, list(&self.targets));
+        variables.set(&forge::ORGS, list(&self.org));
+        variables.set(&forge::SHARD, self.shard.clone());
+        variables.set(&forge::POST, switch(self.post, false));
+        variables.set(&review::COMMIT, self.sha.clone());
+        variables.set(&review::BASE, self.base.clone());
+        variables.set(&review::BRANCH_TARGET, self.branch.clone());
+        variables.set(&review::REPO_PATH, self.repo.clone());
+        variables.set(&review::REPLAY, self.replay.clone());
+        variables.set(&review::NOTES, self.notes.clone());
+        variables.set(&review::FAST_PATH, switch(false, self.force));
+        variables.set(&review::USE_SANDBOX, switch(self.sandbox, self.no_sandbox));
+        variables.set(
+            &review::GATE,
+            switch(self.fail_on_regressions, self.no_fail_on_regressions),
+        );
+        variables.set(
+            &review::ALLOW_INCOMPLETE,
+            switch(self.allow_incomplete, false),
+        );
+        variables.set(&model::AGENT_FAMILY, self.provider.clone());
+        variables.set(&model::MODEL, self.model.clone());
+        self.extra_var
+            .iter()
+            .try_for_each(|argument| variables.insert_argument(argument))?;
+        Ok(variables)
+    }
+}

@@ -1,0 +1,175 @@
+//! From variables to a reviewer, with its model, sandbox and store.
+
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+
+use anyhow::{anyhow, bail, ensure};
+use playrunner_git::{Git, Repository};
+use playrunner_llm::Client;
+use playrunner_review::{Engine, Recording, Reviewer, Store, Target};
+use playrunner_rules::Masker;
+
+use super::local;
+use crate::settings::model::Provider;
+use crate::settings::review::{Caller, ReviewSettings, Selection};
+use crate::settings::{self, Environment, Variables};
+
+/// The environment may hold credentials that this run does not use. They are masked as well.
+const CREDENTIAL_SUFFIXES: [&str; 5] = [
+    "_API_KEY",
+    "_TOKEN",
+    "_SECRET",
+    "_SECRET_ACCESS_KEY",
+    "_PASSWORD",
+];
+/// A shorter value is more likely a placeholder, and a word that code uses too.
+const MIN_CREDENTIAL_LENGTH: usize = 12;
+
+pub struct Prepared {
+    pub settings: ReviewSettings,
+    /// With every layer applied.
+    pub variables: Variables,
+    pub reviewer: Reviewer,
+    pub git: Git,
+    /// What the user should be told before any code is sent.
+    pub notices: Vec<String>,
+    cwd: PathBuf,
+}
+
+impl Prepared {
+    pub fn new(
+        variables: Variables,
+        environment: &Environment,
+        cwd: &Path,
+        caller: Caller,
+    ) -> anyhow::Result<Self> {
+        let variables = variables.layered(environment)?;
+        let settings = ReviewSettings::resolve(&variables, environment, cwd, caller)?;
+        let mut secrets = settings.forge.secrets();
+        let mut notices = Vec::new();
+        let mut options = settings.options.clone();
+        let mut sandbox = None;
+        let engine = if let Selection::Replay { directory, .. } = &settings.selection {
+            let recording = Recording::open(directory).map_err(|error| anyhow!(error))?;
+            options = recording.options().clone();
+            Engine::Replay(Arc::new(recording))
+        } else {
+            if settings.use_sandbox {
+                secrets.extend(
+                    sandbox
+                        .insert(settings::sandbox::backend(&variables, environment)?)
+                        .secrets(),
+                );
+            }
+            let selection = settings::model::resolve(
+                &variables,
+                environment,
+                caller == Caller::Job || environment.is_ci(),
+            )?;
+            notices = selection.notices;
+            match selection.provider {
+                Provider::Rules => {
+                    ensure!(
+                        options.rules,
+                        "with no model and `review_guardian_scan_enabled` off, nothing would be reviewed"
+                    );
+                    Engine::Rules
+                }
+                Provider::Model(config) => {
+                    let client = Client::new(*config);
+                    secrets.extend(client.secrets());
+                    notices.push(format!("code is sent to {}", client.destination()));
+                    Engine::Model(client)
+                }
+            }
+        };
+        if settings.forge.post && !matches!(settings.selection, Selection::Remote) {
+            notices.push("nothing is posted, since this is not a pull request".to_owned());
+        }
+        let reviewer = Reviewer {
+            options: Arc::new(options),
+            engine,
+            sandbox,
+            masker: Masker::new(
+                secrets
+                    .iter()
+                    .map(String::as_str)
+                    .chain(credentials(environment)),
+            ),
+            store: Store {
+                base: settings.output_base.clone(),
+                run_id: new_run_id(),
+            },
+            use_cache: settings.use_cache,
+        };
+        Ok(Self {
+            settings,
+            variables,
+            reviewer,
+            git: Git::new(environment.iter()),
+            notices,
+            cwd: cwd.to_owned(),
+        })
+    }
+
+    /// The target of a run that names a local repository or a recording.
+    pub fn local_target(&self) -> anyhow::Result<Target> {
+        match (&self.settings.selection, &self.reviewer.engine) {
+            (Selection::Local { repository, what }, _) => {
+                local::target(&self.open(repository)?, what)
+            }
+            (Selection::Replay { repository, .. }, Engine::Replay(recording)) => {
+                let recorded = Some(recording.repository()).filter(|path| path.is_dir());
+                let repository =
+                    self.open(repository.as_deref().or(recorded).unwrap_or(&self.cwd))?;
+                recording
+                    .target(&repository)
+                    .map_err(|error| anyhow!(error))
+            }
+            _ => bail!("this needs a local repository, not a pull request"),
+        }
+    }
+
+    /// A hook's variables describe the repository that it runs in, and no other.
+    fn open(&self, path: &Path) -> playrunner_git::Result<Repository> {
+        let is_here = path
+            .canonicalize()
+            .is_ok_and(|path| self.cwd.canonicalize().is_ok_and(|cwd| cwd == path));
+        if is_here {
+            self.git.open_current(&self.cwd)
+        } else {
+            self.git.open(path)
+        }
+    }
+
+    /// Deletes the sandboxes that are left, and returns a warning for each that would not go.
+    pub async fn finish(&self) -> Vec<String> {
+        let Some(backend) = &self.reviewer.sandbox else {
+            return Vec::new();
+        };
+        backend
+            .shutdown()
+            .await
+            .iter()
+            .map(|error| self.reviewer.masker.mask(&error.to_string()).into_owned())
+            .collect()
+    }
+}
+
+pub fn credentials(environment: &Environment) -> impl Iterator<Item = &str> {
+    let names = environment.iter().filter_map(|(name, _)| name.to_str());
+    let values = names
+        .filter(|name| {
+            CREDENTIAL_SUFFIXES
+                .iter()
+                .any(|suffix| name.ends_with(suffix))
+        })
+        .filter_map(|name| environment.get(name));
+    values.filter(|value| value.len() >= MIN_CREDENTIAL_LENGTH)
+}
+
+pub fn new_run_id() -> String {
+    std::iter::repeat_with(fastrand::alphanumeric)
+        .take(16)
+        .collect()
+}

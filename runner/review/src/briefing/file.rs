@@ -1,0 +1,226 @@
+//! One changed file: its two texts, and its diff as the model sees it.
+
+use std::fmt::Write;
+
+use playrunner_git::{Blob, Change, Entry, Hunk, Line, LineKind, Mode, Repository, Result, hunks};
+
+use super::TrustedConfig;
+use super::omission::{Omission, is_binary};
+use crate::sources::MAX_FILE_BYTES;
+use crate::text::one_line;
+use crate::{Screening, Sources};
+
+const CONTEXT_LINES: usize = 5;
+/// A longer line is wrapped, so that minified code can be split like any other.
+const ROW_BYTES: usize = 2000;
+
+/// What there is to read of an entry. For a submodule that is the commit it points to.
+pub(crate) fn content(repository: &Repository, entry: &Entry) -> Result<Blob> {
+    if entry.mode != Mode::Submodule {
+        return repository.blob(&entry.id, MAX_FILE_BYTES);
+    }
+    let bytes = format!("Subproject commit {}\n", entry.id).into_bytes();
+    Ok(Blob {
+        size: bytes.len() as u64,
+        bytes,
+    })
+}
+
+pub(super) struct Loaded {
+    pub change: Change,
+    pub old: String,
+    pub new: String,
+    pub hunks: Vec<Hunk>,
+    pub binary: bool,
+    pub omission: Option<Omission>,
+}
+
+impl Loaded {
+    pub fn read(repository: &Repository, change: Change, config: &TrustedConfig) -> Result<Self> {
+        let path = change.path();
+        let read = |entry: Option<&Entry>| {
+            entry.map_or(Ok(Blob::default()), |entry| content(repository, entry))
+        };
+        let (old, new) = (read(change.before())?, read(change.after())?);
+        let too_large = !new.is_whole();
+        let (mut old, new) = (old.text().into_owned(), new.text().into_owned());
+
+        // A link or a submodule is always shown, whatever it is called.
+        let is_file = [change.before(), change.after()]
+            .into_iter()
+            .flatten()
+            .all(|entry| entry.mode.is_file());
+        let by_path = |path: &str| {
+            config
+                .omits(path)
+                .or_else(|| Omission::by_name(path).filter(|_| is_file))
+        };
+        let binary = is_binary(path, if change.after().is_some() { &new } else { &old });
+        let was_unseen = |before: &Entry| {
+            let unseen_before =
+                by_path(&before.path).or_else(|| Omission::by_size(&before.path, old.len()));
+            let unseen_now = by_path(path).or_else(|| Omission::by_size(path, old.len()));
+            is_binary(&before.path, &old) || (unseen_before.is_some() && unseen_now.is_none())
+        };
+        // Moving a file out of a place that is never reviewed must not make it look old.
+        if !binary && change.after().is_some() && change.before().is_some_and(was_unseen) {
+            old.clear();
+        }
+        let hunks = if binary {
+            Vec::new()
+        } else {
+            hunks(&old, &new, CONTEXT_LINES)
+        };
+        let changed = hunks
+            .iter()
+            .flat_map(|hunk| &hunk.lines)
+            .filter(|line| line.kind != LineKind::Context);
+        let omission = match config.omits(path) {
+            Some(omission) => Some(omission),
+            // Nothing is left of a deleted binary to be unsure about.
+            None if binary && change.after().is_none() => Some(Omission::BinaryAsset),
+            None if binary => Some(Omission::of_binary(path)),
+            None if too_large => Some(Omission::TooLarge),
+            None => by_path(path)
+                .or_else(|| Omission::by_size(path, changed.map(|line| line.text.len() + 1).sum())),
+        };
+        Ok(Self {
+            change,
+            old,
+            new,
+            hunks,
+            binary,
+            omission,
+        })
+    }
+
+    fn lines(&self, kind: LineKind) -> impl Iterator<Item = &Line> {
+        self.hunks
+            .iter()
+            .flat_map(|hunk| &hunk.lines)
+            .filter(move |line| line.kind == kind)
+    }
+
+    pub fn added_lines(&self) -> impl Iterator<Item = &Line> {
+        self.lines(LineKind::Added)
+    }
+}
+
+pub(crate) struct ChangedFile {
+    pub change: Change,
+    pub omission: Option<Omission>,
+    /// An earlier review saw it as it is.
+    pub sent_before: bool,
+    /// New line numbers, ascending.
+    pub added: Vec<usize>,
+    /// Old line numbers, ascending.
+    pub removed: Vec<usize>,
+    /// Numbered rows, masked. Empty for an omitted file.
+    pub diff: String,
+}
+
+impl ChangedFile {
+    pub(super) fn new(
+        loaded: Loaded,
+        sent_before: bool,
+        screening: Screening,
+        sources: &Sources,
+    ) -> Self {
+        Self {
+            added: loaded.lines(LineKind::Added).map(|line| line.new).collect(),
+            removed: loaded
+                .lines(LineKind::Removed)
+                .map(|line| line.old)
+                .collect(),
+            diff: if loaded.omission.is_none() {
+                render(&loaded, screening, sources)
+            } else {
+                String::new()
+            },
+            omission: loaded.omission,
+            sent_before,
+            change: loaded.change,
+        }
+    }
+
+    pub fn path(&self) -> &str {
+        self.change.path()
+    }
+
+    /// Whether the diff shows any of these lines of the new file.
+    pub fn shows(&self, first: usize, last: usize) -> bool {
+        self.diff
+            .lines()
+            .filter_map(row_number)
+            .any(|number| (first..=last).contains(&number))
+    }
+
+    pub fn header(&self) -> String {
+        let path = one_line(self.path());
+        let old_path = self
+            .change
+            .before()
+            .map_or(path.clone(), |old| one_line(&old.path));
+        let mut header = format!("diff --git a/{old_path} b/{path}\n");
+        let _ = match &self.change {
+            Change::Added(new) => writeln!(header, "new {}", describe(new.mode)),
+            Change::Deleted(old) => writeln!(header, "deleted {}", describe(old.mode)),
+            Change::Modified { old, new } if old.mode != new.mode => writeln!(
+                header,
+                "mode changed from {} to {}",
+                describe(old.mode),
+                describe(new.mode)
+            ),
+            Change::Modified { new, .. } if !new.mode.is_file() => {
+                writeln!(header, "changed {}", describe(new.mode))
+            }
+            Change::Modified { .. } => Ok(()),
+        };
+        if old_path != path {
+            let _ = writeln!(header, "renamed from {old_path}");
+        }
+        header
+    }
+}
+
+/// The new file's line number on a row of the diff.
+pub(super) fn row_number(row: &str) -> Option<usize> {
+    let (number, rest) = row.trim_start().split_once(' ')?;
+    number.parse().ok().filter(|_| !rest.starts_with('-'))
+}
+
+fn describe(mode: Mode) -> &'static str {
+    match mode {
+        Mode::File => "file (100644)",
+        Mode::Executable => "executable file (100755)",
+        Mode::Symlink => "symlink (120000)",
+        Mode::Submodule => "submodule (160000)",
+    }
+}
+
+fn render(loaded: &Loaded, screening: Screening, sources: &Sources) -> String {
+    // Whole files are masked, since a hunk may hold only the middle of a private key.
+    let shown = |text| sources.clean(&screening.apply(loaded.change.path(), text));
+    let (old, new) = (shown(&loaded.old), shown(&loaded.new));
+    let (old, new): (Vec<&str>, Vec<&str>) = (old.lines().collect(), new.lines().collect());
+    let mut diff = String::new();
+    for hunk in &loaded.hunks {
+        diff.push_str("@@\n");
+        for line in &hunk.lines {
+            let (marker, number, lines) = match line.kind {
+                LineKind::Context => (' ', line.new, &new),
+                LineKind::Added => ('+', line.new, &new),
+                LineKind::Removed => ('-', line.old, &old),
+            };
+            let mut rest = lines.get(number - 1).copied().unwrap_or_default();
+            let _ = write!(diff, "{number:>4} {marker}");
+            while rest.len() > ROW_BYTES {
+                let (row, later) = rest.split_at(rest.floor_char_boundary(ROW_BYTES));
+                let _ = write!(diff, "{row}\n     >");
+                rest = later;
+            }
+            let _ = writeln!(diff, "{rest}");
+        }
+    }
+    diff
+}

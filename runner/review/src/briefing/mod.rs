@@ -1,0 +1,290 @@
+//! The briefing: everything that can be learnt about a change without a model.
+
+mod config;
+mod domains;
+mod file;
+mod omission;
+mod parts;
+mod paths;
+mod rules;
+
+use std::collections::BTreeSet;
+
+use playrunner_git::{Change, Repository};
+use playrunner_rules::Masker;
+
+pub(crate) use config::Guideline;
+pub use config::TrustedConfig;
+pub(crate) use domains::{Domain, all_guidance};
+pub(crate) use file::{ChangedFile, content};
+pub(crate) use omission::is_binary;
+pub(crate) use parts::Part;
+pub use paths::Category;
+pub(crate) use paths::is_prose;
+
+use crate::text::{clip, one_line};
+use crate::{Coverage, DiffStat, Finding, Omitted, Options, Sources, Summary, Target};
+
+const MAX_TODO_LINES: usize = 10;
+/// A repository this young gets the guidance for new ones.
+const NEW_REPOSITORY_COMMITS: usize = 10;
+
+#[derive(Debug, thiserror::Error)]
+pub enum Error {
+    #[error(transparent)]
+    Git(#[from] playrunner_git::Error),
+    #[error("{file} at {revision}: {problem}")]
+    Config {
+        file: String,
+        revision: String,
+        problem: String,
+    },
+}
+
+pub(crate) struct Briefing {
+    pub sources: Sources,
+    /// Sorted by path.
+    pub files: Vec<ChangedFile>,
+    pub guidelines: Vec<Guideline>,
+    pub checklist: Vec<crate::checklist::Item>,
+    pub domains: Vec<&'static Domain>,
+    /// What the built-in rules found.
+    pub hits: Vec<Finding>,
+    allowed: Vec<Finding>,
+    notes: Vec<String>,
+    todo_lines: Vec<String>,
+    trailing_whitespace: usize,
+}
+
+impl Briefing {
+    pub fn prepare(target: &Target, options: &Options, masker: Masker) -> Result<Self, Error> {
+        let repository = target.head.repository();
+        let changes = target.head.changes_from(&target.base)?;
+        let (config, warning) = match TrustedConfig::read(&target.trusted) {
+            Ok(config) => (config, None),
+            // Otherwise the change that mends a broken file could never pass.
+            Err(error @ Error::Config { .. })
+                if changes
+                    .iter()
+                    .any(|change| TrustedConfig::is_settings_file(change.path()))
+                    && !target.kind.is_audit() =>
+            {
+                (
+                    TrustedConfig::without_settings(&target.trusted)?,
+                    Some(format!(
+                        "{error}. It was ignored, since this change edits it"
+                    )),
+                )
+            }
+            Err(error) => return Err(error),
+        };
+        let changed_since = changed_since_earlier(target)?;
+        let mut briefing = Self {
+            sources: Sources {
+                base: target.base.clone(),
+                head: target.head.clone(),
+                masker,
+            },
+            files: Vec::with_capacity(changes.len()),
+            guidelines: config.guidelines(&target.trusted, &changes)?,
+            checklist: config.checklist.clone(),
+            domains: Vec::new(),
+            hits: Vec::new(),
+            allowed: Vec::new(),
+            notes: warning.into_iter().collect(),
+            todo_lines: Vec::new(),
+            trailing_whitespace: 0,
+        };
+        for change in changes {
+            let sent_before = changed_since
+                .as_ref()
+                .is_some_and(|paths| !paths.contains(change.path()));
+            briefing.add(change, sent_before, target, options, &config)?;
+        }
+        briefing.mask_again();
+        if is_new(repository, target) {
+            briefing.domains.push(&domains::NEW_REPOSITORY);
+        }
+        Ok(briefing)
+    }
+
+    /// Takes what is needed from one file, so that only one file's text is held at a time.
+    fn add(
+        &mut self,
+        change: Change,
+        sent_before: bool,
+        target: &Target,
+        options: &Options,
+        config: &TrustedConfig,
+    ) -> Result<(), Error> {
+        let loaded = file::Loaded::read(target.head.repository(), change, config)?;
+        self.sources.masker = self
+            .sources
+            .masker
+            .with_secrets_in(&loaded.old)
+            .with_secrets_in(&loaded.new);
+        if options.rules {
+            for mut finding in rules::scan(&loaded, target.kind, config, &self.sources) {
+                if !options.rules_block {
+                    finding.severity = finding.severity.min(crate::Severity::Minor);
+                }
+                if finding.reason.is_some() {
+                    &mut self.allowed
+                } else {
+                    &mut self.hits
+                }
+                .push(finding);
+            }
+        }
+        if loaded.omission.is_none() {
+            for domain in domains::matching(loaded.change.path(), &loaded.new) {
+                if self.domains.iter().all(|known| known.name != domain.name) {
+                    self.domains.push(domain);
+                }
+            }
+            self.check_completeness(&loaded);
+        }
+        self.files.push(ChangedFile::new(
+            loaded,
+            sent_before,
+            options.screening,
+            &self.sources,
+        ));
+        Ok(())
+    }
+
+    fn check_completeness(&mut self, loaded: &file::Loaded) {
+        for line in loaded.added_lines() {
+            self.trailing_whitespace += usize::from(line.text.ends_with([' ', '\t']));
+            if self.todo_lines.len() < MAX_TODO_LINES
+                && ["TODO", "FIXME", "HACK", "XXX"]
+                    .iter()
+                    .any(|marker| line.text.contains(marker))
+            {
+                self.todo_lines.push(format!(
+                    "{}:{}: {}",
+                    one_line(loaded.change.path()),
+                    line.new,
+                    line.text.trim()
+                ));
+            }
+        }
+    }
+
+    /// A secret recognised in a late file may also stand, unrecognisably, in an early one.
+    fn mask_again(&mut self) {
+        let sources = &self.sources;
+        let findings = self.hits.iter_mut().chain(&mut self.allowed);
+        let quoted = findings.flat_map(|finding| {
+            finding
+                .code
+                .iter_mut()
+                .map(|line| &mut line.text)
+                .chain([&mut finding.evidence])
+        });
+        let diffs = self.files.iter_mut().map(|file| &mut file.diff);
+        let guidelines = self
+            .guidelines
+            .iter_mut()
+            .map(|guideline| &mut guideline.text);
+        quoted
+            .chain(diffs)
+            .chain(guidelines)
+            .chain(&mut self.todo_lines)
+            .for_each(|text| *text = sources.clean(text));
+    }
+
+    pub fn file(&self, path: &str) -> Option<&ChangedFile> {
+        let index = self
+            .files
+            .binary_search_by(|file| file.path().cmp(path))
+            .ok()?;
+        self.files.get(index)
+    }
+
+    /// Fills in the parts of the summary that the briefing decides.
+    pub fn describe(&self, summary: &mut Summary) {
+        summary.diff_categories = Category::ALL
+            .into_iter()
+            .map(|category| (category, Vec::new()))
+            .collect();
+        let mut coverage = Coverage::default();
+        for file in &self.files {
+            let path = file.path().to_owned();
+            summary.diff_stats.insert(
+                path.clone(),
+                DiffStat {
+                    additions: file.added.len(),
+                    deletions: file.removed.len(),
+                },
+            );
+            summary
+                .diff_categories
+                .entry(Category::of(&file.change))
+                .or_default()
+                .push(path.clone());
+            if file.change.after().is_none() {
+                summary.completeness_checks.deleted_files.push(path.clone());
+            }
+            match file.omission {
+                None => coverage.reviewed.push(path),
+                Some(omission) => {
+                    if omission.is_gap(summary.used_model) {
+                        summary.add_gap(format!("{} was not reviewed: {omission}. If it need not be, list it under `ignore` in .playrunner.yml", one_line(&path)));
+                    }
+                    coverage.omitted.push(Omitted {
+                        path,
+                        reason: omission.to_string(),
+                    });
+                }
+            }
+        }
+        summary.coverage = coverage;
+        summary.completeness_checks.todo_fixme =
+            self.todo_lines.iter().map(|line| clip(line, 200)).collect();
+        summary.completeness_checks.trailing_whitespace = self.trailing_whitespace;
+        summary.domains = self
+            .domains
+            .iter()
+            .map(|domain| domain.name.to_owned())
+            .collect();
+        summary.allowed.clone_from(&self.allowed);
+        summary
+            .notes
+            .extend(self.notes.iter().map(|note| self.sources.clean(note)));
+    }
+}
+
+/// The paths that differ from the earlier review's head, where there is one.
+fn changed_since_earlier(target: &Target) -> Result<Option<BTreeSet<String>>, Error> {
+    let Some(earlier) = target
+        .earlier
+        .as_ref()
+        .and_then(|earlier| earlier.head.as_ref())
+    else {
+        return Ok(None);
+    };
+    let mut changes = target.head.changes_from(earlier)?;
+    // What the earlier review was allowed to omit may be due now.
+    if earlier.entry(config::SETTINGS_FILE)? != target.trusted.entry(config::SETTINGS_FILE)? {
+        changes = target.head.changes_from(&target.base)?;
+    }
+    let sides = changes
+        .iter()
+        .flat_map(|change| [change.before(), change.after()]);
+    Ok(Some(
+        sides.flatten().map(|entry| entry.path.clone()).collect(),
+    ))
+}
+
+fn is_new(repository: &Repository, target: &Target) -> bool {
+    // What is staged has no history of its own.
+    let tip = if target.kind == crate::Kind::Staged {
+        &target.base
+    } else {
+        &target.head
+    };
+    repository
+        .history_is_within(tip.id(), NEW_REPOSITORY_COMMITS)
+        .unwrap_or(false)
+}

@@ -1,0 +1,96 @@
+//! What a path says about its file.
+
+use playrunner_git::Change;
+use serde::{Deserialize, Serialize};
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Category {
+    NewLogic,
+    ModifiedLogic,
+    Config,
+    Docs,
+    Tests,
+    Deleted,
+}
+
+impl Category {
+    pub(super) const ALL: [Self; 6] = [
+        Self::NewLogic,
+        Self::ModifiedLogic,
+        Self::Config,
+        Self::Docs,
+        Self::Tests,
+        Self::Deleted,
+    ];
+
+    pub(super) fn of(change: &Change) -> Self {
+        let path = change.path();
+        match change {
+            Change::Deleted(_) => Self::Deleted,
+            _ if is_test(path) => Self::Tests,
+            _ if is_prose(path) => Self::Docs,
+            _ if has_extension(
+                path,
+                "yml yaml json toml ini cfg conf properties xml lock env",
+            ) || name(path).starts_with('.') =>
+            {
+                Self::Config
+            }
+            Change::Added(_) => Self::NewLogic,
+            Change::Modified { .. } => Self::ModifiedLogic,
+        }
+    }
+}
+
+pub(super) fn name(path: &str) -> &str {
+    path.rsplit('/').next().unwrap_or(path)
+}
+
+/// Whether the extension is among the space-separated `extensions`, in any letter case.
+pub(super) fn has_extension(path: &str, extensions: &str) -> bool {
+    let extension = name(path).rsplit_once('.').map(|(_, extension)| extension);
+    extensions
+        .split_whitespace()
+        .any(|known| extension.is_some_and(|own| own.eq_ignore_ascii_case(known)))
+}
+
+/// A `.txt` file that tools act on.
+pub(super) fn is_build_text(path: &str) -> bool {
+    ["requirements", "constraints", "CMakeLists", "bindep"]
+        .iter()
+        .any(|part| path.contains(part))
+}
+
+pub(crate) fn is_prose(path: &str) -> bool {
+    has_extension(path, "md markdown rst adoc txt") && !is_build_text(path)
+        || matches!(name(path), "LICENSE" | "NOTICE" | "README" | "CHANGELOG")
+}
+
+fn is_test(path: &str) -> bool {
+    path.split('/')
+        .any(|part| matches!(part, "test" | "tests" | "spec" | "__tests__" | "molecule"))
+        || subject(path) != stem(path)
+        || name(path).contains(".test.")
+        || name(path).contains(".spec.")
+}
+
+fn stem(path: &str) -> &str {
+    name(path)
+        .split('.')
+        .find(|part| !part.is_empty())
+        .unwrap_or_default()
+}
+
+/// The name that a source file shares with its tests and its header.
+pub(super) fn subject(path: &str) -> &str {
+    let stem = stem(path);
+    let without_suffix = || {
+        ["_test", "_spec", "Test", "Tests"]
+            .iter()
+            .find_map(|suffix| stem.strip_suffix(suffix))
+    };
+    stem.strip_prefix("test_")
+        .or_else(without_suffix)
+        .unwrap_or(stem)
+}

@@ -1,0 +1,92 @@
+//! The built-in rules' hits, as findings.
+
+use playrunner_rules::{self as rules, Hit, Rule};
+
+use super::TrustedConfig;
+use super::file::Loaded;
+use crate::ground::code_around;
+use crate::text::one_line;
+use crate::{Confidence, Finding, Kind, Lens, Severity, Source, Sources};
+
+/// A hit that is excused comes with its `reason`.
+pub(super) fn scan(
+    file: &Loaded,
+    kind: Kind,
+    config: &TrustedConfig,
+    sources: &Sources,
+) -> Vec<Finding> {
+    let hits = hits(file);
+    if hits.is_empty() {
+        return Vec::new();
+    }
+    let path = file.change.path();
+    let shown = if file.binary {
+        String::new()
+    } else {
+        sources.clean(&file.new)
+    };
+    let lines: Vec<&str> = shown.lines().collect();
+    let finding = |hit: Hit| Finding {
+        reason: if config.allows(path, hit.rule.id(), &hit.fingerprint) {
+            Some("allowed by .playrunner.yml".to_owned())
+        } else {
+            (hit.allowed_inline && kind.allows_inline_markers())
+                .then(|| format!("allowed by an inline {} marker", rules::ALLOW_MARKER))
+        },
+        lens: match hit.rule.lens() {
+            rules::Lens::Security => Lens::Security,
+            rules::Lens::Functionality => Lens::Functionality,
+        },
+        severity: match hit.severity {
+            rules::Severity::Critical => Severity::Critical,
+            rules::Severity::Major => Severity::Major,
+            rules::Severity::Minor => Severity::Minor,
+        },
+        confidence: Confidence::High,
+        file: one_line(path),
+        start_line: hit.start_line,
+        line: hit.line,
+        code: code_around(&lines, hit.start_line, hit.line),
+        description: sources.clean(&hit.description),
+        evidence: sources.clean(&hit.evidence),
+        fix: sources.clean(&hit.fix),
+        source: Source::Rules,
+        rule_id: Some(hit.rule.id().to_owned()),
+        grounded: true,
+        fingerprint: hit.fingerprint,
+        ..Finding::default()
+    };
+    hits.into_iter().map(finding).collect()
+}
+
+fn hits(file: &Loaded) -> Vec<Hit> {
+    let path = file.change.path();
+    if file.binary {
+        // Random bytes spell invisible characters by chance, but never a token.
+        let old = rules::scan(path, &file.old, |_| true);
+        let is_new_secret = |hit: &Hit| {
+            hit.rule == Rule::Secret && old.iter().all(|known| known.fingerprint != hit.fingerprint)
+        };
+        return rules::scan(path, &file.new, |_| true)
+            .into_iter()
+            .filter(is_new_secret)
+            .collect();
+    }
+    let added: Vec<usize> = file.added_lines().map(|line| line.new).collect();
+    let mut hits = rules::scan(path, &file.new, |line| added.binary_search(&line).is_ok());
+    let in_conflict = hits.iter().any(|hit| hit.rule == Rule::ConflictMarker);
+    if file.omission.is_none()
+        && !in_conflict
+        && file
+            .change
+            .after()
+            .is_some_and(|entry| entry.mode.is_file())
+    {
+        let old = file.change.before().map(|_| file.old.as_str());
+        hits.extend(
+            playrunner_context::new_syntax_error(path, old, &file.new)
+                .map(|line| rules::syntax_hit(path, &file.new, line)),
+        );
+    }
+    hits
+}

@@ -1,0 +1,118 @@
+//! Which finding is which, from one review to the next. Code decides it, so it costs no call
+//! and comes out the same every time.
+
+use std::collections::BTreeSet;
+
+use playrunner_files::sha256_hex;
+
+use crate::merge::Topic;
+use crate::text::squeezed;
+use crate::{ContinuityStatus, Finding, Source};
+
+/// A defect whose lines were edited is taken for the same one if it moved no further than this.
+const NEARBY_LINES: usize = 30;
+
+/// The flagged lines, whichever part of them the model chose to quote.
+fn flagged_code(finding: &Finding) -> String {
+    let lines = finding
+        .code
+        .iter()
+        .filter(|code| (finding.start_line..=finding.line).contains(&code.line));
+    Some(lines.map(|code| squeezed(&code.text)).collect::<String>())
+        .filter(|code| !code.is_empty())
+        .unwrap_or_else(|| squeezed(&finding.evidence))
+}
+
+/// How far apart two findings are, if they are the same defect.
+fn distance(finding: &Finding, earlier: &Finding) -> Option<(bool, usize)> {
+    if finding.file != earlier.file || finding.rule_id != earlier.rule_id {
+        return None;
+    }
+    if finding.source == Source::Rules {
+        return (finding.fingerprint == earlier.fingerprint).then_some((false, 0));
+    }
+    let same_code = flagged_code(finding) == flagged_code(earlier)
+        || squeezed(&finding.evidence) == squeezed(&earlier.evidence);
+    let lines_apart = finding.line.abs_diff(earlier.line);
+    // A model words one defect differently each time, so the same lens on the same code is enough.
+    let same = (same_code && finding.lens == earlier.lens)
+        || ((same_code || lines_apart <= NEARBY_LINES)
+            && Topic::of(&finding.description).matches(&Topic::of(&earlier.description)));
+    same.then_some((!same_code, lines_apart))
+}
+
+/// Pairs findings with `earlier` ones, the closest first and each at most once.
+fn pairs(findings: &[Finding], earlier: &[Finding]) -> Vec<(usize, usize)> {
+    let mut candidates = Vec::new();
+    for (new, finding) in findings
+        .iter()
+        .enumerate()
+        .filter(|(_, finding)| !finding.is_refuted())
+    {
+        let unlike =
+            |old: &Finding| !Topic::of(&finding.description).matches(&Topic::of(&old.description));
+        candidates.extend(earlier.iter().enumerate().filter_map(|(index, old)| {
+            distance(finding, old).map(|apart| ((unlike(old), apart), new, index))
+        }));
+    }
+    candidates.sort_unstable();
+    let (mut paired_new, mut paired_old) = (BTreeSet::new(), BTreeSet::new());
+    let mut free = |(_, new, old): &(_, usize, usize)| {
+        !paired_new.contains(new)
+            && !paired_old.contains(old)
+            && paired_new.insert(*new)
+            && paired_old.insert(*old)
+    };
+    candidates
+        .into_iter()
+        .filter(|candidate| free(candidate))
+        .map(|(_, new, old)| (new, old))
+        .collect()
+}
+
+/// Gives each finding its fingerprint and id: those of the earlier finding that it continues, or
+/// new ones from its content. Returns the earlier findings that none continues.
+pub(crate) fn identify(findings: &mut [Finding], earlier: Vec<Finding>) -> Vec<Finding> {
+    let mut taken: BTreeSet<String> = earlier
+        .iter()
+        .map(|finding| finding.fingerprint.clone())
+        .collect();
+    let pairs = pairs(findings, &earlier);
+    let mut earlier: Vec<Option<Finding>> = earlier.into_iter().map(Some).collect();
+    for (new, old) in pairs {
+        let (finding, Some(old)) = (&mut findings[new], earlier[old].take()) else {
+            continue;
+        };
+        finding.fingerprint = old.fingerprint;
+        finding.finding_id.clone_from(&old.finding_id);
+        finding.continues_finding_id = old.finding_id;
+        finding.continuity_status = Some(ContinuityStatus::Confirmed);
+        finding.continuity_rationale =
+            Some("the previous review reported the same defect here".to_owned());
+    }
+    let mut in_line_order: Vec<&mut Finding> = findings.iter_mut().collect();
+    in_line_order.sort_by_key(|finding| (finding.is_refuted(), finding.line));
+    for finding in in_line_order {
+        if finding.fingerprint.is_empty() {
+            // The count tells apart two defects on one line, or one snippet at two places.
+            let content = format!(
+                "{}\n{:?}\n{}",
+                finding.file,
+                finding.lens,
+                flagged_code(finding)
+            );
+            let mut candidates =
+                (0..).map(|count| sha256_hex(format!("{content}\n{count}"))[..16].to_owned());
+            finding.fingerprint = candidates
+                .find(|candidate| taken.insert(candidate.clone()))
+                .unwrap_or_default();
+        }
+        finding
+            .finding_id
+            .get_or_insert_with(|| finding.fingerprint.chars().take(12).collect());
+        finding
+            .continuity_status
+            .get_or_insert(ContinuityStatus::NotClaimed);
+    }
+    earlier.into_iter().flatten().collect()
+}

@@ -1,0 +1,163 @@
+//! Findings that withdraw themselves. Only a whole clause that says so counts, never a word in
+//! quoted code or in advice, because a mistake here hides a real defect.
+
+use std::sync::LazyLock;
+
+use regex::bytes::{Regex, RegexBuilder};
+
+use crate::Finding;
+
+const WITHDRAWING_FIX: &str = r"
+    n/?a | not\ applicable(\ here)?
+  | no(\ \w+){0,2}\ (fix|change|action)\w*(\ (is|are|was))?\ (needed|required|necessary)(\ here)?
+  | (i\ am\ |i'm\ |i\ )?(drop|dropp(ed|ing)|withdraw(ing)?|retract(ed|ing)?|disregard|ignore)\ (this|the)\ finding
+  | ((this|the)(\ finding)?\ is\ |this\ was\ )?(not\ actionable|(self-)?refuted|withdrawn|retracted|a\ false\ positive)
+  | (this|it|(the|this)(\ current|\ existing)?\ (code|logic|implementation|behaviou?r))\ is(\ actually|\ already)?\ correct(\ as\ (is|written))?";
+const WITHDRAWING_DESCRIPTION: &str = r"(so\ )?(there\ is\ |there's\ )?no\ actual\ (bug|issue|vulnerability|problem)(\ here|\ exists|\ found)?";
+/// Words that make what they stand beside less than a withdrawal.
+const RESERVATIONS: [&str; 12] = [
+    "but",
+    "however",
+    "instead",
+    "unless",
+    "until",
+    "although",
+    "though",
+    "otherwise",
+    "if",
+    "once",
+    "else",
+    "yet",
+];
+/// May stand before a withdrawal without adding to it.
+const ASIDES: [&str; 6] = [
+    "on reflection",
+    "on closer inspection",
+    "on second look",
+    "actually",
+    "none",
+    "wait",
+];
+
+/// The words by which a finding withdraws itself, if it does.
+pub(super) fn withdrawal(finding: &Finding) -> Option<String> {
+    static FIX: LazyLock<Regex> = LazyLock::new(|| whole(WITHDRAWING_FIX));
+    static DESCRIPTION: LazyLock<Regex> = LazyLock::new(|| whole(WITHDRAWING_DESCRIPTION));
+
+    // Advice comes first in a real fix, and a change of mind comes last in a description.
+    let opening = clauses(&finding.fix)
+        .filter(|clauses| !has_reservation(clauses))
+        .and_then(|clauses| {
+            clauses
+                .into_iter()
+                .find(|clause| !ASIDES.contains(&clause.as_str()))
+        });
+    let last_sentence = finding
+        .description
+        .trim_end_matches(['.', ' '])
+        .rsplit(". ")
+        .next()
+        .unwrap_or_default();
+    let closing = clauses(last_sentence)
+        .filter(|clauses| !has_reservation(clauses))
+        .and_then(|mut clauses| clauses.pop());
+    let by_fix = opening.filter(|clause| FIX.is_match(clause.as_bytes()));
+    by_fix.or_else(|| {
+        closing.filter(|clause| {
+            clause.contains("no actual") && DESCRIPTION.is_match(clause.as_bytes())
+        })
+    })
+}
+
+fn whole(pattern: &str) -> Regex {
+    RegexBuilder::new(&format!("^({pattern}\n)$"))
+        .ignore_whitespace(true)
+        .unicode(false)
+        .build()
+        .expect("the built-in pattern is valid")
+}
+
+/// The text's clauses in lower case, with each code span reduced to a mark that matches nothing.
+fn clauses(text: &str) -> Option<Vec<String>> {
+    let prose = text
+        .split('`')
+        .step_by(2)
+        .collect::<Vec<_>>()
+        .join("`")
+        .to_lowercase()
+        .replace(" - ", ",");
+    let pieces = prose
+        .split(['.', ',', ';', ':', '!', '\n', '(', ')', '—', '–'])
+        .map(|clause| clause.trim().to_owned());
+    Some(
+        pieces
+            .filter(|clause| !clause.is_empty())
+            .collect::<Vec<_>>(),
+    )
+    .filter(|clauses| !clauses.is_empty())
+}
+
+fn has_reservation(clauses: &[String]) -> bool {
+    clauses
+        .iter()
+        .flat_map(|clause| clause.split_whitespace())
+        .any(|word| RESERVATIONS.contains(&word))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn withdraws(description: &str, fix: &str) -> bool {
+        withdrawal(&Finding {
+            description: description.into(),
+            fix: fix.into(),
+            ..Finding::default()
+        })
+        .is_some()
+    }
+
+    #[test]
+    fn a_plain_withdrawal_counts() {
+        for fix in [
+            "N/A - the guard covers it.",
+            "No fix needed.",
+            "The code is already correct.",
+            "Refuted: the caller checks.",
+            "Dropping this finding.",
+        ] {
+            assert!(withdraws("It crashes.", fix), "{fix}");
+        }
+        assert!(withdraws(
+            "It looked unguarded. The caller checks, so there is no actual bug.",
+            "Check it."
+        ));
+    }
+
+    #[test]
+    fn advice_and_quoted_words_do_not() {
+        let fixes = [
+            "Start it after dropping privileges.",
+            "Check that the length is correct.",
+            "Return `n/a` for empty cells.",
+            "NA values must be skipped.",
+            "No change is needed here, but the caller must lock.",
+            "Lock first; no other changes are needed.",
+            "Drop the finding from the cache on delete.",
+            "Refute the claim before storing it.",
+            "`x` is correct, use it.",
+        ];
+        for fix in fixes {
+            assert!(!withdraws("It crashes.", fix), "{fix}");
+        }
+        assert!(!withdraws(
+            "With one user there is no actual problem. With two, rows are lost.",
+            "Lock."
+        ));
+        assert!(!withdraws("The comment says `no actual bug`.", "Lock."));
+        assert!(!withdraws(
+            "If the list is short, there is no actual problem.",
+            "Bound it."
+        ));
+    }
+}

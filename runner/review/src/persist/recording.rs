@@ -1,0 +1,142 @@
+//! inputs.json: with the call record and the repository, all that a replay needs.
+
+use std::collections::BTreeSet;
+use std::path::{Path, PathBuf};
+
+use playrunner_git::{ObjectId, Repository};
+use serde::{Deserialize, Serialize};
+use serde_json::{Value, json};
+
+use super::{INPUTS, RECORD, SUMMARY, read_json};
+use crate::{Earlier, Finding, Identity, Kind, Options, Summary, Target};
+
+const INPUTS_VERSION: u32 = 1;
+
+#[derive(Serialize, Deserialize)]
+pub(crate) struct Inputs {
+    schema_version: u32,
+    repository: String,
+    identity: Identity,
+    kind: Kind,
+    base: String,
+    head: String,
+    trusted: String,
+    description: String,
+    comments: Vec<String>,
+    earlier_head: Option<String>,
+    open: Option<Vec<Finding>>,
+    dismissed: BTreeSet<String>,
+    options: Options,
+    pub can_run: bool,
+}
+
+impl Inputs {
+    pub fn of(target: &Target, options: &Options, can_run: bool) -> Self {
+        let earlier = target.earlier.as_ref();
+        Self {
+            schema_version: INPUTS_VERSION,
+            repository: target.head.repository().path().display().to_string(),
+            identity: target.identity.clone(),
+            kind: target.kind,
+            base: target.base.id().to_string(),
+            head: target.head.id().to_string(),
+            trusted: target.trusted.id().to_string(),
+            description: target.description.clone(),
+            comments: target.comments.clone(),
+            earlier_head: earlier.and_then(|earlier| Some(earlier.head.as_ref()?.id().to_string())),
+            open: earlier.map(|earlier| earlier.open.clone()),
+            dismissed: target.dismissed.clone(),
+            options: options.clone(),
+            can_run,
+        }
+    }
+
+    /// All but where the repository happens to lie, which in a job differs every time.
+    pub fn for_cache_key(&self) -> Value {
+        let mut inputs = json!(self);
+        inputs["repository"].take();
+        inputs
+    }
+}
+
+/// A stored review, opened for replay.
+pub struct Recording {
+    directory: PathBuf,
+    pub(crate) inputs: Inputs,
+    pub(crate) summary: Summary,
+}
+
+impl Recording {
+    pub fn open(directory: &Path) -> Result<Self, String> {
+        if !directory.join(INPUTS).exists() {
+            return Err(format!(
+                "{} holds no recorded review. Give the directory that has its {SUMMARY} and {INPUTS}",
+                directory.display()
+            ));
+        }
+        let inputs: Inputs = read_json(&directory.join(INPUTS))?;
+        if inputs.schema_version > INPUTS_VERSION {
+            return Err(format!(
+                "{} was recorded by a newer playrunner. Upgrade to replay it",
+                directory.display()
+            ));
+        }
+        Ok(Self {
+            directory: directory.to_owned(),
+            inputs,
+            summary: read_json(&directory.join(SUMMARY))?,
+        })
+    }
+
+    pub fn options(&self) -> &Options {
+        &self.inputs.options
+    }
+
+    /// Where the repository was when this was recorded.
+    pub fn repository(&self) -> &Path {
+        Path::new(&self.inputs.repository)
+    }
+
+    /// The recorded target, in `repository` or any other clone of it.
+    pub fn target(&self, repository: &Repository) -> Result<Target, String> {
+        let inputs = &self.inputs;
+        // A staged tree is in no commit yet, but can be made again while it is still staged.
+        let staged = (inputs.kind == Kind::Staged)
+            .then(|| repository.staged().ok())
+            .flatten();
+        let repository = staged.as_ref().map_or(repository, |tree| tree.repository());
+        let tree = |id: &String| {
+            let tree = ObjectId::parse(id)
+                .map(|id| repository.tree(&id))
+                .filter(|tree| tree.entries().is_ok());
+            tree.ok_or_else(|| {
+                format!(
+                    "the recorded revision {} is not in {}. Name a clone that has it with --repo",
+                    id.escape_debug(),
+                    repository.path().display()
+                )
+            })
+        };
+        let earlier_head = inputs.earlier_head.as_ref().map(tree).transpose()?;
+        Ok(Target {
+            description: inputs.description.clone(),
+            comments: inputs.comments.clone(),
+            earlier: inputs.open.clone().map(|open| Earlier {
+                head: earlier_head,
+                open,
+            }),
+            dismissed: inputs.dismissed.clone(),
+            ..Target::new(
+                inputs.identity.clone(),
+                inputs.kind,
+                tree(&inputs.base)?,
+                tree(&inputs.head)?,
+                tree(&inputs.trusted)?,
+            )
+        })
+    }
+
+    pub(crate) fn record(&self) -> PathBuf {
+        self.directory.join(RECORD)
+    }
+}

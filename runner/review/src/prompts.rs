@@ -1,0 +1,74 @@
+//! The prompt templates and function schemas under prompts/.
+
+use std::sync::LazyLock;
+
+use minijinja::{AutoEscape, Environment, Value};
+use playrunner_llm::Function;
+use serde::Deserialize;
+
+macro_rules! templates {
+    ($($name:literal),*) => {
+        [$(($name, include_str!(concat!("../prompts/", $name, ".md")))),*]
+    };
+}
+
+const TEMPLATES: [(&str, &str); 8] = templates!(
+    "system", "briefing", "security", "review", "extras", "explore", "verify", "checks"
+);
+const FUNCTIONS: &str = include_str!("../prompts/functions.json");
+
+/// Values are only ever substituted, so text from a repository is never a template.
+pub(crate) fn render(name: &str, values: serde_json::Value) -> String {
+    static ENVIRONMENT: LazyLock<Environment<'static>> = LazyLock::new(|| {
+        let mut environment = Environment::empty();
+        environment.set_auto_escape_callback(|_| AutoEscape::None);
+        for (name, source) in TEMPLATES {
+            environment
+                .add_template(name, source)
+                .expect("the built-in templates parse");
+        }
+        environment
+    });
+    let template = ENVIRONMENT
+        .get_template(name)
+        .expect("the template is built in");
+    template
+        .render(Value::from(minijinja::value::Serde(values)))
+        .expect("the built-in templates render")
+}
+
+/// One list for every stage, so that their requests share a prefix that providers can cache.
+pub(crate) fn functions(can_run: bool) -> Vec<Function> {
+    #[derive(Deserialize)]
+    struct Spec {
+        name: String,
+        description: String,
+        parameters: serde_json::Value,
+    }
+    let specs: Vec<Spec> = serde_json::from_str(FUNCTIONS).expect("the built-in functions parse");
+    let offered = specs
+        .into_iter()
+        .filter(|spec| can_run || spec.name != "run");
+    offered
+        .map(
+            |Spec {
+                 name,
+                 description,
+                 parameters,
+             }| Function {
+                name,
+                description,
+                parameters,
+            },
+        )
+        .collect()
+}
+
+/// All the wording, for the cache key.
+pub(crate) fn sources() -> impl Iterator<Item = &'static str> {
+    TEMPLATES
+        .into_iter()
+        .map(|(_, source)| source)
+        .chain([FUNCTIONS])
+        .chain(crate::briefing::all_guidance())
+}
