@@ -17,6 +17,8 @@ super::variables! {
     BACKEND: String = "sandbox_backend", default "openshell", env "PLAYRUNNER_SANDBOX_BACKEND";
     /// The image, for `openshell` and `container`. It needs the project's own tools.
     IMAGE: String = "sandbox_image", default "ghcr.io/nvidia/openshell-community/sandboxes/base:latest", env "PLAYRUNNER_SANDBOX_IMAGE";
+    /// Who runs commands under `openshell`, as `UID[:GID]` or `sandbox`. Unset, the image's user.
+    USER: String = "sandbox_user";
     /// Additions to the policy, such as `{filesystem: {read_only: [/srv]}}`. Setting it also accepts whatever policy the gateway imposes.
     POLICY: Map<String, Value> = "sandbox_policy";
     /// How long to wait for an image and for a sandbox to become ready.
@@ -87,6 +89,7 @@ pub fn backend(variables: &Variables, environment: &Environment) -> anyhow::Resu
             certificates: certificates(variables, environment)?,
             token: token(variables, environment)?,
             image: variables.get(&IMAGE)?,
+            user: variables.get(&USER)?,
             policy,
             memory_mib,
             network: environment.network(),

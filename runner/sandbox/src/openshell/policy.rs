@@ -19,7 +19,6 @@ pub struct Policy {
     #[serde(alias = "filesystem_policy")]
     filesystem: Filesystem,
     landlock: Option<Landlock>,
-    process: Process,
 }
 
 #[derive(Debug, Clone, Default, Deserialize)]
@@ -36,26 +35,13 @@ struct Landlock {
     compatibility: String,
 }
 
-#[derive(Debug, Clone, Default, Deserialize)]
-#[serde(default, deny_unknown_fields)]
-struct Process {
-    run_as_user: Option<Account>,
-    run_as_group: Option<Account>,
-}
-
-#[derive(Debug, Clone, Deserialize)]
-#[serde(untagged)]
-enum Account {
-    Name(String),
-    Id(u32),
-}
-
 impl Policy {
     pub fn read_only(&self) -> &[String] {
         &self.filesystem.read_only
     }
 
-    pub(super) fn to_wire(&self) -> SandboxPolicy {
+    /// `account` is `USER[:GROUP]`, or empty to leave the choice to the image or the cluster.
+    pub(super) fn to_wire(&self, account: &str) -> SandboxPolicy {
         let Filesystem {
             include_workdir,
             read_only,
@@ -73,11 +59,7 @@ impl Policy {
                 .chain(added.iter().cloned())
                 .collect()
         };
-        let account = |account: &Option<Account>| match account {
-            Some(Account::Name(name)) => name.clone(),
-            Some(Account::Id(id)) => id.to_string(),
-            None => String::new(),
-        };
+        let (user, group) = account.split_once(':').unwrap_or((account, account));
         SandboxPolicy {
             version: 1,
             filesystem: Some(FilesystemPolicy {
@@ -89,8 +71,8 @@ impl Policy {
                 compatibility: compatibility.into(),
             }),
             process: Some(ProcessPolicy {
-                run_as_user: account(&self.process.run_as_user),
-                run_as_group: account(&self.process.run_as_group),
+                run_as_user: user.into(),
+                run_as_group: group.into(),
             }),
             network_policies: Default::default(),
         }

@@ -91,7 +91,8 @@ impl Remote {
                 | Phase::Suspended => {
                     return Err(Error::mendable(
                         format!("the sandbox failed to start: {}", state(&status)),
-                        "Check sandbox_image, sandbox_policy and the gateway's log",
+                        "Check sandbox_image and the gateway's log. An image with no USER, or \
+                         with root, needs sandbox_user=65534",
                     ));
                 }
                 _ if started.elapsed() >= timeout => {
@@ -153,7 +154,7 @@ impl Instance for Remote {
                 }),
             }),
             // Without one, the image's own applies, and that may allow a network.
-            policy: Some(settings.policy.clone().unwrap_or_default().to_wire()),
+            policy: Some(settings.policy.clone().unwrap_or_default().to_wire(&settings.user)),
             command: self.identity.main_process(),
         };
         self.gateway.api.create(&self.identity, spec).await

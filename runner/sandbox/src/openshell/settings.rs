@@ -22,6 +22,8 @@ pub struct Settings {
     pub certificates: Certificates,
     pub token: Token,
     pub image: String,
+    /// `USER[:GROUP]`, or empty for the image's.
+    pub user: String,
     /// Supplying one also accepts network rules that the gateway imposes.
     pub policy: Option<Policy>,
     pub memory_mib: Option<u32>,
