@@ -10,6 +10,7 @@ use playrunner_git::Git;
 use serde::Serialize;
 use tokio::signal::unix::{SignalKind, signal};
 
+use crate::settings::model::Provider;
 use crate::settings::{self, Environment, Variables};
 use sandbox::{Ran, Trial};
 
@@ -35,6 +36,7 @@ pub struct Args {
 #[serde(rename_all = "lowercase")]
 enum Part {
     Git,
+    Model,
     Sandbox,
 }
 
@@ -62,7 +64,7 @@ pub fn main(args: Args, environment: &Environment) -> anyhow::Result<ExitCode> {
         let mut interrupt = signal(SignalKind::interrupt())?;
         let mut terminate = signal(SignalKind::terminate())?;
         let diagnosis = tokio::select! {
-            diagnosis = diagnose(&args, &backend, environment) => Some(diagnosis),
+            diagnosis = diagnose(&args, &backend, &variables, environment) => Some(diagnosis),
             _ = interrupt.recv() => None,
             _ = terminate.recv() => None,
         };
@@ -89,6 +91,7 @@ pub fn main(args: Args, environment: &Environment) -> anyhow::Result<ExitCode> {
 async fn diagnose(
     args: &Args,
     backend: &anyhow::Result<playrunner_sandbox::Backend>,
+    variables: &Variables,
     environment: &Environment,
 ) -> Diagnosis {
     let parts = match &args.parts[..] {
@@ -101,6 +104,7 @@ async fn diagnose(
     for &name in parts {
         let result = match (name, backend) {
             (Part::Git, _) => check_git(&git),
+            (Part::Model, _) => check_model(variables, environment).await,
             (Part::Sandbox, Ok(backend)) => {
                 (args.trial.run(backend, &git, &mut diagnosis.commands)).await
             }
@@ -130,6 +134,18 @@ fn check_git(git: &Git) -> anyhow::Result<String> {
         "{version} is too old. Install git {major}.{minor} or later"
     );
     Ok(version.into())
+}
+
+/// Sends one minimal request, with no code in it.
+async fn check_model(variables: &Variables, environment: &Environment) -> anyhow::Result<String> {
+    // As in a job, having no model is a failure unless the rules alone were asked for.
+    let Provider::Model(config) = settings::model::resolve(variables, environment, true)?.provider
+    else {
+        return Ok("none, as chosen: only the built-in rules run".into());
+    };
+    let client = playrunner_llm::Client::new(*config);
+    let model = client.probe().await?;
+    Ok(format!("{model} answered at {}", client.destination()))
 }
 
 impl Diagnosis {

@@ -18,7 +18,7 @@ super::variables! {
     /// The image, for `openshell` and `container`. It needs the project's own tools.
     IMAGE: String = "sandbox_image", default "ghcr.io/nvidia/openshell-community/sandboxes/base:latest", env "PLAYRUNNER_SANDBOX_IMAGE";
     /// Who runs commands under `openshell`, as `UID[:GID]` or `sandbox`. Unset, the image's user.
-    USER: String = "sandbox_user";
+    USER: String = "sandbox_user", env "PLAYRUNNER_SANDBOX_USER";
     /// Additions to the policy, such as `{filesystem: {read_only: [/srv]}}`. Setting it also accepts whatever policy the gateway imposes.
     POLICY: Map<String, Value> = "sandbox_policy";
     /// How long to wait for an image and for a sandbox to become ready.

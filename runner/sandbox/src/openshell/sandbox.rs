@@ -154,7 +154,13 @@ impl Instance for Remote {
                 }),
             }),
             // Without one, the image's own applies, and that may allow a network.
-            policy: Some(settings.policy.clone().unwrap_or_default().to_wire(&settings.user)),
+            policy: Some(
+                settings
+                    .policy
+                    .clone()
+                    .unwrap_or_default()
+                    .to_wire(&settings.user),
+            ),
             command: self.identity.main_process(),
         };
         self.gateway.api.create(&self.identity, spec).await
