@@ -3,6 +3,8 @@
 //! Whatever only Ansible can resolve is not recognised. The real `ansible-playbook` then runs the
 //! collection's module, which comes back here through [`ReviewJob::of_module`].
 
+mod artifacts;
+mod ci_result;
 mod command_line;
 mod config;
 pub mod extra_vars;
@@ -11,6 +13,7 @@ mod narrator;
 mod playbook;
 mod run;
 mod scope;
+mod stages;
 
 use std::path::{Path, PathBuf};
 

@@ -6,6 +6,7 @@ use std::time::Instant;
 
 use anstyle::{AnsiColor, Style};
 use playrunner_protocol::{Event, Kind, Sink, new_uuid, timestamp};
+use playrunner_review::text::{one_line, visible};
 use serde_json::{Map, Value, json};
 
 use super::ReviewJob;
@@ -105,7 +106,7 @@ impl<'a> Narrator<'a> {
 
     pub fn begin(&mut self, name: &str) -> Task {
         let task = Task {
-            name: printable(name).replace('\n', " "),
+            name: one_line(name),
             uuid: new_uuid(),
             started_at: timestamp(),
             started: Instant::now(),
@@ -127,7 +128,7 @@ impl<'a> Narrator<'a> {
             Ending::Skipped => (Kind::Skipped, "skipping", AnsiColor::Cyan),
             Ending::Failed => (Kind::Failed, "fatal", AnsiColor::Red),
         };
-        let message = printable(message);
+        let message = visible(message);
         let mut result = object(json!({"changed": ending == Ending::Changed, "msg": message}));
         result.extend(object(details));
         let mut data = json!({
@@ -153,7 +154,7 @@ impl<'a> Narrator<'a> {
     /// Shows text, under `task` or else the play, in pieces that AWX displays whole.
     pub fn say(&mut self, task: Option<&Task>, text: &str) {
         let parent = task.map_or(&self.play_uuid, |task| &task.uuid).clone();
-        for piece in pieces(&printable(text)) {
+        for piece in pieces(&visible(text)) {
             let data = json!({"verbose": true});
             let data = task.map_or(data.clone(), |task| self.about(task, data));
             self.emit(Kind::Verbose, &new_uuid(), Some(&parent), data, &piece);
@@ -249,16 +250,10 @@ fn banner(title: &str) -> String {
     format!("\n{title} {}\n", "*".repeat(stars))
 }
 
-/// A control character could redraw the output, or forge an event in it.
-fn printable(text: &str) -> String {
-    let is_control = |c: char| c.is_control() && c != '\n' && c != '\t';
-    text.replace(is_control, "\u{fffd}")
-}
-
 /// Whole lines where they fit. Each piece ends with a newline.
 fn pieces(text: &str) -> Vec<String> {
     let mut pieces = Vec::new();
-    let mut rest = text.trim_end();
+    let (mut rest, mut lead) = (text.trim_end(), "");
     while !rest.is_empty() {
         let window = &rest[..rest.floor_char_boundary(SHOWN_BYTES)];
         let boundary = window.rfind('\n').or_else(|| window.rfind(' '));
@@ -266,7 +261,13 @@ fn pieces(text: &str) -> Vec<String> {
             Some(at) if window.len() < rest.len() => (&rest[..at], &rest[at + 1..]),
             _ => rest.split_at(window.len()),
         };
-        pieces.push(format!("{piece}\n"));
+        pieces.push(format!("{lead}{piece}\n"));
+        // A model's text must not start a line, where a CI system might take it for a command.
+        lead = if rest[piece.len()..].starts_with('\n') {
+            ""
+        } else {
+            "... "
+        };
         rest = after;
     }
     pieces
@@ -281,7 +282,10 @@ mod tests {
         let text = "a finding on one line\n".repeat(200);
         assert_eq!(pieces(&text).concat(), text);
         let unbroken = "é".repeat(2000);
-        assert_eq!(pieces(&unbroken).concat().replace('\n', ""), unbroken);
+        assert_eq!(
+            pieces(&unbroken).concat().replace("\n... ", "").trim_end(),
+            unbroken
+        );
         let all = [pieces(&text), pieces(&unbroken)].concat();
         assert!(all.iter().all(|piece| piece.len() < 1024));
     }

@@ -1,31 +1,168 @@
-//! Runs a review as a job.
+//! Runs a review as a job: a task for each stage of each target, then one for the outcome.
 
 use std::io;
 use std::path::Path;
+use std::pin::pin;
 
 use playrunner_protocol::Sink;
-use serde_json::json;
+use playrunner_review::{PostStatus, Progress, Verdict};
+use serde_json::{Value, json};
+use tokio::sync::mpsc;
 use tokio_util::sync::CancellationToken;
 
-use super::ReviewJob;
 use super::narrator::{Ending, Narrator};
+use super::stages::{SILENCE, Stages, Update};
+use super::{CI_RESULT, ReviewJob, artifacts, ci_result};
+use crate::review::{self, Caller, Run, text};
+use crate::settings::forge;
+
+/// `ansible-playbook`'s exit codes.
+const TASK_FAILED: i32 = 2;
+const INTERRUPTED: i32 = 99;
 
 impl ReviewJob {
     /// Returns `ansible-playbook`'s exit code. The only error is the sink's.
     pub async fn run(
-        self,
-        _artifacts: Option<&Path>,
+        mut self,
+        artifact_dir: Option<&Path>,
         sink: &mut dyn Sink,
-        _cancel: CancellationToken,
+        cancel: CancellationToken,
     ) -> io::Result<i32> {
         let mut narrator = Narrator::open(sink, &self);
-        let task = narrator.begin(&self.task_name);
-        narrator.end(
-            task,
-            Ending::Failed,
-            "the review is not built yet",
-            json!({}),
-        );
-        narrator.close(json!({})).map(|()| 2)
+        if let Some(name) = &self.unknown_argument {
+            let error = format!(
+                "the task has an unknown argument, `{name}`. It takes the variables that `playrunner variables` lists"
+            );
+            let verdict = ci_result::refused(&error);
+            self.close(
+                narrator,
+                Ending::Failed,
+                &error,
+                json!({CI_RESULT: verdict}),
+            )?;
+            return Ok(TASK_FAILED);
+        }
+        if self.check {
+            self.variables.set(&forge::POST, false);
+            narrator.say(None, "Check mode: the review runs, and nothing is posted.");
+        }
+
+        let run = self.follow(&mut narrator, cancel.child_token()).await;
+        narrator.say(None, &text::plain(&text::closing(&run)));
+        let last_run = run.last_run();
+        let verdict = ci_result::of(&run, &last_run);
+        let unkept = artifacts::keep(&run, &last_run, &verdict, artifact_dir).err();
+        for warning in run
+            .notices
+            .iter()
+            .chain(&unkept.map(|error| error.to_string()))
+        {
+            narrator.say(None, &format!("[WARNING]: {warning}"));
+        }
+        let (ending, code) = match run.exit_code() {
+            0 if has_posted(&run) => (Ending::Changed, 0),
+            0 => (Ending::Ok, 0),
+            _ if run.cancelled => (Ending::Failed, INTERRUPTED),
+            _ => (Ending::Failed, TASK_FAILED),
+        };
+        let result = json!({CI_RESULT: verdict, "last_run": without_reports(last_run)});
+        self.close(narrator, ending, &outcome(&run), result)?;
+        Ok(code)
     }
+
+    async fn follow(&mut self, narrator: &mut Narrator<'_>, cancel: CancellationToken) -> Run {
+        let (sender, mut updates) = mpsc::unbounded_channel();
+        let observer = move |target: &str, progress: Progress<'_>| {
+            // The receiver outlives the review.
+            let _ = sender.send(Update::new(target, progress));
+        };
+        let variables = std::mem::take(&mut self.variables);
+        let (environment, cwd) = (&self.environment, &self.cwd);
+        let mut reviewing = pin!(review::run(
+            variables,
+            environment,
+            cwd,
+            Caller::Job,
+            &observer,
+            &cancel
+        ));
+        let mut stages = Stages::default();
+        let run = loop {
+            if narrator.is_broken() {
+                cancel.cancel();
+            }
+            tokio::select! {
+                biased;
+                Some(update) = updates.recv() => stages.show(update, narrator),
+                run = &mut reviewing => break run,
+                () = tokio::time::sleep(SILENCE) => stages.show_waiting(narrator),
+            }
+        };
+        while let Ok(update) = updates.try_recv() {
+            stages.show(update, narrator);
+        }
+        stages.abandon(|_| true, narrator);
+        run
+    }
+
+    /// The playbook's own task comes last, with the result that the module would return.
+    fn close(
+        &self,
+        mut narrator: Narrator<'_>,
+        ending: Ending,
+        message: &str,
+        result: Value,
+    ) -> io::Result<()> {
+        let artifact_data = json!({CI_RESULT: result[CI_RESULT]});
+        let task = narrator.begin(&self.task_name);
+        narrator.end(task, ending, message, result);
+        narrator.close(artifact_data)
+    }
+}
+
+fn has_posted(run: &Run) -> bool {
+    let mut postings = run
+        .reports
+        .iter()
+        .filter_map(|report| report.posting.as_ref());
+    postings.any(|posting| posting.status == PostStatus::Posted)
+}
+
+/// One line that says how the job ended and, if it failed, why.
+fn outcome(run: &Run) -> String {
+    let mut tallies: Vec<(Verdict, usize)> = Vec::new();
+    for verdict in run.reports.iter().map(|report| report.summary.verdict) {
+        match tallies.iter_mut().find(|(counted, _)| *counted == verdict) {
+            Some((_, count)) => *count += 1,
+            None => tallies.push((verdict, 1)),
+        }
+    }
+    let tallies = tallies
+        .iter()
+        .map(|(verdict, count)| format!("{count} {verdict}"));
+    let postings = run
+        .reports
+        .iter()
+        .filter_map(|report| report.posting.as_ref());
+    let unposted = postings
+        .filter(|posting| posting.status == PostStatus::Failed)
+        .count();
+    let parts: Vec<String> = (run.error.iter().cloned())
+        .chain(tallies)
+        .chain((unposted > 0).then(|| format!("{unposted} could not be posted")))
+        .collect();
+    if parts.is_empty() {
+        "nothing to review".into()
+    } else {
+        parts.join("; ")
+    }
+}
+
+/// The output has shown them, and AWX empties a result that is too large.
+fn without_reports(mut last_run: Value) -> Value {
+    let targets = last_run["targets"].as_array_mut().into_iter().flatten();
+    for target in targets.filter_map(Value::as_object_mut) {
+        target.shift_remove("report");
+    }
+    last_run
 }

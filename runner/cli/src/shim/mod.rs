@@ -11,10 +11,9 @@ use std::process::{Command, ExitCode};
 
 use anyhow::Context;
 use playrunner_protocol::{Event, Sink, marker};
-use tokio::signal::unix::{SignalKind, signal};
-use tokio_util::sync::CancellationToken;
 
 use crate::launch::{self, Launch};
+use crate::review::cancel_on_signal;
 use crate::settings::Environment;
 pub use module::{ModuleArgs, module};
 
@@ -91,18 +90,6 @@ async fn review(launch: Launch) -> anyhow::Result<Option<ExitCode>> {
     Ok(Some(
         u8::try_from(code).map_or(ExitCode::FAILURE, ExitCode::from),
     ))
-}
-
-pub fn cancel_on_signal() -> io::Result<CancellationToken> {
-    let cancel = CancellationToken::new();
-    for kind in [SignalKind::interrupt(), SignalKind::terminate()] {
-        let (mut signals, cancel) = (signal(kind)?, cancel.clone());
-        tokio::spawn(async move {
-            signals.recv().await;
-            cancel.cancel();
-        });
-    }
-    Ok(cancel)
 }
 
 /// Events as a person sees them, with no runner in between.

@@ -10,8 +10,9 @@ use serde::Deserialize;
 use serde::de::DeserializeOwned;
 use serde_json::{Map, Value, json};
 
-use super::{ARTIFACTS, cancel_on_signal};
+use super::ARTIFACTS;
 use crate::launch::{CI_RESULT, ReviewJob};
+use crate::review::cancel_on_signal;
 use crate::settings::{Environment, is_ours};
 
 /// The version of this exchange. The collection and the binary may be installed apart.

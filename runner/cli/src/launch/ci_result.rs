@@ -1,0 +1,97 @@
+//! `plaibook_ci`: the outcome in the form that plaibook's workflows read from a job's artifacts.
+
+use std::path::PathBuf;
+
+use playrunner_review::{Finding, Side, Verdict};
+use playrunner_text::prose;
+use serde_json::{Value, json};
+
+use crate::review::Run;
+
+const SCHEMA: u32 = 1;
+const MAX_COMMENTS_OF_A_TARGET: usize = 30;
+/// AWX keeps artifacts in its database, and passes them to a workflow's next job as variables.
+const MAX_COMMENT_BYTES: usize = 90_000;
+
+pub fn of(run: &Run, last_run: &Value) -> Value {
+    let (mut room, mut truncated) = (MAX_COMMENT_BYTES, false);
+    let mut targets = Vec::new();
+    for summary in run.reports.iter().map(|report| &report.summary) {
+        let mut standing: Vec<&Finding> = summary.standing().collect();
+        standing.sort_by_key(|finding| std::cmp::Reverse(finding.severity));
+        let candidates = standing.iter().take(MAX_COMMENTS_OF_A_TARGET);
+        let comments: Vec<Value> = candidates
+            .map(|finding| comment(finding))
+            .filter(|comment| {
+                let left = room.checked_sub(comment.to_string().len());
+                left.inspect(|left| room = *left).is_some()
+            })
+            .collect();
+        truncated |= comments.len() < standing.len();
+        targets.push(json!({
+            "target": summary.target,
+            "commit": summary.commit,
+            "verdict": summary.verdict,
+            "score": summary.score_overall,
+            "comments": comments,
+        }));
+    }
+    let mut verdicts = run.reports.iter().map(|report| report.summary.verdict);
+    let ready = last_run["status"] == "ok"
+        && !run.reports.is_empty()
+        && verdicts.all(|verdict| verdict == Verdict::ReadyForHumanReview);
+    json!({
+        "schema": SCHEMA,
+        "run_id": run.run_id,
+        "status": last_run["status"],
+        "error": last_run["error"],
+        "last_run_file": run.last_run_path,
+        "ci_result_file": path(run),
+        "truncated": truncated,
+        "check_conclusion": if ready { "success" } else { "failure" },
+        "targets": targets,
+    })
+}
+
+/// For a review that never started.
+pub fn refused(error: &str) -> Value {
+    json!({
+        "schema": SCHEMA,
+        "run_id": "",
+        "status": "failed",
+        "error": error,
+        "last_run_file": null,
+        "ci_result_file": null,
+        "truncated": false,
+        "check_conclusion": "failure",
+        "targets": [],
+    })
+}
+
+/// Beside last_run.json.
+pub fn path(run: &Run) -> Option<PathBuf> {
+    let name = format!("ci_result.{}.json", run.run_id);
+    Some(run.last_run_path.as_ref()?.with_file_name(name))
+}
+
+fn comment(finding: &Finding) -> Value {
+    let Finding {
+        file,
+        line,
+        severity,
+        description,
+        ..
+    } = finding;
+    let digest =
+        playrunner_files::sha256_hex(format!("{file}\n{line}\n{severity:?}\n{description}"));
+    json!({
+        "path": file,
+        // A finding whose quote was not found has no line to be put on.
+        "line": finding.grounded.then_some(line),
+        "side": if finding.side == Side::Old { "LEFT" } else { "RIGHT" },
+        "severity": severity,
+        "fingerprint": digest[..16],
+        "suggestion": finding.replacement,
+        "body": format!("**{severity:?}**: {}\n\n{}", prose(description), prose(&finding.fix)),
+    })
+}
