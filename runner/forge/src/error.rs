@@ -50,7 +50,7 @@ impl Error {
 }
 
 /// `None` for something that [`Error::is_hidden`].
-pub(crate) fn if_visible<T>(result: Result<T>) -> Result<Option<T>> {
+pub fn if_visible<T>(result: Result<T>) -> Result<Option<T>> {
     match result {
         Err(error) if error.is_hidden() => Ok(None),
         other => other.map(Some),

@@ -10,7 +10,7 @@ pub mod seal;
 
 pub use api::{App, Credential, GitAccess};
 pub use clients::{Forge, Forges};
-pub use error::{Error, Result};
+pub use error::{Error, Result, if_visible};
 pub use hosts::{Host, Hosts, Kind, Site};
 pub use model::*;
 pub use names::{Branch, Numbered, Organisation, Repo};

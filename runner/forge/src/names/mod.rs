@@ -100,6 +100,10 @@ pub struct Organisation {
 }
 
 impl Organisation {
+    pub fn url(&self) -> String {
+        format!("{}/{}", self.site, self.path)
+    }
+
     pub fn path(&self) -> &str {
         &self.path
     }

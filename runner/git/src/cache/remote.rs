@@ -12,6 +12,8 @@ pub struct Remote {
     pub headers: Vec<String>,
     /// The headers are sent only to URLs under this one.
     pub scope: String,
+    /// A bundle of certificate authorities, in place of those that git would use.
+    pub authorities: Option<String>,
     pub timeout: Duration,
 }
 
@@ -61,7 +63,10 @@ impl Remote {
             Ok(result) => result.map(drop),
             Err(_) => Err(Error::Failed {
                 command: name.to_owned(),
-                message: format!("it took more than {} seconds", self.timeout.as_secs()),
+                message: format!(
+                    "it took longer than the limit of {} s",
+                    self.timeout.as_secs()
+                ),
             }),
         }
     }
@@ -74,6 +79,11 @@ impl Remote {
             ("http.lowSpeedLimit".to_owned(), "1"),
             ("http.lowSpeedTime".to_owned(), "120"),
         ];
+        settings.extend(
+            self.authorities
+                .as_deref()
+                .map(|path| (format!("http.{scope}.sslCAInfo"), path)),
+        );
         if !headers.is_empty() {
             // After a redirect, git would send the headers to the new host.
             settings.push((format!("http.{scope}.followRedirects"), "false"));

@@ -73,10 +73,14 @@ pub struct ForgeSettings {
     /// Without one, no earlier state is believed.
     pub state_key: Option<seal::Key>,
     pub clone_source: CloneSource,
+    /// The authorities that the API client trusts, under names that git does not read.
+    pub git_authorities: Option<String>,
     pub clone_cache: PathBuf,
     pub clone_cache_bytes: u64,
     pub fetch_timeout: Duration,
     pub concurrency: usize,
+    /// Just enough to keep the model busy, so that a spent budget leaves few half done.
+    pub reviews_at_once: usize,
     ci_preflight_chosen: bool,
     secrets: Vec<String>,
 }
@@ -132,10 +136,19 @@ impl ForgeSettings {
                 .or(lasting_secret)
                 .map(|secret| seal::Key::derive(&secret)),
             clone_source,
+            git_authorities: environment
+                .first(&[
+                    "GIT_SSL_CAINFO",
+                    "SSL_CERT_FILE",
+                    "REQUESTS_CA_BUNDLE",
+                    "CURL_CA_BUNDLE",
+                ])
+                .map(str::to_owned),
             clone_cache: environment.cache_home().join("playrunner/clones-v1"),
             clone_cache_bytes: variables.get(&CLONE_CACHE_MB)? << 20,
             fetch_timeout: variables.get(&FETCH_TIMEOUT)?,
             concurrency,
+            reviews_at_once: variables.get(&super::model::CONCURRENCY)? as usize * 5 / 4 + 1,
             ci_preflight_chosen: ci_preflight.is_some(),
             secrets,
         };

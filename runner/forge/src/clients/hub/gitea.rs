@@ -3,21 +3,35 @@
 use futures::future::try_join_all;
 use serde::Deserialize;
 use serde::de::IgnoredAny;
-use serde_json::json;
+use serde_json::{Value, json};
 
-use super::{pull_path, root, wire};
+use super::{pull_path, root, wire, writes};
 use crate::api::Api;
+use crate::clients::segment;
+use crate::error::if_visible;
 use crate::{NewThread, Numbered, Pull, Repo, Result, Thread, User};
 
 pub async fn identity(api: &Api) -> Result<User> {
     api.get::<wire::Account>("/user").await.map(Into::into)
 }
 
-/// Only an administrator may ask for another's permission, but anyone may list the assignees,
-/// who are the people with write access.
-pub async fn can_push(api: &Api, repo: &Repo, user: &User) -> Result<bool> {
-    let writers: Vec<wire::Account> = api.list(&format!("{}/assignees", root(repo))).await?;
-    Ok(writers.into_iter().any(|writer| user.is(&writer.into())))
+/// For a token that may not ask for another's permission, as only an administrator's may.
+pub async fn in_writing_team(api: &Api, repo: &Repo, user: &User) -> Result<bool> {
+    let teams: Vec<Value> = api.list(&format!("{}/teams", root(repo))).await?;
+    for team in teams
+        .iter()
+        .filter(|team| writes(&team["permission"]) || writes(&team["units_map"]["repo.code"]))
+    {
+        let path = format!(
+            "/teams/{}/members/{}",
+            team["id"].as_u64().unwrap_or(0),
+            segment(&user.login)
+        );
+        if if_visible(api.get::<IgnoredAny>(&path).await)?.is_some() {
+            return Ok(true);
+        }
+    }
+    Ok(false)
 }
 
 pub async fn threads(api: &Api, id: &Numbered) -> Result<Vec<Thread>> {

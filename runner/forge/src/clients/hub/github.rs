@@ -5,13 +5,10 @@ use serde::Deserialize;
 use serde::de::IgnoredAny;
 use serde_json::{Value, json};
 
-use super::{pull_path, root, wire};
+use super::{pull_path, wire};
 use crate::api::Api;
-use crate::clients::segment;
 use crate::error::if_visible;
-use crate::{
-    Credential, FailedCheck, NewThread, Numbered, Position, Pull, Repo, Result, Thread, User,
-};
+use crate::{Credential, FailedCheck, NewThread, Numbered, Position, Pull, Result, Thread, User};
 
 const THREADS: &str = "query($owner: String!, $name: String!, $number: Int!, $after: String) {
   repository(owner: $owner, name: $name) { pullRequest(number: $number) {
@@ -47,19 +44,6 @@ pub async fn identity(api: &Api) -> Result<User> {
     let data = graphql(api, "query { viewer { login } }", json!({})).await?;
     let login = data["viewer"]["login"].as_str().unwrap_or("github-actions");
     Ok(named(format!("{}[bot]", login.trim_end_matches("[bot]"))))
-}
-
-pub async fn can_push(api: &Api, repo: &Repo, user: &User) -> Result<bool> {
-    let path = format!(
-        "{}/collaborators/{}/permission",
-        root(repo),
-        segment(&user.login)
-    );
-    let answer: Value = api.get(&path).await?;
-    Ok(matches!(
-        answer["permission"].as_str(),
-        Some("admin" | "maintain" | "write")
-    ))
 }
 
 pub async fn installed_repositories(api: &Api, owner: &str) -> Result<Vec<wire::Repository>> {

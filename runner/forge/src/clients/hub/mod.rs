@@ -7,10 +7,10 @@ mod wire;
 use async_trait::async_trait;
 use reqwest::Method;
 use serde::de::IgnoredAny;
-use serde_json::json;
+use serde_json::{Value, json};
 use tokio::sync::OnceCell;
 
-use super::Forge;
+use super::{Forge, segment};
 use crate::api::Api;
 use crate::error::if_visible;
 use crate::{
@@ -33,6 +33,13 @@ fn pull_path(id: &Numbered) -> String {
 
 fn issue_path(id: &Numbered) -> String {
     format!("{}/issues/{}", root(&id.repo), id.number)
+}
+
+fn writes(permission: &Value) -> bool {
+    matches!(
+        permission.as_str(),
+        Some("owner" | "admin" | "maintain" | "write")
+    )
 }
 
 impl Hub {
@@ -87,12 +94,18 @@ impl Forge for Hub {
     }
 
     async fn can_push(&self, repo: &Repo, user: &User) -> Result<bool> {
-        let answer = if self.is_github() {
-            github::can_push(&self.api, repo, user).await
-        } else {
-            gitea::can_push(&self.api, repo, user).await
-        };
-        Ok(if_visible(answer)?.unwrap_or(false))
+        let path = format!(
+            "{}/collaborators/{}/permission",
+            root(repo),
+            segment(&user.login)
+        );
+        match if_visible(self.api.get::<Value>(&path).await)? {
+            Some(answer) => Ok(writes(&answer["permission"])),
+            None if self.is_github() => Ok(false),
+            None => {
+                Ok(if_visible(gitea::in_writing_team(&self.api, repo, user).await)? == Some(true))
+            }
+        }
     }
 
     async fn repositories(&self, organisation: &Organisation) -> Result<Vec<Listed>> {

@@ -1,0 +1,292 @@
+//! The text of comments. Whatever a model or a repository wrote goes through `playrunner_text`.
+
+use std::collections::BTreeMap;
+
+use playrunner_forge::{Kind, Position};
+use playrunner_review::text::{clip, count};
+use playrunner_review::{Finding, Summary, Verdict};
+use playrunner_text::{code_block, code_span, prose};
+
+use crate::pulls::history::DISMISS_COMMAND;
+use crate::pulls::marker::{self, OfFinding};
+use crate::pulls::state::{Fixed, State};
+
+/// In bytes. Escaped to five times their size, a finding's fields still fit in one comment.
+const FIELD: usize = 3000;
+const BRIEF: usize = 200;
+const MAX_LISTED: usize = 20;
+/// Kept back for the closing lines of a summary.
+const CLOSING_ROOM: usize = 500;
+
+/// The verdict and counts, short enough for a commit status.
+pub fn headline(summary: &Summary) -> String {
+    let verdict = match summary.verdict {
+        Verdict::ReadyForHumanReview => "Ready for human review",
+        Verdict::NeedsChanges => "Needs changes",
+        Verdict::Incomplete => "Incomplete",
+        Verdict::RulesPassed => "Built-in rules passed, and no model was asked",
+        Verdict::Skipped => "Skipped",
+        Verdict::NothingToReview => "Nothing to review",
+    };
+    let counts = summary.findings_count;
+    let counts = [
+        (counts.critical, "critical"),
+        (counts.major, "major"),
+        (counts.minor, "minor"),
+        (counts.nit, "nit"),
+    ];
+    let found: Vec<_> = counts
+        .iter()
+        .filter(|(number, _)| *number > 0)
+        .map(|(number, name)| format!("{number} {name}"))
+        .collect();
+    if found.is_empty() {
+        verdict.to_owned()
+    } else {
+        format!("{verdict}: {}", found.join(", "))
+    }
+}
+
+/// With `place`, the replacement becomes a suggestion if that covers exactly the finding's lines.
+pub fn open_thread(finding: &Finding, place: Option<(Kind, &Position)>) -> String {
+    let marker = OfFinding {
+        fingerprint: &finding.fingerprint,
+        fixed: false,
+    }
+    .line();
+    let suggestion = place
+        .filter(|(_, position)| {
+            (position.first_line, position.line) == (finding.start_line, finding.line)
+        })
+        .filter(|_| (1..=FIELD).contains(&finding.replacement.len()))
+        .and_then(|(kind, position)| position.suggestion(kind, &finding.replacement));
+    paragraphs([
+        marker,
+        format!("**{:?}** · {}", finding.severity, remarks(finding)),
+        prose(&clip(&finding.description, FIELD)),
+        fix(finding),
+        suggestion.unwrap_or_else(|| block(&finding.replacement)),
+    ])
+}
+
+pub fn fixed_thread(Fixed { finding, commit }: &Fixed) -> String {
+    paragraphs([
+        OfFinding {
+            fingerprint: &finding.fingerprint,
+            fixed: true,
+        }
+        .line(),
+        format!("**Fixed** in `{commit}`."),
+        folded(
+            &format!("The {:?} finding", finding.severity),
+            prose(&clip(&finding.description, FIELD)),
+        ),
+    ])
+}
+
+/// At most `room` bytes. `links` holds the URL of each finding's thread, by fingerprint.
+pub fn summary(
+    summary: &Summary,
+    state: &State,
+    links: &BTreeMap<&str, &str>,
+    room: usize,
+) -> String {
+    let mut page = Page {
+        text: opening(summary),
+        room: room - CLOSING_ROOM,
+    };
+    let (inline, elsewhere): (Vec<_>, Vec<_>) = summary
+        .standing()
+        .partition(|finding| links.contains_key(finding.fingerprint.as_str()));
+    let mut left_out = 0;
+    if !summary.is_complete() {
+        let gaps = listed(
+            summary
+                .gaps
+                .iter()
+                .map(|gap| prose(&clip(gap, 2 * BRIEF)))
+                .collect(),
+        );
+        page.add(&format!(
+            "**Part of this change was not reviewed.**\n\n{gaps}"
+        ));
+    }
+    let linked: Vec<_> = inline
+        .iter()
+        .map(|finding| linked(finding, links[finding.fingerprint.as_str()]))
+        .collect();
+    if !page.add(&linked.join("\n")) {
+        left_out += linked.len();
+    }
+    for finding in elsewhere {
+        // Detail gets half of the room, so that the rest can at least be named.
+        let in_full = page.text.len() < page.room / 2 && page.add(&in_full(finding));
+        left_out += usize::from(!in_full && !page.add(&format!("- {}", brief(finding))));
+    }
+    let fixed = state
+        .fixed
+        .iter()
+        .rev()
+        .map(|Fixed { finding, commit }| format!("{} (fixed in `{commit}`)", brief(finding)));
+    let dismissed = summary
+        .findings
+        .iter()
+        .filter(|finding| finding.dismissed)
+        .map(|finding| format!("{} · `{}`", heading(finding), finding.fingerprint));
+    let cleared = summary
+        .findings
+        .iter()
+        .filter(|finding| finding.is_refuted() && finding.was_cleared())
+        .map(brief);
+    let omitted = summary.coverage.omitted.iter().map(|file| {
+        format!(
+            "{}: {}",
+            path(&file.path),
+            prose(&clip(&file.reason, BRIEF))
+        )
+    });
+    let sections: [(&str, Vec<String>); 4] = [
+        ("Fixed", fixed.collect()),
+        ("Dismissed by a maintainer", dismissed.collect()),
+        ("Refuted on a second look", cleared.collect()),
+        ("Files left out", omitted.collect()),
+    ];
+    for (title, items) in sections.into_iter().filter(|(_, items)| !items.is_empty()) {
+        page.add(&folded(
+            &format!("{title} ({})", items.len()),
+            listed(items),
+        ));
+    }
+    page.room = room;
+    if left_out > 0 {
+        page.add(&format!(
+            "**No room here for {}.** The job's output has them all.",
+            count(left_out, "more finding")
+        ));
+    }
+    if summary.standing().next().is_some() {
+        page.add(&format!("<sub>A maintainer other than the author can dismiss a finding by resolving its thread, or with the comment `{DISMISS_COMMAND} ID`.</sub>"));
+    }
+    page.text
+}
+
+struct Page {
+    text: String,
+    room: usize,
+}
+
+impl Page {
+    /// Adds a paragraph if it fits whole, since half a fence would let what follows out.
+    fn add(&mut self, paragraph: &str) -> bool {
+        let fits = self.text.len() + paragraph.len() + 2 <= self.room;
+        if fits && !paragraph.is_empty() {
+            self.text.extend(["\n\n", paragraph]);
+        }
+        fits
+    }
+}
+
+fn opening(summary: &Summary) -> String {
+    let scores = summary
+        .score_overall
+        .zip(summary.scores)
+        .map(|(overall, scores)| {
+            format!(
+                " · score **{overall:.1}** (functionality {}, security {}, quality {})",
+                scores.functionality, scores.security, scores.quality
+            )
+        });
+    paragraphs([
+        marker::SUMMARY.to_owned(),
+        format!("### {}", headline(summary)),
+        format!(
+            "playrunner: `{}` at `{}`{}",
+            summary.verdict,
+            summary.commit,
+            scores.unwrap_or_default()
+        ),
+    ])
+}
+
+fn linked(finding: &Finding, url: &str) -> String {
+    let plain = url.starts_with("http")
+        && url
+            .chars()
+            .all(|c| c.is_ascii_alphanumeric() || ":/#._-+".contains(c));
+    let comment = if plain {
+        format!("[comment]({url})")
+    } else {
+        "commented inline".to_owned()
+    };
+    format!("- {} · {comment}", heading(finding))
+}
+
+fn in_full(finding: &Finding) -> String {
+    paragraphs([
+        format!("{} · {}", heading(finding), remarks(finding)),
+        prose(&clip(&finding.description, FIELD)),
+        block(&finding.evidence),
+        fix(finding),
+        block(&finding.replacement),
+    ])
+}
+
+fn brief(finding: &Finding) -> String {
+    format!(
+        "{}: {}",
+        heading(finding),
+        prose(&clip(&finding.description, BRIEF))
+    )
+}
+
+fn heading(finding: &Finding) -> String {
+    format!("**{:?}** {}", finding.severity, path(&finding.location()))
+}
+
+fn remarks(finding: &Finding) -> String {
+    let remarks: String = finding
+        .remarks()
+        .iter()
+        .map(|remark| format!(" · {}", prose(remark)))
+        .collect();
+    format!("{:?}{remarks} · `{}`", finding.lens, finding.fingerprint)
+}
+
+fn fix(finding: &Finding) -> String {
+    match prose(&clip(&finding.fix, FIELD)) {
+        text if text.is_empty() => text,
+        text => format!("**Fix:** {text}"),
+    }
+}
+
+fn path(text: &str) -> String {
+    code_span(&clip(text, BRIEF))
+}
+
+fn block(code: &str) -> String {
+    if code.trim().is_empty() {
+        String::new()
+    } else {
+        code_block(&clip(code, FIELD))
+    }
+}
+
+fn listed(mut items: Vec<String>) -> String {
+    if items.len() > MAX_LISTED {
+        let rest = items.split_off(MAX_LISTED).len();
+        items.push(format!("and {rest} more"));
+    }
+    format!("- {}", items.join("\n- "))
+}
+
+fn folded(title: &str, content: String) -> String {
+    format!("<details><summary>{title}</summary>\n\n{content}\n\n</details>")
+}
+
+fn paragraphs<const N: usize>(parts: [String; N]) -> String {
+    parts
+        .into_iter()
+        .filter(|part| !part.is_empty())
+        .collect::<Vec<_>>()
+        .join("\n\n")
+}

@@ -1,0 +1,178 @@
+//! One pull request: whether it needs a review at all, and if so the review and its posting.
+
+use playrunner_forge::{Forge, Pull, if_visible};
+use playrunner_git::cache::CachedClone;
+use playrunner_review::{
+    Check, Earlier, PostStatus, Posting, Progress, Report, Skipped, Stage, Target,
+};
+
+use super::access::{Tips, described};
+use super::history::History;
+use super::state::State;
+use super::{Batch, STATUS_NAME, blocking};
+
+/// A pull request whose code is needed, with what its comments said.
+pub(super) struct Pending {
+    pub pull: Pull,
+    state: Option<State>,
+    dismissed: std::collections::BTreeSet<String>,
+    remarks: Vec<String>,
+}
+
+enum Plan {
+    Settled(Box<Report>),
+    Fetch(Box<Pending>),
+}
+
+impl Batch<'_> {
+    /// Settles what can be settled without code or a model.
+    pub(super) async fn plan(&self, forge: &dyn Forge, mut pull: Pull) -> Option<Pending> {
+        pull.title = self.masked(&pull.title);
+        let identity = described(&pull);
+        match self.choose(forge, pull).await {
+            Ok(Plan::Fetch(pending)) => return Some(*pending),
+            Ok(Plan::Settled(report)) => self.finish(*report),
+            Err(error) => self.fail(identity, error),
+        }
+        None
+    }
+
+    async fn choose(&self, forge: &dyn Forge, pull: Pull) -> anyhow::Result<Plan> {
+        // A token that may read only the code still allows a review.
+        let history =
+            if_visible(History::read(forge, &pull.id, self.settings.state_key.as_ref()).await)?
+                .unwrap_or_default();
+        let pending = Pending {
+            dismissed: history.dismissed(forge, &pull).await?,
+            remarks: history.remarks(),
+            state: history.state.clone(),
+            pull,
+        };
+        if let Some(mut report) = self.restore(&pending) {
+            if !self.settings.post {
+                return Ok(Plan::Settled(report.into()));
+            }
+            if let Some(summary) = history.summary_if_current(&pending.dismissed) {
+                report.posting = Some(Posting {
+                    status: PostStatus::Unchanged,
+                    url: summary.url.clone(),
+                    error: String::new(),
+                });
+                return Ok(Plan::Settled(report.into()));
+            }
+        } else if let Some(skipped) = self.preflight(forge, &pending.pull).await? {
+            return Ok(Plan::Settled(
+                Report::skipped(described(&pending.pull), skipped).into(),
+            ));
+        } else {
+            self.check_not_stopped()?;
+        }
+        Ok(Plan::Fetch(pending.into()))
+    }
+
+    /// The earlier review's state, if these settings would have given the same review.
+    fn reusable<'a>(&self, pending: &'a Pending) -> Option<&'a State> {
+        pending.state.as_ref().filter(|state| {
+            self.reviewer.use_cache
+                && state.complete
+                && state.base_branch == pending.pull.base_branch
+                && state.settings == self.reviewer.settings_digest()
+        })
+    }
+
+    fn restore(&self, pending: &Pending) -> Option<Report> {
+        let state = self
+            .reusable(pending)
+            .filter(|state| state.head == pending.pull.head)?;
+        state.report(described(&pending.pull), &pending.dismissed)
+    }
+
+    async fn preflight(&self, forge: &dyn Forge, pull: &Pull) -> anyhow::Result<Option<Skipped>> {
+        if !self.settings.require_ci_passing || pull.head.is_empty() {
+            return Ok(None);
+        }
+        let failed = forge.failed_checks(pull, STATUS_NAME).await?;
+        let failing_checks: Vec<_> = failed
+            .iter()
+            .map(|check| Check {
+                name: self.masked(&check.name),
+                url: self.masked(&check.url),
+            })
+            .collect();
+        let names: Vec<_> = failing_checks
+            .iter()
+            .map(|check| check.name.as_str())
+            .collect();
+        Ok((!names.is_empty()).then_some(Skipped {
+            reason: format!("CI has failed: {}", names.join(", ")),
+            hint: "Fix the checks, or pass -e review_require_ci_passing=false".into(),
+            failing_checks,
+            ci_preflight_failed: true,
+        }))
+    }
+
+    pub(super) async fn review_pull(
+        &self,
+        forge: &dyn Forge,
+        clone: &CachedClone<'_>,
+        tips: &Tips,
+        mut pending: Pending,
+    ) {
+        let identity = described(&pending.pull);
+        let reviewed = async {
+            let mut target = self.access.target(clone, tips, &mut pending.pull).await?;
+            target.identity = identity.clone();
+            let range = format!("{}..{}", target.base.id().short(), target.head.id().short());
+            self.observer
+                .notify(&identity.label, Progress::Finished(Stage::Fetch, range));
+            let mut report = match self.restore(&pending) {
+                Some(report) => report,
+                None => {
+                    let _turn = self.turn().await?;
+                    let target = Target {
+                        earlier: self.earlier(&pending, &target).await?,
+                        comments: std::mem::take(&mut pending.remarks),
+                        dismissed: pending.dismissed.clone(),
+                        ..target.clone()
+                    };
+                    self.reviewer.review(target, self.observer).await
+                }
+            };
+            if self.settings.post {
+                target.dismissed = pending.dismissed;
+                report.posting = Some(self.post(forge, &pending.pull, &target, &report).await);
+            }
+            anyhow::Ok(report)
+        };
+        match reviewed.await {
+            Ok(report) => self.finish(report),
+            Err(error) => self.fail(identity, error),
+        }
+    }
+
+    /// Open findings are always checked again. Files are spared only if the head grew from the
+    /// reviewed one on the same base, which rules out a force-push.
+    async fn earlier(&self, pending: &Pending, target: &Target) -> anyhow::Result<Option<Earlier>> {
+        let Some(state) = &pending.state else {
+            return Ok(None);
+        };
+        let mut head = None;
+        if self.reusable(pending).is_some() && state.merge_base == target.base.id().as_str() {
+            let (now, then) = (target.head.clone(), state.head.clone());
+            head = blocking(move || {
+                let repository = now.repository();
+                let Ok(then) = repository.commit(&then) else {
+                    return Ok(None);
+                };
+                Ok(repository
+                    .is_ancestor(&then.id, now.id())?
+                    .then(|| repository.tree(&then.id)))
+            })
+            .await?;
+        }
+        Ok(Some(Earlier {
+            head,
+            open: state.findings_given(&pending.dismissed),
+        }))
+    }
+}
