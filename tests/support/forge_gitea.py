@@ -119,9 +119,14 @@ class Gitea:
         request = urllib.request.Request(f"{self.url}/api/v1{path}", data, headers, method=method)
         try:
             with urllib.request.urlopen(request) as response:
-                return json.loads(response.read() or "null")
+                text = response.read().decode()
+                return json.loads(text) if "json" in response.headers.get_content_type() else text
         except urllib.error.HTTPError as error:
             raise AssertionError(f"{method} {path}: {error.code} {error.read()}") from None
+
+    def render(self, fields):
+        """Markdown as HTML, the way that Gitea shows it."""
+        return self.api("POST", "/markdown", fields)
 
     def paged(self, path):
         found = []
