@@ -2,14 +2,15 @@
 
 import re
 
-from support.stub_model import finding, text_of, verdict
+from support.stub_model import Call, finding, results, text_of, verdict
 
 FLAWS = {
     "race": "Two workers update this counter without holding a lock.",
     "leak": "The socket stays open whenever parsing raises.",
     "zero": "An empty basket divides by zero here.",
 }
-SHOWN = re.compile(r'^ *(\d+) [ +]((\w+?)_flaw\w* = use\("(.+?)"\))$', re.M)
+FLAW = re.compile(r'(([a-z]+)_flaw = use\("(.+?)"\))')
+SHOWN = re.compile(rf"^ *(\d+) [ +]{FLAW.pattern}$", re.M)
 
 
 def source(path="app.py", above=0, length=120, **flaws):
@@ -27,18 +28,23 @@ def flaw(name, path="app.py"):
 
 
 def spotting(*more, **fields):
-    """An answer for the stub model. `more` are further findings, and `fields` go into each flaw's."""
+    """The stub model's answer. `more` are further findings, and `fields` go into each flaw's."""
 
     def answer(stage, request):
         prompt = "\n".join(text_of(message) for message in request["messages"])
         shown = [
-            finding(path, int(line), code, **{"description": FLAWS.get(name, name), **fields})
+            finding(path, int(line), code, **{"description": FLAWS[name], **fields})
             for line, code, name, path in SHOWN.findall(prompt)
         ]
         if stage != "verify":
             return {"findings": [*shown, *more] if stage == "review" else []}
-        claim = prompt[prompt.rfind("<finding") :]
+        claim = prompt[prompt.rfind("<finding") :].replace("\n| ", "\n")
         holding = [each["evidence"] for each in (*shown, *more) if each["evidence"] in claim]
-        return verdict(holding[0]) if holding else verdict("setting_1 = 1", "refuted")
+        if holding:
+            return verdict(holding[0])
+        code, _, path = FLAW.search(claim).groups()
+        if not results(request):
+            return Call("read_file", {"path": path})
+        return verdict(code) if code in results(request)[0] else verdict("setting_1 = 1", "refuted")
 
     return answer
