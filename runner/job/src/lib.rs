@@ -1,1 +1,23 @@
 //! A supervised child process: terminal, prompts, ssh-agent, containers and cancel.
+
+mod callback;
+mod facts;
+mod options;
+mod plan;
+mod process;
+mod python;
+mod ssh;
+mod watch;
+
+use std::collections::BTreeMap;
+use std::ffi::OsString;
+
+pub use callback::{Callback, SOURCE as CALLBACK_SOURCE};
+pub use options::Options;
+pub use plan::{Engine, Plan};
+pub use process::{Exit, Process, Prompts, Terminal, is_running};
+pub use ssh::Agent;
+pub use watch::{Activity, Watch};
+
+/// A child's whole environment.
+pub type Variables = BTreeMap<OsString, OsString>;

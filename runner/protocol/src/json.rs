@@ -1,6 +1,52 @@
 //! JSON as Python writes it, which may hold `NaN`, `Infinity` and unpaired surrogates.
 
+use std::io::{self, Write};
+
+use serde::Serialize;
 use serde::de::DeserializeOwned;
+use serde_json::ser::Formatter;
+
+/// Writes `value` in ASCII, which survives a container log that splits lines anywhere.
+pub fn write(output: impl Write, value: &impl Serialize) -> io::Result<()> {
+    let mut serializer = serde_json::Serializer::with_formatter(output, Python);
+    Ok(value.serialize(&mut serializer)?)
+}
+
+struct Python;
+
+impl Formatter for Python {
+    /// Receivers have been known to look for `{"eof": true}` with its space.
+    fn begin_object_value<W: Write + ?Sized>(&mut self, output: &mut W) -> io::Result<()> {
+        output.write_all(b": ")
+    }
+
+    fn write_string_fragment<W: Write + ?Sized>(
+        &mut self,
+        output: &mut W,
+        text: &str,
+    ) -> io::Result<()> {
+        if text.is_ascii() {
+            return output.write_all(text.as_bytes());
+        }
+        text.encode_utf16()
+            .try_for_each(|unit| match u8::try_from(unit) {
+                Ok(byte @ ..0x80) => output.write_all(&[byte]),
+                _ => write!(output, "\\u{unit:04x}"),
+            })
+    }
+
+    fn write_raw_fragment<W: Write + ?Sized>(
+        &mut self,
+        output: &mut W,
+        text: &str,
+    ) -> io::Result<()> {
+        // Valid JSON has line endings only between values, and other text only inside strings.
+        if memchr::memchr(b'\n', text.as_bytes()).is_some() {
+            return self.write_string_fragment(output, &text.replace('\n', " "));
+        }
+        self.write_string_fragment(output, text)
+    }
+}
 
 /// Parses `text`. What JSON has no value for becomes a string or U+FFFD.
 pub fn parse<T: DeserializeOwned>(text: &[u8]) -> serde_json::Result<T> {

@@ -12,6 +12,7 @@ use crate::event::Fields;
 use crate::{Event, Sink, json};
 
 const ESCAPE: u8 = 0x1b;
+const RECENT: usize = 4096;
 
 /// How much of a marker the held bytes are.
 #[derive(Clone, Copy, PartialEq)]
@@ -38,6 +39,7 @@ pub struct Decoder {
     /// Whether base64 has been read since the last piece ended.
     in_piece: bool,
     text: Vec<u8>,
+    recent: Vec<u8>,
     open: Option<Event>,
 }
 
@@ -52,6 +54,7 @@ impl Decoder {
             escape: 0,
             in_piece: false,
             text: Vec::new(),
+            recent: Vec::new(),
             open: None,
         }
     }
@@ -74,9 +77,9 @@ impl Decoder {
         self.close(sink)
     }
 
-    /// The text that no event holds yet, which is where a prompt waits.
-    pub fn pending(&self) -> &[u8] {
-        &self.text
+    /// The end of the text since the last call, without markers, which is where a prompt shows.
+    pub fn take_recent(&mut self) -> Vec<u8> {
+        mem::take(&mut self.recent)
     }
 
     fn step(&mut self, bytes: &[u8], sink: &mut dyn Sink) -> io::Result<usize> {
@@ -135,6 +138,10 @@ impl Decoder {
     }
 
     fn add_text(&mut self, mut bytes: &[u8], sink: &mut dyn Sink) -> io::Result<()> {
+        if self.recent.len() > 2 * RECENT {
+            self.recent.drain(..self.recent.len() - RECENT);
+        }
+        self.recent.extend_from_slice(bytes);
         while self.open.is_none()
             && let Some(end) = memchr::memchr(b'\n', bytes)
         {

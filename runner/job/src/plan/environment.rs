@@ -1,0 +1,77 @@
+//! A job's environment: what it inherits, what it asks for, and what the runner adds.
+
+use std::ffi::OsString;
+use std::path::Path;
+
+use anyhow::{Result, ensure};
+
+use super::{Engine, Isolation, Layout, word};
+use crate::{Options, Variables, python};
+
+pub(super) fn build(
+    options: &Options,
+    layout: &Layout,
+    isolation: &Isolation,
+    inherited: &Variables,
+) -> Result<Variables> {
+    let mut environment = match isolation {
+        // Podman's overlay file system fails Ansible's atomic moves.
+        Isolation::Container(container) if container.engine == Engine::Podman => {
+            Variables::from([("ANSIBLE_UNSAFE_WRITES".into(), "1".into())])
+        }
+        Isolation::Container(_) => Variables::new(),
+        _ => inherited.clone(),
+    };
+    for (name, value) in options.merged("envvars", &layout.root)? {
+        let value = python::text(&value);
+        let usable = !name.is_empty() && !name.contains(['=', '\0', '\n']) && !value.contains('\0');
+        ensure!(
+            usable,
+            "envvars has {name:?}, which an environment cannot hold"
+        );
+        environment.insert(name.into(), value.into());
+    }
+    let ad_hoc = options.flag("module") && !options.flag("binary");
+    let mut defaults = vec![("ANSIBLE_HOST_KEY_CHECKING", "False")];
+    defaults.extend(ad_hoc.then_some(("AD_HOC_COMMAND_ID", "1")));
+    for (name, value) in defaults {
+        environment.entry(name.into()).or_insert(value.into());
+    }
+
+    let mut set = |name: &str, value: OsString| environment.insert(name.into(), value);
+    let flag = |name| python::text(&options.flag(name).into()).into();
+    if ad_hoc {
+        set("ANSIBLE_LOAD_CALLBACK_PLUGINS", "1".into());
+    }
+    set("ANSIBLE_RETRY_FILES_ENABLED", "False".into());
+    set(
+        "AWX_ISOLATED_DATA_DIR",
+        isolation.reachable(&layout.artifacts)?.into(),
+    );
+    set("RUNNER_OMIT_EVENTS", flag("omit_event_data"));
+    set("RUNNER_ONLY_FAILED_EVENTS", flag("only_failed_event_data"));
+    if let Some(cache) = &layout.fact_cache {
+        set("ANSIBLE_CACHE_PLUGIN", "jsonfile".into());
+        set(
+            "ANSIBLE_CACHE_PLUGIN_CONNECTION",
+            isolation.inside(cache).unwrap_or(cache.clone()).into(),
+        );
+    }
+    let mut roles = options.list("roles_path")?;
+    if options.flag("role") {
+        roles.push(word(layout.root.join("roles")));
+    }
+    if !roles.is_empty() {
+        let inside = |path: &String| isolation.inside(Path::new(path)).map_or(path.clone(), word);
+        set(
+            "ANSIBLE_ROLES_PATH",
+            roles
+                .iter()
+                .map(inside)
+                .collect::<Vec<_>>()
+                .join(":")
+                .into(),
+        );
+    }
+    Ok(environment)
+}

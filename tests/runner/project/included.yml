@@ -1,0 +1,3 @@
+- name: Included
+  ansible.builtin.debug:
+    msg: included

@@ -1,0 +1,3 @@
+- name: Greet
+  ansible.builtin.debug:
+    msg: "{{ greeting | default('hello') }} é😀"
