@@ -161,3 +161,52 @@ fn yaml_comment(line: &str, quote: &mut Option<char>) -> Option<usize> {
     }
     None
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    /// In each sample, what stands between `«` and `»` goes, except for line breaks.
+    #[test]
+    fn comments_go_and_everything_that_runs_stays() {
+        let samples = [
+            ("a.py", "#!/usr/bin/python\nx = '# a'« # b»\r\n«# c»\n"),
+            (
+                "a.py",
+                "def f():\n    '''«a\n    b»'''\n    '''c'''\nx = 'd'\n",
+            ),
+            (
+                "a.go",
+                "//go:build linux\npackage a\n«/* a\nb */»\nvar x = `// c`\n",
+            ),
+            ("a.rs", "«/// a»\nfn f() {}« // b»\n"),
+            ("a.ts", "let x = /\\/* a/« // b»\n"),
+            ("a.sh", "echo ${#x} a#b« # c»\ncat <<END\n# d\nEND\n"),
+            ("A.java", "class A {} // a \\u000a class B {}\n"),
+            ("a.yml", "a: it's« # b»\nc: 'd ''\n # e'« # f»\ng: h#i\n"),
+            (
+                "a.yml",
+                "- run: |-« # a»\n    # b\n\n    c # d\n  e: f« # g»\n",
+            ),
+            ("a.md", "«<!-- a\nb -->»\n```\n<!-- c -->\n```\n<!-- d"),
+            ("a.sh.j2", "${#x[@]} {{ a }}« {# b #}»\n"),
+        ];
+        for (path, sample) in samples {
+            let pieces = sample.split(['«', '»']).enumerate();
+            let kept = |(index, piece): (usize, &str)| match index % 2 {
+                0 => piece.to_owned(),
+                _ => piece.matches('\n').collect(),
+            };
+            let text = sample.replace(['«', '»'], "");
+            assert_eq!(
+                blank_comments(path, &text, true),
+                pieces.map(kept).collect::<String>()
+            );
+        }
+    }
+
+    #[test]
+    fn docstrings_stay_unless_asked_for() {
+        assert_eq!(blank_comments("a.py", "'''a'''\n", false), "'''a'''\n");
+    }
+}

@@ -88,3 +88,43 @@ fn tokens(tree: &Tree) -> Vec<Node<'_>> {
     });
     tokens
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn certain_faults_are_placed() {
+        let samples = [
+            ("a.py", "x = 1\nif x\n    y = 2\n", 2),
+            ("a.py", "x = 1\nprint(x, [1, 2)\ny = 2\n", 2),
+            ("a.py", "x = 1\ny = 'abc\n", 2),
+            ("a.go", "package a\nfunc f() {\n\tg(1\n}\n", 3),
+            ("a.rs", "fn f() {\n    g();\n}\n}\n", 4),
+            ("a.ts", "let a = 1\nfunction f() {\n  g(`${a}`)\n", 2),
+            ("A.java", "class A {\n  void f() { g(1; }\n}\n", 2),
+        ];
+        for (path, text, line) in samples {
+            assert_eq!(new_syntax_error(path, Some(""), text), Some(line), "{text}");
+            assert_eq!(new_syntax_error(path, Some(text), text), None);
+        }
+    }
+
+    #[test]
+    fn syntax_that_a_grammar_may_not_know_yet_is_no_fault() {
+        let samples = [
+            ("a.py", "lazy import json\nx = a \\\n    if b else c\n"),
+            (
+                "a.go",
+                "package a\nfunc (r R) Map[T any](f T) { _ = new(1 + 2) }\n",
+            ),
+            ("a.js", "function f(a: ?string): Array<{| b: 1 |}> {}\n"),
+            ("a.rs", "fn f() { become g(); super let x = 1; }\n"),
+            ("a.py", "{% if x %}\nf(\n{% else %}\ng(\n{% endif %}\n)\n"),
+            ("a.sh", "case $1 in a) echo ;; esac\n"),
+        ];
+        for (path, text) in samples {
+            assert_eq!(new_syntax_error(path, None, text), None, "{text}");
+        }
+    }
+}

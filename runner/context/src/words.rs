@@ -25,7 +25,7 @@ pub fn words(text: &str) -> impl Iterator<Item = (usize, &str)> {
 /// Whether a name is unlikely to be shared by chance: it has several words, or a long one.
 pub fn is_distinctive(name: &str) -> bool {
     let mut pairs = name.trim_matches('_').as_bytes().windows(2);
-    name.len() >= 10
+    name.len() >= 12
         || pairs.any(|p| p[1] == b'_' || p[0].is_ascii_lowercase() && p[1].is_ascii_uppercase())
 }
 
@@ -77,6 +77,8 @@ impl<'a> Mention<'a> {
             || before.starts_with("func (") && before.ends_with(')')
             || before.is_empty() && after.starts_with(['=', ':'])
             || before.is_empty() && after.starts_with(['(', '<']) && after.trim_end().ends_with('{')
+            || (before.ends_with("exports.") || before.ends_with("prototype."))
+                && after.starts_with('=')
             || is_typed && after.starts_with(['(', '='])
             || ["name:", "register:", "listen:"]
                 .iter()

@@ -165,7 +165,8 @@ fn printed_paths(expression: &str) -> Vec<&str> {
                 depth = depth.saturating_sub(1);
                 test_depth.take_if(|opened| *opened == depth);
             }
-            _ if test_depth.is_some() || previous == "!" || next == "&&" => {}
+            _ if token.starts_with('\'') || test_depth.is_some() => {}
+            _ if previous == "!" || next == "&&" => {}
             _ if is_comparison(previous) || is_comparison(next) => {}
             _ => paths.push(token),
         }

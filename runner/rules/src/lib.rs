@@ -13,6 +13,7 @@ pub use hit::{Hit, Lens, Rule, Severity};
 pub use mask::{Masker, REDACTED};
 
 use hit::Match;
+use role::Role;
 use source::Source;
 
 /// In a comment on a hit's line, or alone in a comment just above it, this marks it as intended.
@@ -42,10 +43,14 @@ pub fn syntax_hit(path: &str, text: &str, line: usize) -> Hit {
     let source = Source::new(path, text);
     source.hit(Match {
         rule: Rule::Syntax,
-        severity: Severity::Major,
+        // Test data and samples are broken or partial on purpose.
+        severity: match source.role {
+            Role::Fixture | Role::Prose => Severity::Minor,
+            _ => Severity::Major,
+        },
         span: source.line_span(line),
-        description:
-            "This change leaves the file with a syntax error, at or just before this line.".into(),
+        description: "This change leaves the file with a syntax error, at or near this line."
+            .into(),
         fix: "Correct the syntax, so that the file can be loaded.",
         identity: String::new(),
     })

@@ -59,7 +59,10 @@ impl Masker {
     }
 
     fn with_literals(&self, mut values: BTreeSet<String>) -> Self {
-        values.retain(|value| value.len() >= SHORTEST_LITERAL && !REDACTED.contains(value));
+        let is_known = |value: &str| self.0.iter().any(|known| known.values.contains(value));
+        values.retain(|value| {
+            value.len() >= SHORTEST_LITERAL && !REDACTED.contains(value) && !is_known(value)
+        });
         if values.is_empty() {
             return self.clone();
         }

@@ -1,5 +1,7 @@
 //! What a file is for, by its path. The same text can be a defect in code and a sample elsewhere.
 
+use std::ops::Range;
+
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Role {
     Code,
@@ -21,9 +23,25 @@ const PROSE_TYPES: &str = "md mdx markdown rst adoc txt example sample dist";
 const PROSE_WORDS: &str = "doc docs documentation example examples sample samples";
 
 impl Role {
+    /// The part of a source file that has another role: Rust's inline tests, or the examples in
+    /// an Ansible module.
+    pub fn inset(path: &str, text: &str) -> Option<(Range<usize>, Self)> {
+        let (opener, closers, role) = match path.rsplit_once('.')?.1 {
+            "rs" => ("\n#[cfg(test)]", &["\n}"][..], Self::Test),
+            "py" => ("\nEXAMPLES = ", &["\n'''", "\n\"\"\""][..], Self::Prose),
+            _ => return None,
+        };
+        let start = text.rfind(opener)?;
+        let rest = &text[start..];
+        let is_block = role == Self::Prose || rest.lines().nth(2)?.trim_end().ends_with('{');
+        let length = closers.iter().filter_map(|end| rest.find(end)).min()?;
+        is_block.then_some((start..start + length, role))
+    }
+
     pub fn of(path: &str) -> Self {
         let is_test_class = ["Test.", "Tests."].iter().any(|end| path.contains(end));
         let path = path.to_ascii_lowercase();
+        let path = path.trim_end_matches(".j2").trim_end_matches(".tmpl");
         let listed = |list: &str, word: &str| list.split(' ').any(|item| item == word);
         let has_type = |list| listed(list, path.rsplit('.').next().unwrap_or_default());
         let has_word = |list| path.split(['/', '.', '_', '-']).any(|w| listed(list, w));

@@ -19,6 +19,7 @@ pub struct Source<'a> {
     pub text: &'a str,
     pub role: Role,
     pub secrets: Vec<Secret>,
+    inset: OnceCell<Option<(Range<usize>, Role)>>,
     line_starts: OnceCell<Vec<usize>>,
     masked: OnceCell<Vec<Range<usize>>>,
     /// The lines that markers cover, and whether for every rule.
@@ -32,9 +33,17 @@ impl<'a> Source<'a> {
             text,
             role: Role::of(path),
             secrets: secrets::find(text),
+            inset: OnceCell::new(),
             line_starts: OnceCell::new(),
             masked: OnceCell::new(),
             allowed: OnceCell::new(),
+        }
+    }
+
+    pub fn role_at(&self, offset: usize) -> Role {
+        match self.inset.get_or_init(|| Role::inset(self.path, self.text)) {
+            Some((span, role)) if span.contains(&offset) => *role,
+            _ => self.role,
         }
     }
 

@@ -11,6 +11,7 @@ use crate::words::{listed, words};
 
 /// Longer names are sentences, such as a handler's.
 const MAX_NAME_BYTES: usize = 200;
+const MAX_OVERLOADS: usize = 30;
 
 /// From the least likely to break a user to the most.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
@@ -55,17 +56,24 @@ pub fn of<'a>(edit: &'a Edit) -> Vec<Subject<'a>> {
     ];
     for (document, lines, other, if_alone) in sides {
         let Some(document) = document else { continue };
-        let others: BTreeMap<_, _> = (other.iter())
-            .flat_map(|other| other.outline.definitions.iter().map(|d| (key(d), d)))
+        let mut others: BTreeMap<_, Vec<&Definition>> = BTreeMap::new();
+        for definition in other.iter().flat_map(|other| &other.outline.definitions) {
+            others.entry(key(definition)).or_default().push(definition);
+        }
+        let mut changed: Vec<_> = lines
+            .iter()
+            .filter_map(|n| changed_at(document, *n))
             .collect();
-        for &line in lines {
-            let Some(definition) = changed_at(document, line) else {
-                continue;
-            };
+        changed.dedup_by_key(|definition| definition.lines);
+        for definition in changed {
+            let own = signature(document, definition);
+            let is_same = |d: &&Definition| other.is_some_and(|other| signature(other, d) == own);
             let effect = match others.get(&key(definition)) {
                 None => if_alone,
-                Some(_) if definition.signature.contains(line) => Effect::SignatureChanged,
-                Some(_) => Effect::BodyChanged,
+                Some(overloads) if overloads.iter().take(MAX_OVERLOADS).any(is_same) => {
+                    Effect::BodyChanged
+                }
+                Some(_) => Effect::SignatureChanged,
             };
             for subject in named_by(definition, effect, edit.path()) {
                 let known = subjects.entry((subject.name, subject.owner));
@@ -85,6 +93,17 @@ pub fn of<'a>(edit: &'a Edit) -> Vec<Subject<'a>> {
 
 fn key(definition: &Definition) -> (&str, Option<&str>) {
     (&definition.name, definition.owner.as_deref())
+}
+
+/// A signature without its layout and trailing comments.
+fn signature(document: &Document, definition: &Definition) -> String {
+    let code = |line| {
+        let text = document.line(line);
+        let comment = text.find(" # ").or(text.find(" // "));
+        text[..comment.unwrap_or(text.len())].split_whitespace()
+    };
+    let joined: String = definition.signature.iter().flat_map(code).collect();
+    joined.replace(",)", ")")
 }
 
 /// The definition that a line is part of, unless the line is blank or only prose.

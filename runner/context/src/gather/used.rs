@@ -12,7 +12,7 @@ use crate::search::Search;
 use crate::words::{Mention, is_distinctive, listed, words};
 
 /// Keywords and standard names, which every file has.
-const EVERYWHERE: &str = "for while match switch catch return func function super self Self this \
+const EVERYWHERE: &str = "for while match switch catch return func function pub super self Self this \
     None True False Some Err Result Option Vec Box String Object List Map Set Error Exception \
     Override Promise len str int bool list dict set print range make append new format assert \
     isinstance not and item default then else done echo local true false defined";
@@ -39,6 +39,10 @@ pub fn names<'a>(edit: &'a Edit) -> Vec<Used<'a>> {
         if text.len() > MAX_LINE_BYTES || names.len() >= MAX_NAMES_PER_FILE {
             continue;
         }
+        let is_defined_here = |name| {
+            let mut around = user.outline.around(line).take(2);
+            around.any(|found| found.name == name && found.signature.first == line)
+        };
         let handler = is_ansible.then(|| notified(user, line)).flatten();
         let in_text = words(text).filter_map(|(at, name)| {
             let mention = Mention::at(text, at..at + name.len())?;
@@ -48,8 +52,11 @@ pub fn names<'a>(edit: &'a Edit) -> Vec<Used<'a>> {
                 _ => mention.is_call() || name.starts_with(char::is_uppercase),
             };
             let outline = &user.outline;
-            (is_notable && outline.is_code(start + at) && !outline.is_import(start + at))
-                .then(|| (name, mention.is_call(), mention.qualifier()))
+            (is_notable
+                && !is_defined_here(name)
+                && outline.is_code(start + at)
+                && !outline.is_import(start + at))
+            .then(|| (name, mention.is_call(), mention.qualifier()))
         });
         for (name, is_call, qualifier) in
             handler.map(|h| (h, true, None)).into_iter().chain(in_text)

@@ -72,7 +72,8 @@ fn urgency(subject: &Subject) -> f32 {
     match (subject.effect, subject.nature) {
         (Effect::Removed | Effect::SignatureChanged, Nature::Defined(Kind::Type)) => 0.8,
         (Effect::Removed | Effect::SignatureChanged, _) => 0.95,
-        (Effect::BodyChanged, Nature::Defined(Kind::Type)) => 0.35,
+        (Effect::BodyChanged, Nature::Defined(Kind::Type) | Nature::Role) => 0.35,
+        (Effect::BodyChanged, Nature::File) => 0.5,
         (Effect::BodyChanged, _) => 0.6,
         (Effect::Added, _) => 0.25,
     }
@@ -99,8 +100,8 @@ fn likelihood(
     let mut likelihood = match (is_linked, is_distinctive(subject.name) || is_rare) {
         (true, _) => 1.0,
         (false, true) => 0.75,
-        (false, false) if shares_package || mentions(module(subject.path)) => 0.6,
-        (false, false) => 0.3,
+        (false, false) if shares_package || mentions(module(subject.path)) => 0.5,
+        (false, false) => 0.2,
     };
     let is_function = subject.nature == Nature::Defined(Kind::Function);
     if is_function && !tally.called && family(file.path) != "sh" {
@@ -178,7 +179,7 @@ fn fit(
     let sure_if = |fits| if fits { 1.0 } else { 0.0 };
     let is_whole_name = !mention.before.ends_with('-') && !mention.after.starts_with('-');
     let kind = match subject.nature {
-        Nature::Role => return sure_if(names_role(line, subject.name)),
+        Nature::Role => return sure_if(names_role(document, site.line, subject.name)),
         Nature::File if is_ansible || document.language == Language::Shell => {
             return sure_if(is_whole_name && !line.starts_with('#'));
         }
@@ -208,10 +209,13 @@ fn fit(
     }
     let is_member = subject.owner.is_some();
     let by_qualifier = match mention.qualifier() {
-        _ if defines => 0.8 * sure_if(is_member),
+        // An override, or another implementation of an interface.
+        _ if defines => 0.8 * sure_if(is_member && subject.name != "new"),
         Some(word) if word == module(subject.path) || Some(word) == subject.owner => 1.0,
         Some(word) if word.starts_with(char::is_uppercase) && mention.before.ends_with("::") => 0.3,
-        Some(_) if is_member => 0.9,
+        Some(word) if is_member && may_hold(subject, word) => 0.9,
+        Some(_) if is_member && mention.is_call() => 0.6,
+        Some(_) if is_member => 0.25,
         Some(_) => 0.6,
         None if is_shadowed => 0.1,
         // Only Java and its kin reach a member without naming its object.
@@ -226,16 +230,35 @@ fn fit(
     }
 }
 
-/// `- web`, `- role: web`, `name: acme.site.web` or `roles: [web]`.
-fn names_role(line: &str, name: &str) -> bool {
-    let line = line.trim_start_matches("- ");
-    let value = match line.split_once(':') {
-        Some((key, value)) if key == "name" || words(key).any(|(_, w)| w.contains("role")) => value,
-        Some(_) => return false,
-        None => line,
-    };
-    let mut items = value.split([',', '[', ']', '{', '}', '=']).map(unquoted);
-    items.any(|item| item.rsplit(['.', '/']).next() == Some(name))
+/// Whether `receiver.member` is likely to be the subject, by the two names alone.
+fn may_hold(subject: &Subject, receiver: &str) -> bool {
+    let owner = subject.owner.unwrap_or_default().to_lowercase();
+    let last = receiver
+        .rsplit('_')
+        .next()
+        .unwrap_or_default()
+        .to_lowercase();
+    is_distinctive(subject.name)
+        || listed("self this cls Self", receiver)
+        || last.len() > 2 && (owner.contains(&last) || last.contains(&owner))
+}
+
+/// `role: web` or `roles: [web]`; `- web` under `roles:`; `name: acme.web` under `include_role:`.
+fn names_role(document: &Document, line: usize, name: &str) -> bool {
+    let text = document.line(line);
+    let takes_roles =
+        |key: &str| words(key).any(|(_, w)| w.contains("role") || w == "dependencies");
+    // A list may stand at its key's own indentation.
+    let depth = |text: &str| text.find(|c| c != ' ' && c != '-');
+    let mut above = (line.saturating_sub(WHOLE_LINES)..line)
+        .rev()
+        .map(|n| document.line(n));
+    let parent = above.find(|t| t.trim_end().ends_with(':') && depth(t) < depth(text));
+    let item = text.trim_start_matches([' ', '-']);
+    let (key, value) = item.split_once(':').unwrap_or(("name", item));
+    let mut values = value.split([',', '[', ']', '{', '}', '=']).map(unquoted);
+    (takes_roles(key) || key == "name" && parent.is_some_and(takes_roles))
+        && values.any(|value| value.rsplit(['.', '/']).next() == Some(name))
 }
 
 /// A line, and those that finish the brackets that it opens.

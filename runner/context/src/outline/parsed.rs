@@ -146,11 +146,12 @@ fn define(
     };
     let name = text_of(name_node, text);
     let signature_end = match (kind, node.child_by_field_name("body")) {
-        (Kind::Type, _) | (Kind::Value, _) => first_line(name_node),
-        // Python's body starts on the line after the colon.
-        (_, Some(body)) => body.prev_sibling().map_or(first_line(body), |before| {
-            last_line(node.child_by_field_name("parameters").unwrap_or(before))
-        }),
+        (Kind::Type | Kind::Value, _) => first_line(name_node),
+        (_, Some(_)) => {
+            let parts = ["return_type", "result", "parameters"];
+            let last = parts.iter().find_map(|part| node.child_by_field_name(part));
+            last_line(last.unwrap_or(name_node))
+        }
         (_, None) => lines.last,
     };
     let owner = owner_of(node, ancestors, text);

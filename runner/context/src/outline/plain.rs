@@ -33,11 +33,12 @@ pub fn outline(text: &str) -> Outline {
 }
 
 fn defined<'a>(row: &Row<'a>) -> Option<(&'a str, Kind)> {
-    // Go's receiver stands between the keyword and the name.
-    let method = row
+    // Go's receiver and Rust's visibility are not the parameters.
+    let method = (row
         .text
         .strip_prefix("func (")
-        .and_then(|r| r.split_once(')'));
+        .or(row.text.strip_prefix("pub(")))
+    .and_then(|r| r.split_once(')'));
     let text = method.map_or(row.text, |(_, rest)| rest);
     let head = text.split(['(', '=', '{', '<']).next()?;
     let names: Vec<&str> = words(head).map(|(_, word)| word).take(8).collect();

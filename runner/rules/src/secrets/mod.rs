@@ -8,7 +8,7 @@ use std::ops::Range;
 use std::sync::{LazyLock, OnceLock};
 
 use aho_corasick::{AhoCorasick, AhoCorasickKind};
-use regex::bytes::{Captures, Regex, RegexBuilder};
+use regex::bytes::{Regex, RegexBuilder};
 
 use crate::hit::{Match, Rule, Severity};
 use crate::role::Role;
@@ -35,7 +35,7 @@ static PREFILTER: LazyLock<Prefilter> = LazyLock::new(|| {
         .flat_map(|(index, format)| format.keywords.split(' ').map(move |word| (index, word)))
         .unzip();
     let keywords = AhoCorasick::builder()
-        .kind(Some(AhoCorasickKind::ContiguousNFA))
+        .kind(Some(AhoCorasickKind::DFA))
         .ascii_case_insensitive(true)
         .build(keywords)
         .expect("the keywords are few");
@@ -52,28 +52,35 @@ fn pattern(index: usize) -> &'static Regex {
     })
 }
 
-/// Every secret in a text, in order. It takes one pass for each format whose keyword is there.
+/// Every secret in a text, in order. No pattern spans lines, so each reads only the lines that
+/// hold its keyword, and each of those once.
 pub fn find(text: &str) -> Vec<Secret> {
-    let mut wanted = [false; FORMATS.len()];
-    for keyword in PREFILTER.keywords.find_overlapping_iter(text) {
-        wanted[PREFILTER.owners[keyword.pattern()]] = true;
-    }
+    let bytes = text.as_bytes();
+    let mut read_until = [0; FORMATS.len()];
     let mut secrets = Vec::new();
-    for (index, format) in FORMATS.iter().enumerate().filter(|(at, _)| wanted[*at]) {
-        let matches = pattern(index).captures_iter(text.as_bytes());
-        secrets.extend(matches.filter_map(|captures| confirm(format, text, &captures)));
+    for keyword in PREFILTER.keywords.find_overlapping_iter(text) {
+        let (index, at) = (PREFILTER.owners[keyword.pattern()], keyword.start());
+        if at < read_until[index] {
+            continue;
+        }
+        let start = memchr::memrchr(b'\n', &bytes[..at]).map_or(0, |end| end + 1);
+        let end = memchr::memchr(b'\n', &bytes[at..]).map_or(bytes.len(), |rest| at + rest);
+        read_until[index] = end;
+        for captures in pattern(index).captures_iter(&bytes[start..end]) {
+            let found = captures.get(1).unwrap_or(captures.get_match());
+            let span = start + found.start()..start + found.end();
+            secrets.extend(confirm(&FORMATS[index], text, span).map(|secret| (index, secret)));
+        }
     }
-    secrets.sort_by_key(|secret| secret.span.start);
-    secrets
+    secrets.sort_by_key(|(index, secret)| (secret.span.start, *index));
+    secrets.into_iter().map(|(_, secret)| secret).collect()
 }
 
 /// The secret in a match, unless it is a placeholder or a piece of something longer.
-fn confirm(format: &'static Format, text: &str, captures: &Captures) -> Option<Secret> {
-    let whole = captures.get(0)?.range();
-    let span = captures.get(1).map_or(whole.clone(), |group| group.range());
+fn confirm(format: &'static Format, text: &str, span: Range<usize>) -> Option<Secret> {
     if format.kind == Kind::PrivateKey {
-        let parts = private_key::body(text, whole.end);
-        let span = whole.start..parts.last()?.end;
+        let parts = private_key::body(text, span.end);
+        let span = span.start..parts.last()?.end;
         return Some(Secret {
             format,
             span,
@@ -107,7 +114,7 @@ fn stands_alone(before: &str, after: &str) -> bool {
 }
 
 pub(crate) fn check(source: &Source) -> impl Iterator<Item = Match> {
-    // `token = "ghp_…"` matches two formats. The sort is stable, and the provider's comes first.
+    // `token = "ghp_…"` matches two formats. The provider's comes first.
     let mut reported_until = 0;
     source.secrets.iter().filter_map(move |secret| {
         if secret.span.start < reported_until {
@@ -137,16 +144,15 @@ pub(crate) fn check(source: &Source) -> impl Iterator<Item = Match> {
 }
 
 fn severity(source: &Source, secret: &Secret) -> Option<Severity> {
-    let in_code = source.role == Role::Code;
+    let role = source.role_at(secret.span.start);
+    let in_code = role == Role::Code;
     let found = &source.text[secret.span.clone()];
     match secret.format.kind {
         Kind::Token | Kind::GoogleKey if !in_code && value::is_made_up(found) => None,
         Kind::GoogleKey if is_firebase_client(source, secret) => Some(Severity::Minor),
         Kind::Token | Kind::GoogleKey => Some(Severity::Critical),
         Kind::TestToken => in_code.then_some(Severity::Minor),
-        Kind::PrivateKey if matches!(source.role, Role::Test | Role::Fixture) => {
-            Some(Severity::Minor)
-        }
+        Kind::PrivateKey if matches!(role, Role::Test | Role::Fixture) => Some(Severity::Minor),
         Kind::PrivateKey => Some(Severity::Critical),
         Kind::Assigned | Kind::UrlPassword | Kind::Header | Kind::WebToken => {
             (in_code && !value::is_made_up(found)).then_some(Severity::Major)

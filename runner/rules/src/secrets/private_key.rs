@@ -15,7 +15,7 @@ pub fn body(text: &str, from: usize) -> Vec<Range<usize>> {
     let is_base64 = |byte: &&u8| byte.is_ascii_alphanumeric() || b"+/=".contains(byte);
     let mut parts: Vec<Range<usize>> = Vec::new();
     // The last line may be short, which only the footer after it can tell.
-    let mut short_runs = Vec::new();
+    let mut short_runs: Vec<Range<usize>> = Vec::new();
     let (mut at, mut limit) = (from, from + FIRST_GAP);
     while at < bytes.len().min(limit) {
         let rest = &bytes[at..];
@@ -24,7 +24,7 @@ pub fn body(text: &str, from: usize) -> Vec<Range<usize>> {
         }
         if rest.starts_with(b"-----END") {
             if !parts.is_empty() {
-                parts.append(&mut short_runs);
+                parts.extend(short_runs.into_iter().filter(|run| fills_line(text, run)));
             }
             break;
         }
@@ -45,4 +45,11 @@ pub fn body(text: &str, from: usize) -> Vec<Range<usize>> {
         }
     }
     parts
+}
+
+/// Whether a run has only a margin, quotes or escapes around it, unlike a word in code.
+fn fills_line(text: &str, run: &Range<usize>) -> bool {
+    let (before, after) = (text[..run.start].trim_end_matches('+'), &text[run.end..]);
+    (before.ends_with(['\n', '\t', ' ', '-', '"', '\'']) || before.ends_with("\\n"))
+        && after.starts_with(['\r', '\n', ' ', '-', '"', '\'', '\\'])
 }
