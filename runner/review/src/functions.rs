@@ -63,7 +63,7 @@ impl<'a> Functions<'a> {
         }
     }
 
-    pub(crate) fn with_sandbox(sources: Sources, sandbox: Option<&'a LazySandbox>) -> Self {
+    pub fn with_sandbox(sources: Sources, sandbox: Option<&'a LazySandbox>) -> Self {
         Self { sources, sandbox }
     }
 

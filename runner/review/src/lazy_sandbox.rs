@@ -7,7 +7,7 @@ use playrunner_sandbox::{Backend, Command, Error, Output, Sandbox};
 use tokio::sync::OnceCell;
 
 #[derive(Debug, thiserror::Error)]
-pub(crate) enum Failure {
+pub enum Failure {
     /// Only this command cannot run.
     #[error("{0}")]
     Refused(String),
@@ -15,7 +15,7 @@ pub(crate) enum Failure {
     Unusable(String),
 }
 
-pub(crate) struct LazySandbox {
+pub struct LazySandbox {
     backend: Backend,
     purpose: String,
     tree: Tree,

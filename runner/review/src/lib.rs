@@ -40,8 +40,9 @@ mod reviewer;
 mod sources;
 pub mod text;
 
-pub use briefing::{Category, TrustedConfig};
+pub use briefing::{Category, TrustedConfig, is_test};
 pub use finding::*;
+pub use lazy_sandbox::{Failure, LazySandbox};
 pub use options::{Options, Screening};
 pub use persist::{Files, Recording, Store};
 pub use progress::{Observer, Progress, Stage};
@@ -53,7 +54,7 @@ pub use summary::*;
 pub use target::{Earlier, Identity, Kind, Target};
 
 /// Runs git reads and other blocking work off the threads that drive conversations.
-async fn blocking<T: Send + 'static>(work: impl FnOnce() -> T + Send + 'static) -> T {
+pub async fn blocking<T: Send + 'static>(work: impl FnOnce() -> T + Send + 'static) -> T {
     match tokio::task::spawn_blocking(work).await {
         Ok(value) => value,
         Err(failure) => std::panic::resume_unwind(failure.into_panic()),

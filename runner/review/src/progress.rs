@@ -11,6 +11,11 @@ pub enum Stage {
     Explore,
     Verify,
     Persist,
+    // A fix's, which is followed by a review of its patch.
+    Context,
+    Plan,
+    Patch,
+    Validate,
     Post,
 }
 
@@ -24,6 +29,10 @@ impl Stage {
             Self::Explore => "explore",
             Self::Verify => "verify",
             Self::Persist => "persist",
+            Self::Context => "context",
+            Self::Plan => "plan",
+            Self::Patch => "patch",
+            Self::Validate => "validate",
             Self::Post => "post",
         }
     }

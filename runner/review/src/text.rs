@@ -40,7 +40,7 @@ pub fn one_line(text: &str) -> String {
 }
 
 /// `text` with a bar before each line, so that none can pass for a heading of the prompt.
-pub(crate) fn quoted(text: &str) -> String {
+pub fn quoted(text: &str) -> String {
     text.trim()
         .lines()
         .map(|line| format!("| {line}"))

@@ -20,7 +20,7 @@ pub use live::Live;
 use output::Format;
 pub use output::text;
 pub use prepared::Prepared;
-pub use run::{Run, run};
+pub use run::{Run, run, run_with};
 
 pub use crate::settings::review::Caller;
 use crate::settings::{Environment, Variables, model};

@@ -44,6 +44,22 @@ pub async fn run(
     observer: &dyn Observer,
     cancel: &CancellationToken,
 ) -> Run {
+    let work = async |prepared: &Prepared, reports: &mut Vec<Report>| {
+        review_all(prepared, observer, reports).await
+    };
+    run_with(variables, environment, cwd, caller, observer, cancel, work).await
+}
+
+/// [`run`], with `work` in place of the reviews: the same time limit, cancel and clean-up.
+pub async fn run_with(
+    variables: Variables,
+    environment: &Environment,
+    cwd: &Path,
+    caller: Caller,
+    observer: &dyn Observer,
+    cancel: &CancellationToken,
+    work: impl AsyncFnOnce(&Prepared, &mut Vec<Report>) -> anyhow::Result<()>,
+) -> Run {
     let mut run = Run::begin();
     let prepared = match Prepared::new(variables, environment, cwd, caller) {
         Ok(prepared) => prepared,
@@ -79,7 +95,7 @@ pub async fn run(
         )
     };
     let ending = tokio::select! {
-        ending = review_all(&prepared, observer, &mut run.reports) => ending,
+        ending = work(&prepared, &mut run.reports) => ending,
         error = out_of_time => Err(error),
         () = cancel.cancelled() => Err(anyhow!("interrupted. Run it again to resume")),
     };

@@ -19,7 +19,7 @@ pub(crate) use domains::{Domain, all_guidance};
 pub(crate) use file::{ChangedFile, content};
 pub(crate) use omission::is_binary;
 pub(crate) use parts::Part;
-pub use paths::Category;
+pub use paths::{Category, is_test};
 pub(crate) use paths::is_prose;
 
 use crate::text::{clip, one_line};

@@ -67,7 +67,7 @@ pub(crate) fn is_prose(path: &str) -> bool {
         || matches!(name(path), "LICENSE" | "NOTICE" | "README" | "CHANGELOG")
 }
 
-fn is_test(path: &str) -> bool {
+pub fn is_test(path: &str) -> bool {
     path.split('/')
         .any(|part| matches!(part, "test" | "tests" | "spec" | "__tests__" | "molecule"))
         || subject(path) != stem(path)

@@ -104,7 +104,7 @@ pub(crate) fn describe_ending(ending: Ending) -> String {
 }
 
 /// Runs the commands in order: through a shell in the sandbox, or else only the allow-listed ones.
-pub(crate) async fn run(
+pub async fn run(
     items: &[Item],
     target: &Target,
     sandbox: Option<&LazySandbox>,
