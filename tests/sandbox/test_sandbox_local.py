@@ -75,4 +75,4 @@ def test_doctor_prints_a_commands_output_as_plain_text(bubblewrap, playrunner, r
     said = playrunner(
         "doctor", r"--run=printf '\033[2Jout\n'; exit 4", cwd=repo.path, code=1
     ).stdout
-    assert said.endswith("  [2Jout\nexit 4\n")
+    assert said.endswith("  <U+001B>[2Jout\nexit 4\n")

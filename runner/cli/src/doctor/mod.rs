@@ -8,7 +8,6 @@ use std::process::ExitCode;
 use anyhow::{Context, ensure};
 use playrunner_git::Git;
 use serde::Serialize;
-use tokio::signal::unix::{SignalKind, signal};
 
 use crate::settings::model::Provider;
 use crate::settings::{self, Environment, Variables};
@@ -61,12 +60,10 @@ pub fn main(args: Args, environment: &Environment) -> anyhow::Result<ExitCode> {
     let variables = variables.layered(environment)?;
     let diagnosis = crate::block_on(async {
         let backend = settings::sandbox::backend(&variables, environment);
-        let mut interrupt = signal(SignalKind::interrupt())?;
-        let mut terminate = signal(SignalKind::terminate())?;
+        let cancel = crate::review::cancel_on_signal()?;
         let diagnosis = tokio::select! {
             diagnosis = diagnose(&args, &backend, &variables, environment) => Some(diagnosis),
-            _ = interrupt.recv() => None,
-            _ = terminate.recv() => None,
+            () = cancel.cancelled() => None,
         };
         if let Ok(backend) = backend {
             for failure in backend.shutdown().await {
@@ -161,6 +158,6 @@ impl Diagnosis {
             let _ = write!(text, "\n{ran}");
         }
         // A gateway's message or a command's output must not drive the terminal.
-        text.replace(|c: char| c.is_control() && !matches!(c, '\n' | '\t'), "")
+        playrunner_review::text::visible(&text).into_owned()
     }
 }
