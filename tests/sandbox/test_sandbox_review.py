@@ -34,7 +34,9 @@ def reproducing(stage, request):
 
 def test_the_checklist_and_the_verifier_run_real_code(backend, playrunner, repo, model):
     model.answer = reproducing
-    arguments = change(repo, "bash share.sh 5 | sed 's/^/each gets /'", ": " + "x" * 40_000, "false")
+    arguments = change(
+        repo, "bash share.sh 5 | sed 's/^/each gets /'", ": " + "x" * 40_000, "false"
+    )
     found = summary(playrunner, *arguments, "-e", "review_explore_max_turns=1")
     checks = found["checklist"]["results"]
     assert [check["result"] for check in checks] == ["pass", "refused", "fail"]
@@ -92,7 +94,9 @@ def test_a_failed_sandbox_is_incomplete_and_nothing_runs_on_the_host(
     assert not (tmp_path / "on-the-host").exists() and not gateway.names()
 
 
-def test_without_a_working_sandbox_the_verifier_goes_on_by_reading(gateway, playrunner, repo, model):
+def test_without_a_working_sandbox_the_verifier_goes_on_by_reading(
+    gateway, playrunner, repo, model
+):
     gateway.misbehave(phase="SANDBOX_PHASE_ERROR")
     model.answer = reproducing
     found = summary(playrunner, *change(repo))

@@ -13,6 +13,7 @@ use tokio_util::sync::CancellationToken;
 use super::narrator::{Ending, Narrator};
 use super::stages::{SILENCE, Stages, Update};
 use super::{CI_RESULT, ReviewJob, artifacts, ci_result};
+use crate::fix;
 use crate::review::{self, Caller, Run, text};
 use crate::settings::forge;
 
@@ -78,14 +79,12 @@ impl ReviewJob {
         };
         let variables = std::mem::take(&mut self.variables);
         let (environment, cwd) = (&self.environment, &self.cwd);
-        let mut reviewing = pin!(review::run(
-            variables,
-            environment,
-            cwd,
-            Caller::Job,
-            &observer,
-            &cancel
-        ));
+        let mut reviewing = pin!(async {
+            if fix::is_wanted(&variables) {
+                return fix::run(variables, environment, cwd, &observer, &cancel).await;
+            }
+            review::run(variables, environment, cwd, Caller::Job, &observer, &cancel).await
+        });
         let mut stages = Stages::default();
         let run = loop {
             if narrator.is_broken() {

@@ -143,7 +143,7 @@ impl Batch<'_> {
 }
 
 /// The names of a pull request or a branch of `repo`, as plaibook forms them.
-fn identity(repo: &Repo, name: &str) -> Identity {
+pub(crate) fn identity(repo: &Repo, name: &str) -> Identity {
     let project = repo.path();
     Identity {
         label: format!("{project}#{name}"),

@@ -1,6 +1,7 @@
 //! Flags, variables and the environment, merged and validated once into typed values.
 
 mod environment;
+pub mod fix;
 pub mod forge;
 pub mod model;
 pub mod review;
@@ -14,9 +15,10 @@ pub(crate) use variables::variables;
 pub use variables::{Declared, Var, Variables, is_ours, reference};
 
 /// Every variable, under its heading in the reference.
-const AREAS: [(&str, &[Declared]); 4] = [
+const AREAS: [(&str, &[Declared]); 5] = [
     ("Review", review::DECLARED),
     ("Models", model::DECLARED),
     ("Pull requests", forge::DECLARED),
     ("Sandbox", sandbox::DECLARED),
+    ("Fixing", fix::DECLARED),
 ];

@@ -1,0 +1,229 @@
+//! For each subject: review it, fix it, and deliver a proven patch where that was asked for.
+
+use std::path::{Path, PathBuf};
+
+use anyhow::{Context, anyhow, bail, ensure};
+use playrunner_fix::{Fixer, Outcome, Problem, Status, git};
+use playrunner_forge::Draft;
+use playrunner_git::Tree;
+use playrunner_review::text::visible;
+use playrunner_review::{Engine, Progress, Report, Stage};
+
+use super::Fixing;
+use super::subject::{Destination, Subject};
+use crate::pulls::Access;
+use crate::review::{Caller, Prepared};
+use crate::settings::fix;
+use crate::settings::review::REPO_PATH;
+
+/// Forges refuse a description of more than 65,536 characters.
+const MAX_DESCRIPTION: usize = 60_000;
+
+#[derive(Clone, Copy)]
+pub struct Delivery {
+    pub apply: bool,
+    pub post: bool,
+}
+
+/// Subjects fail independently. The error lists every one that did.
+pub async fn fix_all(
+    fixing: &Fixing<'_>,
+    prepared: &Prepared,
+    delivery: Delivery,
+    reports: &mut Vec<Report>,
+    outcomes: &mut Vec<Outcome>,
+) -> anyhow::Result<()> {
+    prepared.variables.get(&fix::WANTED)?;
+    let Engine::Model(client) = &prepared.reviewer.engine else {
+        bail!("`fix` needs a model. `playrunner doctor model` says how to add one");
+    };
+    let subjects = Subject::all(prepared)?;
+    ensure!(
+        subjects.len() == 1 || !delivery.apply,
+        "--apply takes one target"
+    );
+    let work = Work {
+        fixing,
+        prepared,
+        access: Access::new(&prepared.settings.forge, &prepared.git),
+        checkout: delivery
+            .apply
+            .then(|| checkout(fixing, prepared))
+            .transpose()?,
+        post: delivery.post,
+        fixer: Fixer {
+            options: fix::options(&prepared.variables)?,
+            client,
+            reviewer: &prepared.reviewer,
+            observer: fixing.observer,
+        },
+    };
+    let mut failures = Vec::new();
+    for (subject, number) in subjects.iter().zip(1..) {
+        match work.fix(subject, number, reports).await {
+            Ok(outcome) => {
+                if !outcome.succeeded() {
+                    let errors = outcome.errors.iter().map(|error| format!(", and {error}"));
+                    let errors: String = errors.collect();
+                    failures.push(format!("{} is {}{errors}", outcome.target, outcome.status));
+                }
+                outcomes.push(outcome);
+            }
+            Err(error) => failures.push(format!("{error:#}")),
+        }
+    }
+    ensure!(failures.is_empty(), "{}", failures.join("; "));
+    Ok(())
+}
+
+fn checkout(fixing: &Fixing<'_>, prepared: &Prepared) -> anyhow::Result<PathBuf> {
+    let named = prepared.variables.get(&REPO_PATH)?.unwrap_or_default();
+    let repository = prepared
+        .git
+        .open(&fixing.cwd.join(fixing.environment.expand(named)))?;
+    let work_tree = repository.work_tree().map(Path::to_owned);
+    work_tree.context("--apply needs a checkout, and this repository is bare")
+}
+
+struct Work<'a> {
+    fixing: &'a Fixing<'a>,
+    prepared: &'a Prepared,
+    access: Access<'a>,
+    fixer: Fixer<'a>,
+    /// Where to apply the patch.
+    checkout: Option<PathBuf>,
+    post: bool,
+}
+
+impl Work<'_> {
+    async fn fix(
+        &self,
+        subject: &Subject<'_>,
+        number: usize,
+        reports: &mut Vec<Report>,
+    ) -> anyhow::Result<Outcome> {
+        let (reviewer, observer) = (&self.prepared.reviewer, self.fixing.observer);
+        if !matches!(subject, Subject::Local) {
+            self.fixer.client.allow_untrusted()?;
+        }
+        let fetched = subject.fetch(self.prepared, &self.access).await?;
+        let (target, label) = (&fetched.target, &fetched.target.identity.label);
+        // Known before anything is paid for.
+        let destination = self
+            .post
+            .then_some(fetched.destination.as_ref())
+            .transpose();
+        let destination = destination.map_err(|why| anyhow!("{label}: {why}"))?;
+
+        let problems = match &fetched.report {
+            Some(problem) => vec![problem.clone()],
+            None => {
+                let report = reviewer.review(target.clone(), observer).await;
+                observer.notify(label, Progress::Done(&report));
+                let summary = &report.summary;
+                let problems =
+                    Problem::of_findings(&summary.findings, &self.fixer.options.severities);
+                let unknown = problems.is_empty() && !summary.is_complete();
+                reports.push(report);
+                ensure!(
+                    !unknown,
+                    "{label} was not fully reviewed, so it may need a fix"
+                );
+                problems
+            }
+        };
+        let store = &reviewer.store;
+        let directory = store
+            .base
+            .join("fixes")
+            .join(format!("{}-{number}", store.run_id));
+        let mut outcome = self.fixer.fix(target, &problems, &directory).await;
+        if let Err(error) = self.deliver(&mut outcome, &target.head, destination).await {
+            let error = format!("{error:#}");
+            outcome
+                .errors
+                .push(visible(&reviewer.masker.mask(&error)).into_owned());
+        }
+        if let Err(error) = outcome.store() {
+            outcome.errors.push(error.to_string());
+        }
+        if self.fixing.caller == Caller::Job {
+            observer.notify(label, Progress::Note(outcome.text()));
+        }
+        Ok(outcome)
+    }
+
+    async fn deliver(
+        &self,
+        outcome: &mut Outcome,
+        head: &Tree,
+        destination: Option<&Destination>,
+    ) -> anyhow::Result<()> {
+        let (Some(tree), Some(patch)) = (outcome.proven_tree().cloned(), &outcome.patch_path)
+        else {
+            let wanted = self.checkout.is_some() || self.post;
+            ensure!(
+                !wanted || outcome.status == Status::NothingToFix,
+                "only a proven patch is applied or posted"
+            );
+            return Ok(());
+        };
+        if let Some(checkout) = &self.checkout {
+            git::apply(&self.prepared.git, checkout, patch)
+                .context("the checkout is unchanged, as the patch does not fit it")?;
+            outcome.applied = true;
+        }
+        if let Some(destination) = destination {
+            let notify = |progress| self.fixing.observer.notify(&outcome.target, progress);
+            notify(Progress::Started(Stage::Post));
+            let opened = self.open_draft(outcome, head, &tree, destination).await;
+            notify(Progress::Finished(
+                Stage::Post,
+                opened.as_deref().unwrap_or("failed").to_owned(),
+            ));
+            outcome.pull_request_url = Some(opened?);
+        }
+        Ok(())
+    }
+
+    async fn open_draft(
+        &self,
+        outcome: &Outcome,
+        head: &Tree,
+        tree: &Tree,
+        destination: &Destination,
+    ) -> anyhow::Result<String> {
+        let Destination {
+            repo,
+            branch: base,
+            about,
+        } = destination;
+        let title = format!("Repair {about}");
+        let commit = git::commit(
+            tree,
+            head.id(),
+            &format!("{title}\n\nWritten by a model, and tested in a sandbox.\n"),
+        )?;
+        // Named after its content, so that running again cannot open the same draft twice.
+        let branch = format!("playrunner/fix-{}", tree.id().short());
+        let remote = self.access.remote(repo).await?;
+        let pushed = remote
+            .push_new_branch(tree.repository(), &commit, &branch)
+            .await;
+        pushed.with_context(|| format!("cannot push the new branch {branch}"))?;
+        let body = playrunner_text::clip(&outcome.markdown(), MAX_DESCRIPTION);
+        let draft = Draft {
+            head: &branch,
+            base,
+            title: &title,
+            body: &body,
+        };
+        let opened = self
+            .access
+            .forges
+            .client(repo)?
+            .open_draft(repo, &draft)
+            .await;
+        opened.with_context(|| format!("{branch} was pushed, but its pull request was not opened"))
+    }
+}
