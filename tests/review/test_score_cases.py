@@ -21,14 +21,13 @@ RIGHT_ANSWERS = {
     # With no quote neither is grounded, so neither is scored, and the Major one is unsettled.
     "empty_evidence_merges": ([0, 1], [], None, "INCOMPLETE"),
     "dot_slash_not_normalised": ([0], [], (90, 100, 100), CHANGES),
+    "real_bug_is_correct": ([0], [], (100, 80, 100), CHANGES),
     "real_bug_dropping": ([0], [], (100, 80, 100), CHANGES),
     "real_bug_refut_in_code": ([0], [], (100, 80, 100), CHANGES),
     "multiline_unfixed_bug_echo": ([0], [], (100, 80, 100), CHANGES),
     "echo_hides_live_finding": ([0, 1], [0], (90, 100, 100), CHANGES),
     "unknown_lens": ([0], [], (80, 100, 100), CHANGES),
 }
-# Any other quirk is a fix whose wording made plaibook delete a real Major finding.
-KEPT_MAJOR = ([0], [], (90, 100, 100), CHANGES)
 
 
 def files_quoted_by(case):
@@ -72,7 +71,7 @@ def test_merge(playrunner, model, repo, case):
     scores = tuple(expected[f"score_{lens}"] for lens in ("functionality", "security", "quality"))
     answer = (kept, echoed, scores, expected["verdict"])
     if case["name"] in RIGHT_ANSWERS or "quirk" in case:
-        answer, retracted = RIGHT_ANSWERS.get(case["name"], KEPT_MAJOR), []
+        answer, retracted = RIGHT_ANSWERS[case["name"]], []
     else:
         assert target["score"] == expected["score_overall"]
     assert indices(target["retracted"]) == retracted

@@ -64,6 +64,9 @@ def test_the_cache_is_keyed_on_what_shapes_the_answer(playrunner, model, repo):
         assert not reviewed(playrunner, repo, *change, code=2)["cache_hit"]
         assert len(model.calls) > paid
     assert reviewed(playrunner, repo, "--provider", "rules")["verdict"] == "RULES_PASSED"
+    after_others = reviewed(playrunner, repo, code=2)
+    assert after_others["cache_hit"]
+    assert load(after_others["summary_path"])["verdict"] == "NEEDS_CHANGES"
 
 
 def test_incomplete_is_never_cached_and_only_the_rest_is_paid_for(playrunner, model, repo):

@@ -426,7 +426,12 @@ impl Pipeline<'_> {
     fn sort_out(&mut self, open: Vec<Finding>, is_fixed: impl Fn(&Finding) -> bool) {
         for finding in open {
             // The rules always see the whole change, so a hit that they did not repeat is gone.
-            let fixed = finding.source == Source::Rules || is_fixed(&finding);
+            let fixed = finding.source == Source::Rules
+                || if finding.dismissed {
+                    !finding.grounded
+                } else {
+                    is_fixed(&finding)
+                };
             if fixed {
                 &mut self.summary.fixed
             } else {

@@ -51,14 +51,6 @@ impl Reviewer {
         &self.masker
     }
 
-    pub fn uses_model(&self) -> bool {
-        match &self.engine {
-            Engine::Rules => false,
-            Engine::Model(_) => true,
-            Engine::Replay(recording) => recording.summary.used_model,
-        }
-    }
-
     /// Changes whenever the same code could get another answer.
     pub fn settings_digest(&self) -> String {
         let model = match &self.engine {

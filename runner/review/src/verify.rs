@@ -182,10 +182,9 @@ impl Verifier<'_> {
         };
 
         // The lenses' own part comes first, since the provider may have it cached.
-        let only = if let [only] = self.parts {
-            Some(only)
-        } else {
-            None
+        let only = match self.parts {
+            [only] if briefing.file(&finding.file).is_none() => Some(only),
+            _ => None,
         };
         if let Some(part) = self
             .parts

@@ -6,7 +6,7 @@ use std::sync::Arc;
 use anyhow::{anyhow, bail, ensure};
 use playrunner_git::{Git, Repository};
 use playrunner_llm::Client;
-use playrunner_review::{Engine, Recording, Reviewer, Store, Target};
+use playrunner_review::{Engine, Reviewer, Store, Target};
 use playrunner_rules::Masker;
 
 use super::local;
@@ -47,12 +47,9 @@ impl Prepared {
         let settings = ReviewSettings::resolve(&variables, environment, cwd, caller)?;
         let mut secrets = settings.forge.secrets();
         let mut notices = Vec::new();
-        let mut options = settings.options.clone();
         let mut sandbox = None;
-        let engine = if let Selection::Replay { directory, .. } = &settings.selection {
-            let recording = Recording::open(directory).map_err(|error| anyhow!(error))?;
-            options = recording.options().clone();
-            Engine::Replay(Arc::new(recording))
+        let engine = if let Selection::Replay { recording, .. } = &settings.selection {
+            Engine::Replay(Arc::clone(recording))
         } else {
             if settings.use_sandbox {
                 secrets.extend(
@@ -70,7 +67,7 @@ impl Prepared {
             match selection.provider {
                 Provider::Rules => {
                     ensure!(
-                        options.rules,
+                        settings.options.rules,
                         "with no model and `review_guardian_scan_enabled` off, nothing would be reviewed"
                     );
                     Engine::Rules
@@ -87,7 +84,7 @@ impl Prepared {
             notices.push("nothing is posted, since this is not a pull request".to_owned());
         }
         let reviewer = Reviewer {
-            options: Arc::new(options),
+            options: Arc::new(settings.options.clone()),
             engine,
             sandbox,
             masker: Masker::new(
@@ -114,11 +111,12 @@ impl Prepared {
 
     /// The target of a run that names a local repository or a recording.
     pub fn local_target(&self) -> anyhow::Result<Target> {
-        match (&self.settings.selection, &self.reviewer.engine) {
-            (Selection::Local { repository, what }, _) => {
-                local::target(&self.open(repository)?, what)
-            }
-            (Selection::Replay { repository, .. }, Engine::Replay(recording)) => {
+        match &self.settings.selection {
+            Selection::Local { repository, what } => local::target(&self.open(repository)?, what),
+            Selection::Replay {
+                recording,
+                repository,
+            } => {
                 let recorded = Some(recording.repository()).filter(|path| path.is_dir());
                 let repository =
                     self.open(repository.as_deref().or(recorded).unwrap_or(&self.cwd))?;
@@ -126,7 +124,7 @@ impl Prepared {
                     .target(&repository)
                     .map_err(|error| anyhow!(error))
             }
-            _ => bail!("this needs a local repository, not a pull request"),
+            Selection::Remote => bail!("this needs a local repository, not a pull request"),
         }
     }
 

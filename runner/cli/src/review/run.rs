@@ -105,6 +105,17 @@ pub async fn run_with(
         run.fail(&error, reviewer.masker());
     }
     run.notices.extend(prepared.finish().await);
+    // They finish in any order. Named ones keep the user's, and the rest go by project and number.
+    run.reports.sort_by_cached_key(|Report { identity, .. }| {
+        let mut named = settings.forge.pulls.iter();
+        let position = named.position(|pull| pull.pull_url().eq_ignore_ascii_case(&identity.url));
+        (
+            position.unwrap_or(usize::MAX),
+            identity.project.clone(),
+            identity.label.len(),
+            identity.label.clone(),
+        )
+    });
     run.finished_at = Timestamp::now();
     if run.is_sweep {
         run.write_page(&settings.output_base);

@@ -1,10 +1,11 @@
 //! What to review, how thoroughly, and where the reports go.
 
 use std::path::{Path, PathBuf};
+use std::sync::Arc;
 use std::time::Duration;
 
 use anyhow::{Context, bail, ensure};
-use playrunner_review::{Options, Screening, Severity};
+use playrunner_review::{Kind, Options, Recording, Screening, Severity};
 
 use super::forge::ForgeSettings;
 use super::{Environment, Variables};
@@ -115,7 +116,7 @@ pub enum Selection {
     /// The pull requests, branches and organisations in the forge settings.
     Remote,
     Replay {
-        directory: PathBuf,
+        recording: Arc<Recording>,
         repository: Option<PathBuf>,
     },
 }
@@ -173,16 +174,27 @@ impl ReviewSettings {
         let own_pull_request = names_nothing && forge.add_pull_of_ci_job(environment)?;
         let selection = select(variables, &mut forge, &path, caller)?;
 
-        let local = match &selection {
-            Selection::Local { what, .. } => Some(what),
-            _ => None,
+        let (own_change, options) = match &selection {
+            Selection::Local { what, .. } => {
+                let quick = matches!(what, Local::Commit(_) | Local::Staged);
+                (
+                    !matches!(what, Local::Branch(_)),
+                    options(variables, quick)?,
+                )
+            }
+            Selection::Remote => (false, options(variables, false)?),
+            Selection::Replay { recording, .. } => {
+                let local = [Kind::Commit, Kind::Range, Kind::Staged, Kind::Base];
+                (
+                    local.contains(&recording.kind()),
+                    recording.options().clone(),
+                )
+            }
         };
-        let own_change = local.is_some_and(|what| !matches!(what, Local::Branch(_)));
-        let quick = matches!(local, Some(Local::Commit(_) | Local::Staged));
         let host = variables.get(&LEDGER_HOST)?.unwrap_or_else(host_name);
         let ledger = path(variables.get(&LEDGER_DIRECTORY)?).join(format!("{host}.jsonl"));
         Ok(Self {
-            options: options(variables, quick)?,
+            options,
             gate: variables
                 .get(&GATE)?
                 .unwrap_or(own_change || own_pull_request),
@@ -208,8 +220,9 @@ fn select(
 ) -> anyhow::Result<Selection> {
     let repository = variables.get(&REPO_PATH)?.map(path);
     if let Some(directory) = variables.get(&REPLAY)? {
+        let recording = Recording::open(&path(directory)).map_err(anyhow::Error::msg)?;
         return Ok(Selection::Replay {
-            directory: path(directory),
+            recording: Arc::new(recording),
             repository,
         });
     }

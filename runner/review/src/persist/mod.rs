@@ -3,6 +3,7 @@
 mod markdown;
 mod recording;
 
+use std::ffi::OsStr;
 use std::fs::{File, TryLockError};
 use std::io::{self, Write};
 use std::os::unix::fs::MetadataExt;
@@ -12,19 +13,22 @@ use std::time::Duration;
 use playrunner_files::{PRIVATE, PUBLIC, sha256_hex, write_atomic};
 use playrunner_llm::Totals;
 use serde::Deserialize;
+use serde::de::DeserializeOwned;
 use serde_json::json;
 
 pub(crate) use markdown::markdown;
 pub(crate) use recording::Inputs;
 pub use recording::Recording;
 
-use crate::{Finding, Identity, Kind, Report, SUMMARY_VERSION, Summary, Target, Verdict};
+use crate::{Finding, Identity, Kind, Report, SUMMARY_VERSION, Summary, Target};
 
 const SUMMARY: &str = "summary.json";
 const INPUTS: &str = "inputs.json";
 const RECORD: &str = "calls.jsonl";
 /// Holds the locks and call records of reviews that are not finished.
 const PENDING: &str = ".pending";
+/// A branch whose last reviews were all by the rules alone has no prior review worth showing.
+const MAX_PRIOR_CANDIDATES: usize = 20;
 const MAX_NAME_BYTES: usize = 120;
 
 #[derive(Clone)]
@@ -53,6 +57,33 @@ impl Files {
             directory,
         }
     }
+
+    /// Where `report` will go, which its summary is told.
+    fn assign(report: &mut Report, branch: &Path, revision: Option<&str>, run_id: &str) -> Self {
+        let summary = &mut report.summary;
+        let name = format!("{}-{}", summary.date, revision.unwrap_or(&summary.commit));
+        let files = Self::new(branch.join(name), run_id);
+        summary.findings_path = files.findings.display().to_string();
+        run_id.clone_into(&mut summary.run_id);
+        files
+    }
+
+    fn write(&self, report: &Report, as_latest: bool) -> io::Result<()> {
+        let (summary, markdown) = (
+            serde_json::to_vec_pretty(&report.summary)?,
+            report.markdown(),
+        );
+        let copies = [
+            (&self.findings_run_scoped, &self.summary_run_scoped),
+            (&self.findings, &self.summary),
+        ];
+        for (findings_path, summary_path) in copies.into_iter().take(1 + usize::from(as_latest)) {
+            write_atomic(findings_path, &markdown, PUBLIC)?;
+            // Last, since it is what makes the rest count as a review.
+            write_atomic(summary_path, &summary, PRIVATE)?;
+        }
+        Ok(())
+    }
 }
 
 /// One branch's reviews, seen from one review.
@@ -65,27 +96,38 @@ pub(crate) struct Shelf {
 }
 
 impl Store {
-    pub(crate) fn shelf(&self, target: &Target, key: &str) -> Shelf {
-        let Identity {
-            project,
-            branch_key,
-            ..
-        } = &target.identity;
-        let names = project
+    fn branch(&self, identity: &Identity) -> PathBuf {
+        let names = identity
+            .project
             .split('/')
-            .chain([branch_key.as_str()])
-            .map(file_name);
+            .chain([identity.branch_key.as_str()]);
+        self.base.join(names.map(file_name).collect::<PathBuf>())
+    }
+
+    pub(crate) fn shelf(&self, target: &Target, key: &str) -> Shelf {
         let (head, base) = (target.head.id().short(), target.base.id().short());
         let revision = match target.kind {
             Kind::Range | Kind::Base => format!("{head}-{base}"),
             _ => head.to_owned(),
         };
         Shelf {
-            branch: self.base.join(names.collect::<PathBuf>()),
+            branch: self.branch(&target.identity),
             revision,
             key: key.to_owned(),
             run_id: self.run_id.clone(),
         }
+    }
+
+    /// Gives a restored report its files. A fuller review of that commit and day stays as it is.
+    pub fn keep(&self, report: &mut Report) -> Result<(), String> {
+        let files = Files::assign(report, &self.branch(&report.identity), None, &self.run_id);
+        let write = || {
+            fs_err::create_dir_all(&files.directory)?;
+            files.write(report, !files.summary.exists())
+        };
+        write().map_err(unwritable)?;
+        report.files = Some(files);
+        Ok(())
     }
 }
 
@@ -159,63 +201,52 @@ impl Shelf {
         }
     }
 
-    /// The branch's review directories, the most recently written first.
-    fn reviews(&self, wanted: impl Fn(&Path) -> bool) -> impl Iterator<Item = PathBuf> {
-        let directories = self
-            .branch
-            .read_dir()
-            .into_iter()
-            .flatten()
-            .flatten()
-            .map(|entry| entry.path())
-            .filter(|directory| wanted(directory));
-        let mut dated: Vec<_> = directories
-            .filter_map(|directory| {
-                Some((
-                    directory.join(SUMMARY).metadata().ok()?.modified().ok()?,
-                    directory,
-                ))
-            })
-            .collect();
-        dated.sort();
-        dated.into_iter().rev().map(|(_, directory)| directory)
-    }
-
-    /// A complete review with the same key.
+    /// The latest review with the same key, if it was complete.
     pub fn cached(&self, identity: &Identity) -> Option<Report> {
-        self.reviews(|directory| directory.to_string_lossy().ends_with(&self.revision))
-            .find_map(|directory| {
-                let mut summary: Summary = read_json(&directory.join(SUMMARY)).ok()?;
-                if summary.cache_key != self.key
-                    || !summary.is_complete()
-                    || summary.verdict == Verdict::Incomplete
-                    || summary.schema_version > SUMMARY_VERSION
-                {
-                    return None;
-                }
-                // What that run spent is not this run's.
-                (summary.calls, summary.usage) = (Vec::new(), Totals::of(&[]));
-                summary.phase_durations_seconds.clear();
-                Some(Report {
-                    files: Some(Files::new(directory, &summary.run_id)),
-                    cache_hit: true,
-                    ..Report::new(identity.clone(), summary)
-                })
-            })
+        let of_revision = children(&self.branch)
+            .filter(|directory| directory.to_string_lossy().ends_with(&self.revision));
+        let is_run_scoped = |path: &PathBuf| {
+            path.file_name()
+                .and_then(OsStr::to_str)
+                .is_some_and(|name| name.starts_with("summary.") && name != SUMMARY)
+        };
+        let summaries = of_revision
+            .flat_map(|directory| children(&directory))
+            .filter(is_run_scoped);
+        let (path, mut summary) = newest_first::<Summary>(summaries)
+            .find(|(_, summary)| summary.cache_key == self.key)?;
+        if !summary.is_complete() || summary.schema_version > SUMMARY_VERSION {
+            return None;
+        }
+        let mut files = Files::new(path.parent()?.to_owned(), &summary.run_id);
+        // A review with other settings has taken the plain names since.
+        if fs_err::read(&files.summary).ok() != fs_err::read(&path).ok() {
+            (files.summary, files.findings) = (path, files.findings_run_scoped.clone());
+        }
+        // What that run spent is not this run's.
+        (summary.calls, summary.usage) = (Vec::new(), Totals::of(&[]));
+        summary.phase_durations_seconds.clear();
+        Some(Report {
+            files: Some(files),
+            cache_hit: true,
+            ..Report::new(identity.clone(), summary)
+        })
     }
 
-    /// The standing findings of the branch's latest review, which plaibook may have written.
+    /// The standing findings of the branch's latest whole review, which plaibook may have written.
     pub fn prior(&self) -> Vec<Finding> {
         #[derive(Deserialize)]
         struct Prior {
             findings: Vec<Finding>,
             #[serde(default)]
             gaps: Vec<String>,
+            used_model: Option<bool>,
         }
-        let mut readable = self
-            .reviews(|_| true)
-            .filter_map(|directory| read_json::<Prior>(&directory.join(SUMMARY)).ok());
-        let latest = readable.find(|prior| prior.gaps.is_empty());
+        let summaries = children(&self.branch).map(|directory| directory.join(SUMMARY));
+        let mut reviews = newest_first::<Prior>(summaries)
+            .map(|(_, prior)| prior)
+            .take(MAX_PRIOR_CANDIDATES);
+        let latest = reviews.find(|prior| prior.gaps.is_empty() && prior.used_model != Some(false));
         latest
             .into_iter()
             .flat_map(|prior| prior.findings)
@@ -230,13 +261,7 @@ impl Shelf {
         inputs: &Inputs,
         unfinished: bool,
     ) -> Result<PathBuf, String> {
-        let files = Files::new(
-            self.branch
-                .join(format!("{}-{}", report.summary.date, self.revision)),
-            &self.run_id,
-        );
-        report.summary.findings_path = files.findings.display().to_string();
-        report.summary.run_id.clone_from(&self.run_id);
+        let files = Files::assign(report, &self.branch, Some(&self.revision), &self.run_id);
         self.write(report, inputs, &files, unfinished)
             .map_err(unwritable)?;
         Ok(report.files.insert(files).directory.clone())
@@ -257,12 +282,6 @@ impl Shelf {
             .open(files.directory.join("runs.jsonl"))?;
         let _ = history.file().lock();
 
-        let (summary, markdown) = (
-            serde_json::to_vec_pretty(&report.summary)?,
-            report.markdown(),
-        );
-        write_atomic(&files.summary_run_scoped, &summary, PRIVATE)?;
-        write_atomic(&files.findings_run_scoped, &markdown, PUBLIC)?;
         write_atomic(
             files.directory.join(INPUTS),
             serde_json::to_vec_pretty(inputs)?,
@@ -276,9 +295,7 @@ impl Shelf {
                 PRIVATE,
             )?;
         }
-        write_atomic(&files.findings, &markdown, PUBLIC)?;
-        // Last, since it is what makes the directory count as a review.
-        write_atomic(&files.summary, &summary, PRIVATE)?;
+        files.write(report, true)?;
 
         let Summary {
             verdict,
@@ -306,13 +323,36 @@ impl Shelf {
     }
 }
 
+fn children(directory: &Path) -> impl Iterator<Item = PathBuf> + use<> {
+    directory
+        .read_dir()
+        .into_iter()
+        .flatten()
+        .flatten()
+        .map(|entry| entry.path())
+}
+
+/// The files that can be read, each only when it is asked for.
+fn newest_first<T: DeserializeOwned>(
+    paths: impl Iterator<Item = PathBuf>,
+) -> impl Iterator<Item = (PathBuf, T)> {
+    let mut dated: Vec<_> = paths
+        .filter_map(|path| Some((path.metadata().ok()?.modified().ok()?, path)))
+        .collect();
+    dated.sort();
+    dated
+        .into_iter()
+        .rev()
+        .filter_map(|(_, path)| read_json(&path).ok().map(|content| (path, content)))
+}
+
 fn unwritable(error: io::Error) -> String {
     format!(
         "the review cannot be stored: {error}. Set review_output_base to a directory that can be written"
     )
 }
 
-fn read_json<T: serde::de::DeserializeOwned>(path: &Path) -> Result<T, String> {
+fn read_json<T: DeserializeOwned>(path: &Path) -> Result<T, String> {
     let text = playrunner_files::read_text(path).map_err(|error| error.to_string())?;
     serde_json::from_str(&text).map_err(|error| format!("{}: {error}", path.display()))
 }

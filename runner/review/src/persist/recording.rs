@@ -88,6 +88,10 @@ impl Recording {
         })
     }
 
+    pub fn kind(&self) -> Kind {
+        self.inputs.kind
+    }
+
     pub fn options(&self) -> &Options {
         &self.inputs.options
     }

@@ -259,9 +259,7 @@ pub fn closing(run: &Run) -> String {
             "{BOLD}{:22}  {:>5}  {:>8}  {:>5}  {:>8}  Target{BOLD:#}",
             "Verdict", "Score", "Blocking", "Other", "Cost"
         ));
-        let mut reports: Vec<&Report> = run.reports.iter().collect();
-        reports.sort_by_key(|report| &report.identity.label);
-        for Report { summary, .. } in reports {
+        for Report { summary, .. } in &run.reports {
             let score = summary
                 .score_overall
                 .map_or("-".to_owned(), |score| format!("{score:.1}"));
