@@ -212,7 +212,9 @@ def test_the_checklist_without_a_sandbox(playrunner, model, repo, tmp_path):
         "head /etc/passwd": "refused",
         "grep new a.py | wc -l": "refused",
     }
-    repo.commit({"CHECKLIST.md": "\ufeff## Checks\r\n```sh\r\n" + "\r\n".join(commands) + "\r\n```"})
+    repo.commit(
+        {"CHECKLIST.md": "\ufeff## Checks\r\n```sh\r\n" + "\r\n".join(commands) + "\r\n```"}
+    )
     (tmp_path / "outside").write_text("HOST-FILE")
     os.symlink(tmp_path / "outside", repo.path / "link")
     repo.commit({"a.py": "new = 1\n", "CHECKLIST.md": "```\nwc a.py\n```\n"})

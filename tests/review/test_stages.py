@@ -151,7 +151,9 @@ def test_functions_read_only_the_reviewed_revision(playrunner, model, repo, tmp_
         return Call(*asked[done][:2]) if done < len(asked) else []
 
     model.answer = by_stage(explore=explore)
-    reviewed(playrunner, repo, "-e", "{review_explore_max_turns: 20, review_explore_max_tool_calls: 20}")
+    reviewed(
+        playrunner, repo, "-e", "{review_explore_max_turns: 20, review_explore_max_tool_calls: 20}"
+    )
     answers = results(model.requests("explore")[-1])
     for (name, arguments, expected), answer in zip(asked, answers, strict=True):
         assert expected in answer, (name, arguments)

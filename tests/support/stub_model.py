@@ -168,6 +168,7 @@ class Handler(BaseHTTPRequestHandler):
     def do_POST(self) -> None:
         body = self.rfile.read(int(self.headers["content-length"])).decode()
         request, stage = json.loads(body), self.headers.get("x-playrunner-stage", "")
+        self.request_body = request
         self.server.calls.append((stage, body))
         time.sleep(self.server.delay)
         fields = self.server.answer(stage, request)
@@ -180,14 +181,20 @@ class Handler(BaseHTTPRequestHandler):
             "finish_reason": "tool_calls" if "tool_calls" in said else "stop",
         }
         tokens = len(body) // 4
-        reply = json.dumps({
-            "id": "stub",
-            "object": "chat.completion.chunk" if streamed else "chat.completion",
-            "created": 0,
-            "model": request["model"],
-            "choices": [choice],
-            "usage": {"prompt_tokens": tokens, "completion_tokens": 100, "total_tokens": tokens + 100},
-        })
+        reply = json.dumps(
+            {
+                "id": "stub",
+                "object": "chat.completion.chunk" if streamed else "chat.completion",
+                "created": 0,
+                "model": request["model"],
+                "choices": [choice],
+                "usage": {
+                    "prompt_tokens": tokens,
+                    "completion_tokens": 100,
+                    "total_tokens": tokens + 100,
+                },
+            }
+        )
         if streamed:
             return self.reply(200, f"data: {reply}\n\ndata: [DONE]\n\n", "text/event-stream")
         return self.reply(200, reply)
