@@ -1,0 +1,142 @@
+//! One job, from its options to its final status. All of this is the same for both engines.
+
+use std::path::Path;
+
+use anyhow::{Context, Result};
+use playrunner_files::{PRIVATE, write_atomic};
+use playrunner_job::{Exit, Options, Plan, Watch};
+use playrunner_protocol::{Artifacts, Status, new_uuid};
+use serde_json::{Map, Value, json};
+
+use super::log::Log;
+use super::record::{Destination, Recorder};
+use super::review::{self, NativeReview};
+use crate::settings::Environment;
+
+pub struct Job<'a> {
+    pub options: Options,
+    pub ident: String,
+    pub artifacts: Artifacts,
+    root: &'a Path,
+}
+
+impl<'a> Job<'a> {
+    /// `root` is the private data directory.
+    pub fn new(keywords: Map<String, Value>, root: &'a Path) -> Result<Self> {
+        let options = Options::new(keywords, root)?;
+        let ident = options.text("ident")?.unwrap_or_else(new_uuid);
+        let base = options
+            .text("artifact_dir")?
+            .map(std::path::absolute)
+            .transpose()?;
+        let directory =
+            super::directory_of(&ident, &base.unwrap_or_else(|| root.join("artifacts")))?;
+        Ok(Self {
+            options,
+            ident,
+            artifacts: Artifacts::create(directory)?,
+            root,
+        })
+    }
+
+    /// Runs the job, and writes `status` and `rc` however it ends.
+    pub fn execute(
+        &self,
+        destination: &mut dyn Destination,
+        watch: &Watch,
+        environment: &Environment,
+        log: &Log,
+    ) -> Status {
+        self.artifacts.clear_status();
+        let error = |error: anyhow::Error| Status::Error(format!("{error:#}"));
+        let mut status = self
+            .attempt(destination, watch, environment, log)
+            .unwrap_or_else(error);
+        if let Err(cause) = self.artifacts.write_status(&status)
+            && !matches!(status, Status::Error(_))
+        {
+            status = error(cause.into());
+        }
+        log.debug(format_args!(
+            "status: {}, rc {}",
+            status.name(),
+            status.rc()
+        ));
+        status
+    }
+
+    fn attempt(
+        &self,
+        destination: &mut dyn Destination,
+        watch: &Watch,
+        environment: &Environment,
+        log: &Log,
+    ) -> Result<Status> {
+        let Self {
+            options,
+            ident,
+            artifacts,
+            root,
+        } = self;
+        let job_timeout = options
+            .seconds("timeout")?
+            .or(options.seconds("job_timeout")?);
+        let idle_timeout = options.seconds("idle_timeout")?;
+        let inherited = environment
+            .iter()
+            .map(|(name, value)| (name.clone(), value.clone()));
+        let plan = Plan::new(options, root, artifacts, inherited.collect(), watch)?;
+        watch.limit(job_timeout, idle_timeout);
+        let review = NativeReview::recognise(&plan, root, watch)?;
+
+        let variables = plan.environment.iter().map(|(name, value)| {
+            let name = name.to_string_lossy().into_owned();
+            let value = if review.is_some() {
+                review::shown_variable(&name, value)
+            } else {
+                value.to_string_lossy()
+            };
+            (name, Value::from(value))
+        });
+        let masked = review::shown_command(plan.direct.as_ref().unwrap_or(&plan.command));
+        log.debug(format_args!(
+            "in {}: {}",
+            plan.cwd.display(),
+            masked.join(" ")
+        ));
+        let mut started = json!({
+            "command": if review.is_some() { &masked } else { &plan.command },
+            "cwd": plan.cwd.to_string_lossy(),
+            "env": variables.collect::<Value>(),
+        });
+        write_atomic(
+            artifacts.path().join("command"),
+            started.to_string(),
+            PRIVATE,
+        )?;
+        artifacts
+            .rotate(options.count("rotate_artifacts")?)
+            .context("cannot rotate the artifacts")?;
+        started["status"] = "starting".into();
+        started["runner_ident"] = ident.as_str().into();
+        destination.status(&started)?;
+        destination.status(&json!({"status": "running", "runner_ident": ident}))?;
+
+        let mut recorder = Recorder::new(
+            destination,
+            artifacts,
+            ident,
+            options,
+            watch.activity.clone(),
+        )?;
+        let exit = match review {
+            Some(review) => review.run(&plan, artifacts.path(), &mut recorder, watch)?,
+            None => plan.run(&mut recorder, watch)?,
+        };
+        playrunner_protocol::Sink::flush(&mut recorder)?;
+        Ok(match exit {
+            Exit::Code(code) => Status::Exited(code),
+            Exit::Stopped => watch.reason().unwrap_or(Status::Canceled),
+        })
+    }
+}

@@ -1,0 +1,106 @@
+//! A job whose playbook is a review, which runs in this process.
+
+use std::borrow::Cow;
+use std::ffi::OsStr;
+use std::path::{Path, PathBuf};
+
+use anyhow::Result;
+use playrunner_job::{Exit, Plan, Watch};
+use playrunner_protocol::Sink;
+use tempfile::TempDir;
+
+use crate::launch::{self, Launch, ReviewJob};
+use crate::settings::Environment;
+
+const MASK: &str = "**********";
+/// Any other variable may be a credential, and AWX masks only those that it knows of.
+const HARMLESS: &str = "ANSIBLE_CACHE_PLUGIN ANSIBLE_CACHE_PLUGIN_CONNECTION ANSIBLE_COLLECTIONS_PATH \
+    ANSIBLE_FORCE_COLOR ANSIBLE_ROLES_PATH AWX_ISOLATED_DATA_DIR AWX_PRIVATE_DATA_DIR HOME HOSTNAME \
+    INVENTORY_ID JOB_ID LANG LC_ALL MAX_EVENT_RES PATH PROJECT_REVISION PWD RUNNER_OMIT_EVENTS \
+    RUNNER_ONLY_FAILED_EVENTS TERM TZ USER";
+
+pub struct NativeReview {
+    job: ReviewJob,
+    /// For the socket of the agent, if the job has an SSH key.
+    agent_directory: Option<TempDir>,
+}
+
+impl NativeReview {
+    pub fn recognise(plan: &Plan, root: &Path, watch: &Watch) -> Result<Option<Self>> {
+        let Some([program, arguments @ ..]) = plan.direct.as_deref() else {
+            return Ok(None);
+        };
+        if program != "ansible-playbook" {
+            return Ok(None);
+        }
+        let mut environment: Environment = plan.environment.clone().into_iter().collect();
+        let agent_directory = plan.has_ssh_key().then(TempDir::new).transpose()?;
+        if let Some(directory) = &agent_directory {
+            environment.set("SSH_AUTH_SOCK", socket(directory));
+        }
+        let launch = Launch {
+            arguments: arguments.to_vec(),
+            cwd: plan.cwd.clone(),
+            environment,
+            private_data_dir: Some(root.to_owned()),
+        };
+        let job = crate::block_on(async {
+            Ok(watch
+                .token()
+                .run_until_cancelled(launch::recognise(&launch))
+                .await)
+        })?;
+        Ok(job.flatten().map(|job| Self {
+            job,
+            agent_directory,
+        }))
+    }
+
+    pub fn run(
+        self,
+        plan: &Plan,
+        artifacts: &Path,
+        sink: &mut dyn Sink,
+        watch: &Watch,
+    ) -> Result<Exit> {
+        let start = |directory| plan.start_agent(&socket(directory), sink, watch);
+        let agent = self.agent_directory.as_ref().map(start).transpose()?;
+        if let Some((_, exit)) = &agent
+            && *exit != Exit::Code(0)
+        {
+            return Ok(*exit);
+        }
+        let cancel = watch.token().child_token();
+        let code =
+            crate::block_on(async { Ok(self.job.run(Some(artifacts), sink, cancel).await?) })?;
+        Ok(if code != 0 && watch.reason().is_some() {
+            Exit::Stopped
+        } else {
+            Exit::Code(code)
+        })
+    }
+}
+
+fn socket(directory: &TempDir) -> PathBuf {
+    directory.path().join("agent")
+}
+
+pub fn shown_variable<'a>(name: &str, value: &'a OsStr) -> Cow<'a, str> {
+    if HARMLESS.split(' ').any(|harmless| harmless == name) {
+        value.to_string_lossy()
+    } else {
+        MASK.into()
+    }
+}
+
+/// Without the words that give variables their values.
+pub fn shown_command(command: &[String]) -> Vec<String> {
+    let shown = |word: &String| {
+        if word.contains(['=', '{']) {
+            MASK.to_owned()
+        } else {
+            word.clone()
+        }
+    };
+    command.iter().map(shown).collect()
+}

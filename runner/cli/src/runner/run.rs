@@ -1,0 +1,67 @@
+//! `run`: a job whose events go to its artifact directory and to the console.
+
+use std::io::{self, BufWriter, Write};
+use std::process::ExitCode;
+
+use anyhow::{Result, bail};
+use playrunner_job::Watch;
+use playrunner_protocol::{Artifacts, Numbered, Status};
+use serde_json::Value;
+
+use super::arguments::RunArgs;
+use super::execute::Job;
+use super::log::Log;
+use super::record::{Console, Destination, show};
+use crate::settings::Environment;
+
+enum Local {
+    Quiet,
+    Plain {
+        console: BufWriter<Console>,
+        as_json: bool,
+    },
+}
+
+impl Destination for Local {
+    fn status(&mut self, _: &Value) -> io::Result<()> {
+        Ok(())
+    }
+
+    fn event(&mut self, event: &Numbered, artifacts: &Artifacts) -> io::Result<()> {
+        artifacts.write_event(event.counter, &event.event.uuid, event)?;
+        match self {
+            Self::Quiet => Ok(()),
+            Self::Plain { console, as_json } => show(event, *as_json, console),
+        }
+    }
+
+    fn flush(&mut self) -> io::Result<()> {
+        match self {
+            Self::Quiet => Ok(()),
+            Self::Plain { console, .. } => console.flush(),
+        }
+    }
+}
+
+pub fn main(
+    args: &RunArgs,
+    watch: &Watch,
+    environment: &Environment,
+    log: &Log,
+) -> Result<ExitCode> {
+    let root = super::private_directory(&args.job.private_data_dir)?;
+    let job = Job::new(args.keywords(&root, environment)?, &root)?;
+    let mut local = if job.options.flag("quiet") || job.options.flag("suppress_ansible_output") {
+        Local::Quiet
+    } else {
+        Local::Plain {
+            console: Console::buffered(),
+            as_json: job.options.flag("json_mode"),
+        }
+    };
+    let status = job.execute(&mut local, watch, environment, log);
+    match status {
+        Status::Error(cause) => bail!(cause),
+        status => Ok(super::exit_code(status.rc())),
+    }
+}
