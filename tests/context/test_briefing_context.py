@@ -11,7 +11,8 @@ STEPS = range(8)
 LANGUAGES = {
     "python": (
         "shop/tax.py",
-        "from shop.money import round_cents\n\ndef rate(amount@PARAMETER):\n@BODY    return @CALL\n",
+        "from shop.money import round_cents\n\ndef rate(amount@PARAMETER):\n"
+        "@BODY    return @CALL\n",
         (", region", "    step@ = 1\n", "round_cents(amount)"),
         {
             "shop/money.py": "def round_cents(value):\n    return HALF_UP\n",
@@ -57,7 +58,8 @@ LANGUAGES = {
     ),
     "java": (
         "main/Tax.java",
-        "class Tax {\n\n  static int rate(int amount@PARAMETER) {\n@BODY    return @CALL;\n  }\n}\n",
+        "class Tax {\n\n  static int rate(int amount@PARAMETER) {\n"
+        "@BODY    return @CALL;\n  }\n}\n",
         (", int region", "    int step@ = 1;\n", "Money.round_cents(amount)"),
         {
             "main/Money.java": "class Money {\n  static int round_cents(int v) {\n"

@@ -23,19 +23,24 @@ const PROSE_TYPES: &str = "md mdx markdown rst adoc txt example sample dist";
 const PROSE_WORDS: &str = "doc docs documentation example examples sample samples";
 
 impl Role {
-    /// The part of a source file that has another role: Rust's inline tests, or the examples in
-    /// an Ansible module.
-    pub fn inset(path: &str, text: &str) -> Option<(Range<usize>, Self)> {
-        let (opener, closers, role) = match path.rsplit_once('.')?.1 {
-            "rs" => ("\n#[cfg(test)]", &["\n}"][..], Self::Test),
-            "py" => ("\nEXAMPLES = ", &["\n'''", "\n\"\"\""][..], Self::Prose),
-            _ => return None,
+    /// The parts of a source file that have another role: Rust's inline tests, and the manual
+    /// inside an Ansible module.
+    pub fn insets(path: &str, text: &str) -> Vec<(Range<usize>, Self)> {
+        let inset = |opener: &str, closers: &[&str], role| {
+            let start = text.rfind(opener)?;
+            let rest = &text[start..];
+            let is_block = role == Self::Prose || rest.lines().nth(2)?.trim_end().ends_with('{');
+            let length = closers.iter().filter_map(|end| rest.find(end)).min()?;
+            is_block.then_some((start..start + length, role))
         };
-        let start = text.rfind(opener)?;
-        let rest = &text[start..];
-        let is_block = role == Self::Prose || rest.lines().nth(2)?.trim_end().ends_with('{');
-        let length = closers.iter().filter_map(|end| rest.find(end)).min()?;
-        is_block.then_some((start..start + length, role))
+        match path.rsplit('.').next() {
+            Some("rs") => Vec::from_iter(inset("\n#[cfg(test)]", &["\n}"], Self::Test)),
+            Some("py") => ["\nDOCUMENTATION = ", "\nEXAMPLES = ", "\nRETURN = "]
+                .iter()
+                .filter_map(|opener| inset(opener, &["\n'''", "\n\"\"\""], Self::Prose))
+                .collect(),
+            _ => Vec::new(),
+        }
     }
 
     pub fn of(path: &str) -> Self {

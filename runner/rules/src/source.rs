@@ -19,7 +19,7 @@ pub struct Source<'a> {
     pub text: &'a str,
     pub role: Role,
     pub secrets: Vec<Secret>,
-    inset: OnceCell<Option<(Range<usize>, Role)>>,
+    insets: OnceCell<Vec<(Range<usize>, Role)>>,
     line_starts: OnceCell<Vec<usize>>,
     masked: OnceCell<Vec<Range<usize>>>,
     /// The lines that markers cover, and whether for every rule.
@@ -33,7 +33,7 @@ impl<'a> Source<'a> {
             text,
             role: Role::of(path),
             secrets: secrets::find(text),
-            inset: OnceCell::new(),
+            insets: OnceCell::new(),
             line_starts: OnceCell::new(),
             masked: OnceCell::new(),
             allowed: OnceCell::new(),
@@ -41,10 +41,11 @@ impl<'a> Source<'a> {
     }
 
     pub fn role_at(&self, offset: usize) -> Role {
-        match self.inset.get_or_init(|| Role::inset(self.path, self.text)) {
-            Some((span, role)) if span.contains(&offset) => *role,
-            _ => self.role,
-        }
+        let insets = self
+            .insets
+            .get_or_init(|| Role::insets(self.path, self.text));
+        let holder = insets.iter().find(|(span, _)| span.contains(&offset));
+        holder.map_or(self.role, |(_, role)| *role)
     }
 
     fn line_starts(&self) -> &[usize] {

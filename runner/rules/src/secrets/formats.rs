@@ -47,7 +47,7 @@ const fn token(name: &'static str, keywords: &'static str, pattern: &'static str
 #[rustfmt::skip]
 pub const FORMATS: &[Format] = &[
     // Forges and CI
-    token("a GitHub token", "ghp_ gho_ ghu_ ghs_ ghr_", r"ghs_\d+_eyJ[\w.-]{36,}|gh[pousr]_[[:alnum:]]{36,}"),
+    token("a GitHub token", "ghp_ gho_ ghu_ ghs_ ghr_", r"ghs_\d+_eyJ[\w.-]{36,}|gh[pousr]_\w{36,}"),
     token("a GitHub fine-grained token", "github_pat_", r"github_pat_[[:alnum:]]{22}_[[:alnum:]]{40,}"),
     token("a GitLab token", "glpat- gloas- gldt- glrt- glrtr- glcbt- glptt- glft- glimt- glagent- glsoat- glffct- glwt- GR1348941",
         r"(?:gl(?:pat|oas|dt|rtr?|cbt|ptt|ft|imt|agent|soat|ffct|wt)-|GR1348941)[\w-]{20,}(?:\.[0-9a-z]{2,}){0,2}"),

@@ -65,6 +65,7 @@ fn placeholders_names_and_public_values_are_left_alone() {
     let harmless = r#"AKIAIOSFODNN7EXAMPLE
         ghp_xxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxx
         sk-ant-REDACTED
+        ghs_number_of_workers_in_the_default_thread_pool = hvs.get_all_virtual_switch_names()
         task-<a40> and disk-<x32>
         ?X-Amz-Credential=AKIA<U16>%2F2024
         password = "{{ vault_password }}"
@@ -94,7 +95,7 @@ fn where_a_secret_stands_decides_whether_it_blocks() {
     let typed = format!("ghp_{}", "abcdefghi".repeat(4));
     let inline_test = format!("\n#[cfg(test)]\nmod tests {{\n{pem}}}\n{pem}");
     let firebase = fill("apiKey: 'AIza<w35>',\nauthDomain: 'app'");
-    let examples = fill("\nEXAMPLES = '''\ntoken: <x40>\n'''");
+    let examples = fill("\nRETURN = '''\ntoken: <x40>\n'''");
     assert_eq!(severities("deploy/id_rsa", &pem), [Critical]);
     assert_eq!(severities("tests/certs/server.key", &pem), [Minor]);
     assert_eq!(severities("src/tls.rs", &inline_test), [Minor, Critical]);

@@ -22,7 +22,15 @@ pub fn is_placeholder(value: &str) -> bool {
     let tail = &value[value.len().saturating_sub(16)..];
     mentions(value, PLACEHOLDER_WORDS)
         || is_filler(tail)
+        || is_phrase(value)
         || PUBLISHED.iter().any(|start| value.starts_with(start))
+}
+
+/// Whether it is words joined into a name, which happens to start as a token does.
+fn is_phrase(value: &str) -> bool {
+    value.matches(['_', '-', '.']).count() >= 3
+        && !value.contains(|c: char| c.is_ascii_digit())
+        && !is_random(value)
 }
 
 /// Whether it is a few characters, repeated.
