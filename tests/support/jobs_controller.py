@@ -129,7 +129,7 @@ class Job:
         self.kwargs = {
             "ident": JOB_ID,
             "playbook": "review.yml",
-            "inventory": "inventory/hosts",
+            "inventory": str(self.directory / "inventory/hosts"),
             "passwords": {r"Vault password:\s*?$": "open sesame"},
             "envvars": {**environment, "MAX_EVENT_RES": "700000", **(env or {})},
             "suppress_env_files": True,
