@@ -46,6 +46,10 @@ impl FactCache {
 
     /// Carries what the job changed or cleared over to the plain files.
     pub fn close(self) -> io::Result<()> {
+        // An isolated job may have left a link to a place that it cannot reach itself.
+        if self.directory.is_symlink() {
+            return Ok(());
+        }
         let after = wrapped(&self.directory);
         for (host, modified) in &after {
             let twin = self.directory.join(format!("{PREFIX}{host}"));

@@ -10,18 +10,20 @@ use playrunner_files::{PRIVATE, write_atomic};
 use serde::Serialize;
 
 use crate::marker::is_event_id;
+use crate::stream::Zip;
 use crate::{Status, json};
 
 pub struct Artifacts {
     path: PathBuf,
+    /// Where `path` led before the job ran.
+    real: PathBuf,
 }
 
 impl Artifacts {
     pub fn create(path: PathBuf) -> io::Result<Self> {
-        let artifacts = Self { path };
-        let events = artifacts.events();
+        let events = path.join("job_events");
         let private = || {
-            fs_err::create_dir_all(artifacts.path.parent().unwrap_or(&artifacts.path))?;
+            fs_err::create_dir_all(path.parent().unwrap_or(&path))?;
             DirBuilder::new()
                 .recursive(true)
                 .mode(0o700)
@@ -33,15 +35,27 @@ impl Artifacts {
                 format!("cannot create {}: {error}", events.display()),
             )
         })?;
-        Ok(artifacts)
+        let real = fs_err::canonicalize(&path)?;
+        Ok(Self { path, real })
     }
 
     pub fn path(&self) -> &Path {
         &self.path
     }
 
-    pub fn events(&self) -> PathBuf {
-        self.path.join("job_events")
+    pub fn zip(&self) -> io::Result<Zip> {
+        Zip::of(self.unmoved()?)
+    }
+
+    /// An isolated job may have left a link to a place that it cannot reach itself.
+    fn unmoved(&self) -> io::Result<&Path> {
+        if fs_err::canonicalize(&self.path)? == self.real {
+            return Ok(&self.path);
+        }
+        Err(io::Error::other(format!(
+            "the job replaced {} with a link",
+            self.path.display()
+        )))
     }
 
     /// A new, empty file in place of whatever had this name.
@@ -73,7 +87,7 @@ impl Artifacts {
 
     /// `status` comes last, since its presence tells others that the job is over.
     pub fn write_status(&self, status: &Status) -> io::Result<()> {
-        write_atomic(self.path.join("rc"), status.rc().to_string(), PRIVATE)?;
+        write_atomic(self.unmoved()?.join("rc"), status.rc().to_string(), PRIVATE)?;
         write_atomic(self.path.join("status"), status.name(), PRIVATE)
     }
 

@@ -25,13 +25,13 @@
           ansible.builtin.include_tasks: included.yml
     - name: Secret
       ansible.builtin.debug:
-        msg: hunter2
+        msg: "{{ 'hunter' ~ 2 }}"
       changed_when: true
       no_log: true
     - name: Secret loop
       ansible.builtin.debug:
         msg: "{{ item }}"
-      loop: [hunter2]
+      loop: ["{{ 'hunter' ~ 2 }}"]
       no_log: true
     - name: Retried
       ansible.builtin.fail:

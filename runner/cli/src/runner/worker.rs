@@ -189,7 +189,7 @@ fn work(
     let job = Job::new(keywords, &directory.path)?;
     let mut status = job.execute(results, &Watch::start()?, environment, log);
     // Packed before the status is sent, so that a failure here can still be the last status.
-    let artifacts = Zip::of(job.artifacts.path());
+    let artifacts = job.artifacts.zip();
     if let Err(cause) = &artifacts
         && !matches!(status, Status::Error(_))
     {

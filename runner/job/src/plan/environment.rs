@@ -58,8 +58,9 @@ pub(super) fn build(
         );
     }
     let mut roles = options.list("roles_path")?;
-    if options.flag("role") {
-        roles.push(word(layout.root.join("roles")));
+    let own_roles = layout.root.join("roles");
+    if options.flag("role") && own_roles.is_dir() {
+        roles.push(word(own_roles));
     }
     if !roles.is_empty() {
         let inside = |path: &String| isolation.inside(Path::new(path)).map_or(path.clone(), word);

@@ -35,7 +35,7 @@ Hook = Callable[..., Any]
 CENSORED = (
     "the output has been hidden due to the fact that 'no_log: true' was specified for this result"
 )
-FAILURES = ("runner_on_failed", "runner_item_on_failed", "runner_on_async_failed")
+FAILURES = ("runner_on_failed", "runner_on_async_failed")
 OUTCOMES = ("runner_on_ok", "runner_on_failed", "runner_on_skipped", "runner_on_unreachable")
 PROGRESS = ("runner_item_on_ok", "runner_item_on_failed", "runner_item_on_skipped", "runner_retry")
 ASYNC = ("runner_on_async_poll", "runner_on_async_ok", "runner_on_async_failed")
@@ -166,11 +166,10 @@ def task_context(task: Any) -> Fields:
         "task": task.name or task.action,
         "task_uuid": str(task._uuid),
         "task_action": task.action,
-        "resolved_action": getattr(task, "resolved_action", None) or task.action,
+        "resolved_action": task.resolved_action,
         "task_args": arguments,
+        "task_path": task.get_path(),
     }
-    if path := task.get_path():
-        context["task_path"] = path
     if role := task._role:
         context["role"] = role._role_name
         if role.get_name() != role._role_name:
@@ -210,7 +209,7 @@ def added_fields(event: str, result: Any) -> Fields:
         "check_mode": keyword("check_mode"),
         "ignore_errors": ignored,
         "ignore_unreachable": keyword("ignore_unreachable"),
-        "rescued": event in FAILURES and not ignored and has_rescue(result._task),
+        "rescued": event.endswith("_failed") and not ignored and has_rescue(result._task),
     }
 
 

@@ -1,0 +1,119 @@
+"""The runner's own cost beside ansible-runner 2.4.3. A script stands in for Ansible at first."""
+
+import base64
+import json
+import os
+import select
+import subprocess
+import time
+import uuid
+
+from benchmarks.harness import MIB, Bench
+from support import tools
+from support.binary import wait_until
+from support.runner_jobs import Job, stock
+
+NOTE = "Ansible is 85 to 90% of an ordinary job's CPU"
+
+
+def marker(fields):
+    text = base64.b64encode(json.dumps(fields).encode()).decode()
+    pieces = (text[start : start + 78] for start in range(0, len(text), 78))
+    return "\x1b[K" + "".join(f"{piece}\x1b[{len(piece)}D" for piece in pieces) + "\x1b[K"
+
+
+def event(text):
+    data = {"host": "one", "task": "A task", "res": {f"key{i}": "value " * 4 for i in range(20)}}
+    opening = {"uuid": str(uuid.uuid4()), "event": "runner_on_ok", "event_data": data}
+    return marker(opening) + text + marker({})
+
+
+def run(bench: Bench) -> None:
+    scale = 0.05 if bench.quick else 1
+    playrunner = bench.playrunner()
+    runners = (bench.binary, stock())
+    playrunner.env["PATH"] = f"{tools.ansible()}:{playrunner.env['PATH']}"
+
+    def both(*arguments, stdin=os.devnull, runs=3):
+        def once(runner):
+            with open(stdin) as source:
+                streams = {"stdin": source, "stdout": subprocess.DEVNULL}
+                return bench.once([runner, *arguments], env=playrunner.env, **streams)
+
+        return [bench.repeat(lambda runner=runner: once(runner), runs) for runner in runners]
+
+    def report(name, samples, cpu_goal, memory_goal=None):
+        bench.ratio(
+            f"{name}: CPU", *([s.cpu * 1000 for s in side] for side in samples), "ms", cpu_goal
+        )
+        if memory_goal:
+            bench.ratio(
+                f"{name}: memory", *([s.mib for s in side] for side in samples), "MiB", memory_goal
+            )
+
+    def through_worker(output):
+        # The output is outside the job, so that unpacking it is not counted.
+        source = bench.directory() / "output"
+        source.write_text(output)
+        stream = source.with_name("stream")
+        with stream.open("w") as file:
+            playrunner(
+                "transmit", *Job(bench.directory()).script(f"exec cat {source}"), stdout=file
+            )
+        return both("worker", stdin=stream)
+
+    report("`worker --worker-info`", both("worker", "--worker-info", runs=9), "40×")
+    count = int(10_000 * scale)
+    events = "".join(event("ok: [one]\n") for _ in range(count))
+    report(f"{count:,} events through the worker", through_worker(events), "8×")
+    size = int(20e6 * scale)
+    large = event(("x" * 99 + "\n") * (size // 100))
+    report(f"{size / 1e6:g} MB in one event", through_worker(large), "linear", "3×")
+    for count in (int(100_000 * scale), int(200_000 * scale)):
+        report(
+            f"{count:,} `ESC[K` in one event",
+            through_worker(event("\x1b[Kline of text\n" * count)),
+            "linear",
+        )
+
+    small, noise = Job(bench.directory()), Job(bench.directory())
+    count = int(5000 * scale)
+    for index in range(count):
+        small.write(
+            f"project/{index // 50}/{index}.yml",
+            f"- name: Task {index}\n  ping:\n" * (1 + index % 60),
+        )
+    report(f"transmit of {count:,} small files", both("transmit", small.path, "-p", "x"), "4×")
+    size = int(200 * scale)
+    noise.write("project/noise", os.urandom(size * MIB))
+    report(
+        f"transmit of {size} MiB of noise",
+        both("transmit", noise.path, "-p", "x"),
+        "10×",
+        "under 32 MiB",
+    )
+
+    def cancel(runner):
+        job = Job(bench.directory())
+        pid = job.path / "project/pid"
+        script = job.script("echo $$ > new; mv new pid; exec sleep 60")
+        with playrunner.start("run", *script, program=runner) as process:
+            wait_until(pid.exists)
+            child = os.pidfd_open(int(pid.read_text()))
+            started = time.perf_counter()
+            process.terminate()
+            select.select([child], [], [])
+            elapsed = time.perf_counter() - started
+            os.close(child)
+        return elapsed * 1000
+
+    delays = (bench.repeat(lambda runner=runner: cancel(runner), 3) for runner in runners)
+    bench.ratio("Cancel to the last process gone", *delays, "ms", "under 200 ms")
+
+    items = int(2000 * scale)
+    tasks = [{"debug": {"msg": "x"}, "loop": list(range(items))}]
+    report(
+        f"Ansible, callback and runner: {items:,} loop items",
+        both("run", *Job(bench.directory()).playbook(tasks)),
+        NOTE,
+    )
