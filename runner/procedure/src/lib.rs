@@ -1,1 +1,8 @@
-//! Playbook introspection, the journal and gates.
+//! Playbook introspection, and the journal and gates that make a run safe to stop and resume.
+
+pub mod config;
+pub mod gate;
+pub mod journal;
+pub mod playbook;
+pub mod report;
+mod secrets;

@@ -34,6 +34,11 @@ pub fn ansible_playbook(
     {
         return Ok(code);
     }
+    if let Some(launch) = launch(arguments, environment)
+        && let Some(code) = crate::play::as_job(&launch)?
+    {
+        return Ok(code);
+    }
     let Some(real) = real_program(PROGRAM, environment) else {
         let _ = writeln!(
             io::stderr(),

@@ -1,0 +1,69 @@
+//! Reviewing a change for a client. The provider and all other settings are the operator's.
+
+use anyhow::bail;
+use playrunner_review::Progress;
+use schemars::JsonSchema;
+use serde::Deserialize;
+use serde_json::Value;
+use tokio_util::sync::CancellationToken;
+
+use super::Policy;
+use crate::review::{self, Caller, text};
+use crate::settings::{self, Variables};
+
+#[derive(Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub struct Change {
+    /// A commit, or a range such as main..HEAD.
+    commit: Option<String>,
+    /// Review what this branch adds to the one named.
+    base: Option<String>,
+    /// Review what is staged.
+    #[serde(default)]
+    staged: bool,
+}
+
+pub(super) async fn review(
+    change: Change,
+    policy: &Policy,
+    cancel: CancellationToken,
+) -> anyhow::Result<Value> {
+    let kind = match (&change.commit, &change.base, change.staged) {
+        (_, None, false) => "commit",
+        (None, Some(_), false) => "base",
+        (None, None, true) => "staged",
+        _ => bail!("give only one of commit, base and staged"),
+    };
+    let mut variables = Variables::default();
+    variables.set(&settings::review::TYPE, kind);
+    variables.set(&settings::review::COMMIT, change.commit);
+    variables.set(&settings::review::BASE, change.base);
+    variables.set(&settings::forge::POST, false);
+    let (environment, directory) = (policy.environment.clone(), policy.directory.clone());
+    let work = move || {
+        crate::block_on(async {
+            let quiet = |_: &str, _: Progress| {};
+            let run = review::run(
+                variables,
+                &environment,
+                &directory,
+                Caller::Terminal,
+                &quiet,
+                &cancel,
+            )
+            .await;
+            let reports = run.reports.iter().map(|report| text::report(report, false));
+            let lines = text::plain(
+                &reports
+                    .chain([text::complaints(&run, false)])
+                    .collect::<String>(),
+            );
+            if run.error.is_some() {
+                bail!(lines)
+            } else {
+                Ok(lines.into())
+            }
+        })
+    };
+    tokio::task::spawn_blocking(work).await?
+}

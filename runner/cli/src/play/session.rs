@@ -1,0 +1,268 @@
+//! One run of Ansible: plain, from the start of a journal, resumed, or simulated.
+
+use std::io::{self, IsTerminal};
+use std::path::{Path, PathBuf};
+use std::process::ExitCode;
+use std::sync::Arc;
+
+use anyhow::{Context, bail};
+use playrunner_procedure::gate::{Approver, Conductor, Ending, Gate};
+use playrunner_procedure::journal::{
+    Entry, Error, Fork, History, Journal, Key, Launch, Pins, Start,
+};
+use playrunner_procedure::playbook::{Playbook, Surroundings};
+use playrunner_protocol::Sink;
+use tokio::signal::unix::{SignalKind, signal};
+use tokio_util::sync::CancellationToken;
+
+use super::command_line::CommandLine;
+use super::output::{Format, Output};
+use super::{Ansible, prompt};
+use crate::settings::Environment;
+
+/// Who is there to answer a gate.
+pub enum Attendance {
+    Terminal {
+        actor: String,
+    },
+    Nobody,
+    /// Nobody, but a workflow may be reading the job's artifacts.
+    Job,
+    /// An MCP client, which decides between runs of Ansible and owns our stdin.
+    Client,
+}
+
+impl Attendance {
+    pub fn of(environment: &Environment, unattended: bool, actor: String) -> Self {
+        let attended = !unattended
+            && !environment.is_ci()
+            && io::stdin().is_terminal()
+            && io::stderr().is_terminal();
+        if attended {
+            Self::Terminal { actor }
+        } else {
+            Self::Nobody
+        }
+    }
+}
+
+pub struct Session {
+    ansible: Ansible,
+    conductor: Option<Conductor>,
+    /// As the user spelt it.
+    journal: Option<PathBuf>,
+}
+
+/// How a session ended.
+pub struct Report {
+    pub ending: Ending,
+    pub journal: Option<PathBuf>,
+    /// The gates of a finished run that held nothing, which is most often a misspelling.
+    pub idle_gates: Vec<String>,
+}
+
+impl Session {
+    pub fn plain(ansible: Ansible) -> Self {
+        Self {
+            ansible,
+            conductor: None,
+            journal: None,
+        }
+    }
+
+    /// Begins a journal in `directory`. Nothing is written until all else is known to be good.
+    pub fn start(
+        ansible: Ansible,
+        directory: &Path,
+        key: impl FnOnce() -> Result<Key, Error>,
+        gates: Vec<String>,
+        actor: &str,
+    ) -> anyhow::Result<Self> {
+        Conductor::gates(&gates)?;
+        let line = CommandLine::read(&ansible.arguments);
+        if let Some(option) = line.listing {
+            bail!("{option} runs nothing, so there is nothing to journal or gate");
+        }
+        let (playbook, root) = ansible.project()?;
+        let surroundings = Surroundings {
+            config: ansible.config(),
+            ..Surroundings::default()
+        };
+        let paths: Vec<PathBuf> = line
+            .playbooks
+            .iter()
+            .map(|name| ansible.directory.join(name))
+            .collect();
+        let mut playbooks = Vec::new();
+        for path in &paths {
+            // A vaulted playbook is pinned as a file, and its tasks' files as the run meets them.
+            match Playbook::read(path, &surroundings) {
+                Err(_) if playrunner_files::read_text(path)?.starts_with("$ANSIBLE_VAULT;") => {}
+                read => playbooks.push(read?),
+            }
+        }
+        let others = paths
+            .into_iter()
+            .chain(surroundings.config.file)
+            .filter_map(|path| path.canonicalize().ok());
+        let pins = Pins::of_project(&root, &playbooks, others);
+        let sealed = Launch {
+            directory: ansible.directory.clone(),
+            root: root.clone(),
+            arguments: ansible.arguments.clone(),
+        };
+        let start = Start {
+            playbook,
+            gates,
+            actor: actor.to_owned(),
+            forked_from: None,
+            sealed,
+        };
+        let journal = Journal::create(
+            directory,
+            key()?,
+            vec![Entry::Started(start), Entry::Pinned { sealed: pins }],
+        )?;
+        let conductor = Some(Conductor::live(journal, &root)?);
+        Ok(Self {
+            ansible,
+            conductor,
+            journal: Some(directory.to_owned()),
+        })
+    }
+
+    /// The command that a journal began with, if its project is still as it was.
+    pub fn recorded(history: &History, environment: &Environment) -> anyhow::Result<Ansible> {
+        let Launch {
+            directory,
+            root,
+            arguments,
+        } = &history.start()?.sealed;
+        history.pins.check(root)?;
+        Ansible::new(environment, directory.clone(), arguments.clone())
+    }
+
+    /// Continues a journal with a command whose project has been checked against its pins.
+    pub fn resume(ansible: Ansible, journal: Journal, actor: &str) -> anyhow::Result<Self> {
+        let directory = journal.directory().to_owned();
+        let mut conductor = Conductor::live(journal, &ansible.project()?.1)?;
+        conductor
+            .resumed_by(actor)
+            .context("cannot write the journal")?;
+        Ok(Self {
+            ansible,
+            conductor: Some(conductor),
+            journal: Some(directory),
+        })
+    }
+
+    pub fn simulate(mut ansible: Ansible, fork: &Fork, original: &History) -> anyhow::Result<Self> {
+        // Made-up facts must not reach a cache that real runs read.
+        ansible.environment.set("ANSIBLE_CACHE_PLUGIN", "memory");
+        Ok(Self {
+            ansible,
+            conductor: Some(Conductor::simulation(fork, original)?),
+            journal: None,
+        })
+    }
+
+    /// Runs in this terminal or job. A first signal lets running steps finish; a second does not.
+    pub fn show(mut self, format: Format, attendance: Attendance) -> anyhow::Result<ExitCode> {
+        if self.conductor.is_none() && matches!(format, Format::Text) {
+            return Err(self.ansible.exec());
+        }
+        self.ansible.has_text = matches!(format, Format::Json);
+        let mut output = Output::new(format, &self.ansible.environment);
+        let report = crate::block_on(async {
+            let (pause, kill) = (CancellationToken::new(), CancellationToken::new());
+            let (mut interrupts, mut terminations) = (
+                signal(SignalKind::interrupt())?,
+                signal(SignalKind::terminate())?,
+            );
+            let tokens = [pause.clone(), kill.clone()];
+            tokio::spawn(async move {
+                for token in tokens {
+                    tokio::select! { _ = interrupts.recv() => {} _ = terminations.recv() => {} }
+                    token.cancel();
+                }
+            });
+            tokio::select! {
+                report = self.run(output.sink(), attendance, &pause) => report.map(Some),
+                () = kill.cancelled() => Ok(None),
+            }
+        })?;
+        output.close(&report.unwrap_or(Report {
+            ending: Ending::Interrupted,
+            journal: None,
+            idle_gates: Vec::new(),
+        }))
+    }
+
+    /// Without a sink, Ansible writes to our stdout itself.
+    pub async fn run(
+        self,
+        sink: Option<&mut dyn Sink>,
+        attendance: Attendance,
+        pause: &CancellationToken,
+    ) -> anyhow::Result<Report> {
+        let Self {
+            mut ansible,
+            conductor,
+            journal,
+        } = self;
+        ansible.has_terminal = !matches!(attendance, Attendance::Client);
+        let Some(mut conductor) = conductor else {
+            let exit_code = ansible
+                .run(sink, pause)
+                .await?
+                .filter(|_| !pause.is_cancelled());
+            let ending = exit_code.map_or(Ending::Interrupted, |exit_code| Ending::Finished {
+                exit_code,
+            });
+            return Ok(Report {
+                ending,
+                journal,
+                idle_gates: Vec::new(),
+            });
+        };
+        let gate = Gate::open().context("cannot set up the gate")?;
+        ansible.load_gate(&gate, journal.as_deref())?;
+        let approver = match attendance {
+            Attendance::Terminal { actor } => {
+                Some(Arc::new(move |pending: &_| prompt::ask(pending, &actor)) as Approver)
+            }
+            Attendance::Nobody | Attendance::Client => None,
+            Attendance::Job => {
+                conductor.publish_holds();
+                None
+            }
+        };
+        let mut failure = None;
+        let never = CancellationToken::new();
+        let process = async {
+            ansible
+                .run(sink, &never)
+                .await
+                .map_err(|error| failure = Some(error))
+                .ok()
+                .flatten()
+        };
+        let ending = gate
+            .supervise(&mut conductor, process, approver, pause)
+            .await;
+        let finished = matches!(ending, Ending::Finished { exit_code: 0 }) && journal.is_some();
+        let idle_gates = conductor
+            .idle_gates()
+            .filter(|_| finished)
+            .map(str::to_owned)
+            .collect();
+        failure.map_or(
+            Ok(Report {
+                ending,
+                journal,
+                idle_gates,
+            }),
+            Err,
+        )
+    }
+}

@@ -1,0 +1,547 @@
+//! Decides, for each request of the plugin, whether to run, replay, hold or stop.
+
+use std::collections::HashMap;
+use std::io;
+use std::ops::RangeInclusive;
+use std::path::{Path, PathBuf};
+
+use globset::{GlobBuilder, GlobMatcher};
+use serde_json::{Value, json};
+
+use super::script::Script;
+use super::wire::{Message, Reply};
+use crate::journal::*;
+
+/// The minor versions of ansible-core 2 that the plugin works on.
+const SUPPORTED_CORES: RangeInclusive<u32> = 16..=22;
+
+/// How a supervised run ended.
+pub enum Ending {
+    Finished {
+        exit_code: u8,
+    },
+    Held(Box<Pending>),
+    /// A simulation came to a step that it has no result for.
+    WouldRun(Box<Pending>),
+    Aborted,
+    Interrupted,
+    Refused(String),
+}
+
+impl From<io::Error> for Ending {
+    fn from(error: io::Error) -> Self {
+        Self::Refused(format!("the journal cannot be written: {error}"))
+    }
+}
+
+fn diverged(cause: String) -> Ending {
+    Ending::Refused(format!(
+        "the run diverged from its journal, and was stopped: {cause}"
+    ))
+}
+
+enum Mode {
+    Live(Box<Journal>),
+    /// Runs nothing and writes nothing. It may use the original run's later steps.
+    Simulation {
+        later: HashMap<(Run, u32), (Request, String)>,
+        viewer: Viewer,
+    },
+}
+
+struct Verdict {
+    decision: Decision,
+    by: Signature,
+    shown: Request,
+}
+
+/// The state of one connection: the step that its process is running.
+#[derive(Default)]
+pub(super) struct Seat(Option<(usize, Run)>);
+
+pub struct Conductor {
+    mode: Mode,
+    script: Script,
+    root: PathBuf,
+    pins: Pins,
+    /// Each gate, and whether any task has matched it.
+    gates: Vec<(GlobMatcher, bool)>,
+    verdicts: HashMap<TaskKey, Verdict>,
+    /// The kind of each unfinished task's last failed step.
+    failures: HashMap<Run, FailureKind>,
+    steps: usize,
+    in_flight: usize,
+    greeted: bool,
+    waiting: Option<Pending>,
+    ending: Option<Ending>,
+    publish: bool,
+}
+
+impl Conductor {
+    /// Checks that the globs are well formed. Case is ignored, since a miss is the costly mistake.
+    pub fn gates(globs: &[String]) -> Result<Vec<GlobMatcher>, Error> {
+        let compile = |glob: &String| GlobBuilder::new(glob).case_insensitive(true).build();
+        let matchers = globs
+            .iter()
+            .map(|glob| compile(glob).map(|glob| glob.compile_matcher()));
+        matchers
+            .collect::<Result<_, _>>()
+            .map_err(|error| Error::Invalid(format!("bad gate: {error}")))
+    }
+
+    /// Continues a journal, for the project in `root`.
+    pub fn live(journal: Journal, root: &Path) -> Result<Self, Error> {
+        let history = journal.history();
+        match history.state() {
+            state @ State::Aborted => {
+                return Err(Error::Invalid(format!("{state}, and cannot be resumed")));
+            }
+            state @ State::InDoubt(_) => {
+                let advice =
+                    "Look at the host, then resume with `--in-doubt rerun`, `done` or `abort`";
+                return Err(Error::Invalid(format!("{state}. {advice}")));
+            }
+            _ => {}
+        }
+        let nothing = Mode::Simulation {
+            later: HashMap::new(),
+            viewer: Viewer::new(&History::default()),
+        };
+        let conductor = Self::new(&history, root, nothing)?;
+        Ok(Self {
+            mode: Mode::Live(Box::new(journal)),
+            ..conductor
+        })
+    }
+
+    pub fn simulation(fork: &Fork, original: &History) -> Result<Self, Error> {
+        let history = fork.history();
+        let later = original
+            .steps
+            .iter()
+            .skip(history.steps.len())
+            .filter_map(|step| {
+                let call = &step.request.call;
+                Some((
+                    (call.run.clone(), call.number),
+                    (step.request.clone(), step.outcome?.sealed.clone()),
+                ))
+            });
+        let mode = Mode::Simulation {
+            later: later.collect(),
+            viewer: Viewer::new(original),
+        };
+        Self::new(&history, &history.start()?.sealed.root, mode)
+    }
+
+    fn new(history: &History, root: &Path, mode: Mode) -> Result<Self, Error> {
+        let verdicts = history
+            .decisions
+            .iter()
+            .map(|(task, (decision, by, shown))| {
+                (
+                    (*task).clone(),
+                    Verdict {
+                        decision: *decision,
+                        by: (*by).clone(),
+                        shown: (*shown).clone(),
+                    },
+                )
+            });
+        Ok(Self {
+            mode,
+            script: Script::new(history),
+            root: root.to_owned(),
+            pins: history.pins.clone(),
+            gates: Self::gates(&history.start()?.gates)?
+                .into_iter()
+                .map(|gate| (gate, false))
+                .collect(),
+            verdicts: verdicts.collect(),
+            failures: HashMap::new(),
+            steps: history.steps.len(),
+            in_flight: 0,
+            greeted: false,
+            waiting: None,
+            ending: None,
+            publish: false,
+        })
+    }
+
+    pub fn resumed_by(&mut self, actor: &str) -> io::Result<()> {
+        self.commit([Entry::Resumed {
+            actor: actor.to_owned(),
+        }])
+    }
+
+    /// Makes a hold set the job's artifacts.
+    pub fn publish_holds(&mut self) {
+        self.publish = true;
+    }
+
+    /// The reply, or `None` if the asker must wait: for a decision, or to be stopped.
+    pub(super) fn answer(&mut self, message: &Message, seat: &mut Seat) -> Option<Reply> {
+        // Results that are on their way are recorded whatever happens, so that none is in doubt.
+        let wanted = match (message, &self.ending) {
+            (_, None) | (Message::Done { .. } | Message::Farewell, _) => true,
+            (Message::End { .. }, Some(ending)) => !matches!(ending, Ending::Refused(_)),
+            _ => false,
+        };
+        let answer = if wanted {
+            self.try_answer(message, seat)
+        } else {
+            Ok(None)
+        };
+        answer.unwrap_or_else(|ending| {
+            self.stop(ending);
+            None
+        })
+    }
+
+    fn try_answer(&mut self, message: &Message, seat: &mut Seat) -> Result<Option<Reply>, Ending> {
+        match message {
+            Message::Hello { core } => return self.greet(core).map(Some),
+            Message::Inputs { inputs, files } => {
+                if !self.script.inputs(inputs).map_err(diverged)? {
+                    self.append([Entry::Inputs {
+                        sealed: inputs.clone(),
+                    }])?;
+                }
+                files.iter().try_for_each(|file| self.pin(file))?;
+            }
+            Message::Batch { batch } => {
+                if !self.script.batch(batch).map_err(diverged)? {
+                    self.append([Entry::Batch(batch.clone())])?;
+                }
+                let hosts = self.script.gathering(batch);
+                return Ok(Some(Reply::Gathering { hosts }));
+            }
+            Message::Begin { run, file } => {
+                self.pin(file)?;
+                let replayed = self.script.holds_whole(run);
+                return Ok(Some(Reply::Begun { replayed }));
+            }
+            Message::Ask { call, input, names } => {
+                return self.step(
+                    Request {
+                        call: call.clone(),
+                        sealed: input.clone(),
+                    },
+                    names,
+                    seat,
+                );
+            }
+            Message::Done {
+                status,
+                failure,
+                outcome,
+            } => {
+                if let Some((step, run)) = self.vacate(seat) {
+                    let failure_kind = FailureKind::of(*status, failure);
+                    self.failures.extend(failure_kind.map(|kind| (run, kind)));
+                    let (status, source, sealed) = (*status, Source::Ansible, outcome.clone());
+                    self.commit([Entry::Outcome(Outcome {
+                        step,
+                        status,
+                        failure_kind,
+                        source,
+                        sealed,
+                    })])?;
+                }
+            }
+            Message::End {
+                run,
+                name,
+                status,
+                failure,
+            } => {
+                // A loop's or a `no_log` task's own message says nothing; its steps' did.
+                let of_step = self.failures.remove(run);
+                let failure_kind = FailureKind::of(*status, failure).map(|kind| match kind {
+                    FailureKind::ModuleError | FailureKind::Unreachable => of_step.unwrap_or(kind),
+                    _ => kind,
+                });
+                let end = TaskEnd {
+                    run: run.clone(),
+                    name: name.clone(),
+                    status: *status,
+                    failure_kind,
+                };
+                if !self.script.end(&end).map_err(diverged)? {
+                    self.append([Entry::Task(end)])?;
+                }
+            }
+            Message::Broken { cause } => {
+                return Err(Ending::Refused(format!(
+                    "the gate does not work on this ansible-core: {cause}"
+                )));
+            }
+            Message::Farewell => {
+                return Ok(Some(Reply::Farewell {
+                    artifacts: self.artifacts(),
+                }));
+            }
+        }
+        Ok(Some(Reply::Noted))
+    }
+
+    fn greet(&mut self, core: &str) -> Result<Reply, Ending> {
+        let minor = core
+            .strip_prefix("2.")
+            .and_then(|rest| rest.split('.').next()?.parse().ok());
+        if !minor.is_some_and(|minor| SUPPORTED_CORES.contains(&minor)) {
+            let (oldest, newest) = SUPPORTED_CORES.into_inner();
+            return Err(Ending::Refused(format!(
+                "the gate needs ansible-core 2.{oldest} to 2.{newest}, and this is {core}. No task was run"
+            )));
+        }
+        self.greeted = true;
+        let simulation = matches!(self.mode, Mode::Simulation { .. });
+        Ok(Reply::Welcome {
+            root: self.root.clone(),
+            simulation,
+        })
+    }
+
+    fn step(
+        &mut self,
+        request: Request,
+        names: &[String],
+        seat: &mut Seat,
+    ) -> Result<Option<Reply>, Ending> {
+        let mut gated = false;
+        for (gate, matched) in &mut self.gates {
+            if names.iter().any(|name| gate.is_match(name)) {
+                (gated, *matched) = (true, true);
+            }
+        }
+        let run = request.call.run.clone();
+        if let Some(outcome) = self.script.step(&request).map_err(diverged)? {
+            let more = self.script.holds_a_step(&run);
+            self.failures
+                .extend(outcome.failure_kind.map(|kind| (run, kind)));
+            return Ok(Some(Reply::Supply {
+                outcome: outcome.sealed,
+                more,
+            }));
+        }
+        if let Mode::Simulation { later, viewer } = &self.mode {
+            return match later.get(&(run, request.call.number)) {
+                _ if matches!(request.call.nature, Nature::Local | Nature::Rebuilt) => {
+                    Ok(Some(Reply::Run))
+                }
+                Some((then, outcome))
+                    if then.call.is(&request.call)
+                        && then.sealed.digest == request.sealed.digest =>
+                {
+                    Ok(Some(Reply::Supply {
+                        outcome: outcome.clone(),
+                        more: true,
+                    }))
+                }
+                _ => Err(Ending::WouldRun(Box::new(viewer.pending(&request)))),
+            };
+        }
+        // An approval is for the arguments that were shown, not for what they have become.
+        let stands = |verdict: &&Verdict| {
+            let shown = &verdict.shown;
+            verdict.decision != Decision::Approve
+                || !shown.call.is(&request.call)
+                || shown.sealed.digest == request.sealed.digest
+        };
+        let step = self.steps + 1;
+        let refusal = match self.verdicts.get(&run.task).filter(stands) {
+            None if gated => return self.hold(request).map(|()| None),
+            None => None,
+            Some(verdict) => refusal(verdict, &request.call, step),
+        };
+        self.steps = step;
+        let intent = Entry::Intent { step, request };
+        if let Some(outcome) = refusal {
+            let supply = Reply::Supply {
+                outcome: outcome.sealed.clone(),
+                more: true,
+            };
+            self.commit([intent, Entry::Outcome(outcome)])?;
+            return Ok(Some(supply));
+        }
+        self.commit([intent])?;
+        self.in_flight += 1;
+        seat.0 = Some((step, run));
+        Ok(Some(Reply::Run))
+    }
+
+    fn hold(&mut self, request: Request) -> Result<(), Ending> {
+        if let (None, Mode::Live(journal)) = (&self.waiting, &mut self.mode) {
+            self.verdicts.remove(&request.call.run.task);
+            self.waiting = Some(Viewer::new(&journal.history()).pending(&request));
+            journal.commit([Entry::Held(request)])?;
+        }
+        Ok(())
+    }
+
+    /// The step that needs a decision, while the run is still going.
+    pub(super) fn waiting(&self) -> Option<&Pending> {
+        self.waiting.as_ref().filter(|_| self.ending.is_none())
+    }
+
+    /// Takes the answer for the waiting step. Without one, the run stops there.
+    pub(super) fn decide(&mut self, answer: Option<(Decision, Signature)>) {
+        let (Some(pending), Mode::Live(journal)) = (self.waiting.take(), &mut self.mode) else {
+            return;
+        };
+        let Some((decision, by)) = answer else {
+            return self.stop(Ending::Held(Box::new(pending)));
+        };
+        match journal.decide(decision, by.clone()) {
+            Err(error) => self.stop(Ending::Refused(error.to_string())),
+            Ok(_) if decision == Decision::Abort => self.stop(Ending::Aborted),
+            Ok(shown) => {
+                self.verdicts.insert(
+                    shown.call.run.task.clone(),
+                    Verdict {
+                        decision,
+                        by,
+                        shown,
+                    },
+                );
+            }
+        }
+    }
+
+    /// Lets no further step begin. The first cause stands, unless a later one is a fault.
+    pub(super) fn stop(&mut self, ending: Ending) {
+        match (&self.ending, &ending) {
+            (Some(Ending::Refused(_)), _) => {}
+            (None, _) | (_, Ending::Refused(_)) => self.ending = Some(ending),
+            _ => {}
+        }
+    }
+
+    /// Whether Ansible should now be stopped, which leaves no step in doubt.
+    pub(super) fn may_stop(&self) -> bool {
+        self.ending.is_some() && self.in_flight == 0
+    }
+
+    /// The step that the seat's process was running, which it no longer is.
+    pub(super) fn vacate(&mut self, seat: &mut Seat) -> Option<(usize, Run)> {
+        seat.0.take().inspect(|_| self.in_flight -= 1)
+    }
+
+    /// Records the end of Ansible, whose exit code is `None` after a signal.
+    pub(super) fn finish(&mut self, exit_code: Option<u8>) -> Ending {
+        let ending = self.ending.take().unwrap_or_else(|| match exit_code {
+            // 99 is Ansible's code for an interrupt.
+            None | Some(99) => Ending::Interrupted,
+            Some(0) if !self.greeted => Ending::Refused(
+                "the gate plugin did not load in this ansible-playbook, so no task was run".into(),
+            ),
+            Some(exit_code) => match self.script.finished_before(u32::MAX) {
+                Err(cause) if self.greeted => diverged(cause),
+                _ => Ending::Finished { exit_code },
+            },
+        });
+        let stop = match &ending {
+            Ending::Finished { exit_code } if self.greeted => Stop::Finished {
+                exit_code: *exit_code,
+            },
+            Ending::Finished { .. } => Stop::Refused {
+                cause: "Ansible failed before its first play".into(),
+            },
+            Ending::Held(_) | Ending::WouldRun(_) => Stop::Held,
+            Ending::Aborted => Stop::Aborted,
+            Ending::Interrupted => Stop::Interrupted,
+            Ending::Refused(cause) => Stop::Refused {
+                cause: cause.clone(),
+            },
+        };
+        self.commit([Entry::Stopped(stop)])
+            .map_or_else(Ending::from, |()| ending)
+    }
+
+    /// The gates that no task has matched.
+    pub fn idle_gates(&self) -> impl Iterator<Item = &str> {
+        self.gates
+            .iter()
+            .filter(|(_, matched)| !matched)
+            .map(|(gate, _)| gate.glob().glob())
+    }
+
+    /// For the next job of a workflow. AWX shows artifacts to all who can see the job, so they
+    /// hold no arguments.
+    fn artifacts(&self) -> Option<Value> {
+        let (Some(Ending::Held(pending)), Mode::Live(journal), true) =
+            (&self.ending, &self.mode, self.publish)
+        else {
+            return None;
+        };
+        Some(json!({"playrunner_pending": {
+            "journal": journal.directory().to_string_lossy(),
+            "gate": journal.history().gate_number(),
+            "task": pending.task,
+            "host": pending.host,
+            "path": pending.path,
+            "action": pending.action,
+        }}))
+    }
+
+    fn pin(&mut self, file: &Path) -> io::Result<()> {
+        // A task that Ansible makes up has no file.
+        let new = (!file.as_os_str().is_empty()).then(|| self.pins.add(&self.root, file));
+        self.append(new.flatten().map(|sealed| Entry::Pinned { sealed }))
+    }
+
+    fn append(&mut self, entries: impl IntoIterator<Item = Entry>) -> io::Result<()> {
+        match &mut self.mode {
+            Mode::Live(journal) => journal.append(entries),
+            Mode::Simulation { .. } => Ok(()),
+        }
+    }
+
+    fn commit(&mut self, entries: impl IntoIterator<Item = Entry>) -> io::Result<()> {
+        match &mut self.mode {
+            Mode::Live(journal) => journal.commit(entries),
+            Mode::Simulation { .. } => Ok(()),
+        }
+    }
+}
+
+/// The outcome that stands in for a step that was denied or skipped.
+fn refusal(Verdict { decision, by, .. }: &Verdict, call: &Call, step: usize) -> Option<Outcome> {
+    let reason = by
+        .reason
+        .as_ref()
+        .map_or_else(String::new, |reason| format!(": {reason}"));
+    let (status, result) = match decision {
+        Decision::Approve => return None,
+        Decision::Skip => {
+            let why = format!("skipped at the gate by {}{reason}", by.actor);
+            (
+                Status::Skipped,
+                json!({"changed": false, "skipped": true, "skip_reason": why}),
+            )
+        }
+        Decision::Deny | Decision::Abort => {
+            let why = format!("denied at the gate by {}{reason}", by.actor);
+            (
+                Status::Failed,
+                json!({"changed": false, "failed": true, "msg": why}),
+            )
+        }
+    };
+    let sealed = match (call.nature, status) {
+        // A lookup cannot skip its task. The action that follows it does.
+        (Nature::Lookup, Status::Skipped) => json!({"result": [""]}),
+        (_, Status::Skipped) => json!({"result": result}),
+        // Raised, so that `failed_when` cannot turn a denial into a success.
+        _ => json!({"raised": "failure", "result": result}),
+    };
+    let failure_kind = FailureKind::of(status, "");
+    Some(Outcome {
+        step,
+        status,
+        failure_kind,
+        source: Source::Decision,
+        sealed: sealed.to_string(),
+    })
+}

@@ -1,0 +1,232 @@
+//! What a journal's records add up to, and the choices that an operator can add to them.
+
+use std::collections::HashMap;
+
+use serde_json::json;
+
+use super::*;
+
+#[derive(Clone, Copy)]
+pub struct Step<'a> {
+    pub number: usize,
+    pub request: &'a Request,
+    pub outcome: Option<&'a Outcome>,
+    resolved: bool,
+}
+
+pub enum State<'a> {
+    Aborted,
+    /// Steps that began and may or may not have taken effect.
+    InDoubt(Vec<Step<'a>>),
+    Held(&'a Request),
+    Finished {
+        exit_code: u8,
+    },
+    /// Decided, interrupted or refused: a resume is what comes next.
+    Resumable,
+}
+
+#[derive(Default)]
+pub struct History<'a> {
+    pub records: &'a [Record],
+    pub steps: Vec<Step<'a>>,
+    pub pins: Pins,
+    pub inputs: Option<&'a Inputs>,
+    /// Each decision, with the request that its maker was shown.
+    pub decisions: HashMap<&'a TaskKey, (Decision, &'a Signature, &'a Request)>,
+    /// How many gates have been decided.
+    decided: usize,
+    start: Option<&'a Start>,
+    pending: Option<&'a Request>,
+    aborted: bool,
+    stop: Option<&'a Stop>,
+}
+
+impl<'a> History<'a> {
+    pub(crate) fn of(records: &'a [Record]) -> Self {
+        let mut history = Self {
+            records,
+            ..Self::default()
+        };
+        for record in records {
+            history.add(&record.entry);
+        }
+        history
+    }
+
+    fn add(&mut self, entry: &'a Entry) {
+        match entry {
+            Entry::Started(start) => self.start = Some(start),
+            Entry::Resumed { .. } => self.stop = None,
+            Entry::Pinned { sealed } => self.pins.extend(sealed),
+            Entry::Inputs { sealed } => self.inputs = Some(sealed),
+            Entry::Batch(_) | Entry::Task(_) => {}
+            Entry::Intent { step, request } => self.steps.push(Step {
+                number: *step,
+                request,
+                outcome: None,
+                resolved: false,
+            }),
+            Entry::Outcome(outcome) => {
+                if let Some(step) = self.steps.get_mut(outcome.step.wrapping_sub(1)) {
+                    step.outcome = Some(outcome);
+                }
+            }
+            Entry::Held(request) => {
+                self.decisions.remove(&request.call.run.task);
+                self.pending = Some(request);
+            }
+            Entry::Decided {
+                task, decision, by, ..
+            } => {
+                self.decided += 1;
+                self.aborted |= *decision == Decision::Abort;
+                if let Some(request) = self.pending.take() {
+                    self.decisions.insert(task, (*decision, by, request));
+                }
+            }
+            Entry::Resolved {
+                step, resolution, ..
+            } => {
+                self.aborted |= *resolution == Resolution::Abort;
+                if let Some(step) = self.steps.get_mut(step.wrapping_sub(1)) {
+                    step.resolved = true;
+                }
+            }
+            Entry::Stopped(stop) => self.stop = Some(stop),
+        }
+    }
+
+    pub fn start(&self) -> Result<&'a Start, Error> {
+        self.start
+            .ok_or_else(|| Error::Tampered("it has no first record".into()))
+    }
+
+    /// Names the pending gate, so that a decision made twice cannot land on the next one.
+    pub fn gate_number(&self) -> usize {
+        self.decided + 1
+    }
+
+    pub fn step(&self, number: usize) -> Result<Step<'a>, Error> {
+        self.steps
+            .get(number.wrapping_sub(1))
+            .copied()
+            .ok_or_else(|| {
+                Error::Invalid(format!(
+                    "there is no step {number}: the run has {} so far",
+                    self.steps.len()
+                ))
+            })
+    }
+
+    pub fn state(&self) -> State<'a> {
+        let in_doubt = |step: &&Step| {
+            let matters = matches!(step.request.call.nature, Nature::Effect | Nature::Lookup);
+            matters && step.outcome.is_none() && !step.resolved
+        };
+        let doubts: Vec<Step> = self.steps.iter().filter(in_doubt).copied().collect();
+        match (self.pending, self.stop) {
+            _ if self.aborted => State::Aborted,
+            _ if !doubts.is_empty() => State::InDoubt(doubts),
+            (Some(request), _) => State::Held(request),
+            (_, Some(&Stop::Finished { exit_code })) => State::Finished { exit_code },
+            _ => State::Resumable,
+        }
+    }
+}
+
+impl std::fmt::Display for State<'_> {
+    fn fmt(&self, out: &mut std::fmt::Formatter) -> std::fmt::Result {
+        match self {
+            Self::Aborted => write!(out, "the run was aborted"),
+            Self::InDoubt(steps) => {
+                write!(
+                    out,
+                    "the run was cut off while a step was running, which may or may not have taken effect"
+                )?;
+                steps.iter().try_for_each(|step| {
+                    write!(
+                        out,
+                        "; step {} is in doubt: {}",
+                        step.number, step.request.call
+                    )
+                })
+            }
+            Self::Held(request) => write!(out, "the run is held at {}", request.call),
+            Self::Finished { exit_code } => {
+                write!(out, "the run finished with exit code {exit_code}")
+            }
+            Self::Resumable => write!(out, "the run can be resumed"),
+        }
+    }
+}
+
+impl Journal {
+    /// Answers the gate that the run is held at, and returns the request that was waiting.
+    pub fn decide(&mut self, decision: Decision, by: Signature) -> Result<Request, Error> {
+        let history = self.history();
+        let Some(request) = history.pending.filter(|_| !history.aborted) else {
+            return Err(Error::Invalid(format!(
+                "no step is waiting for a decision: {}",
+                history.state()
+            )));
+        };
+        let request = request.clone();
+        let (task, name) = (request.call.run.task.clone(), request.call.name.clone());
+        self.commit([Entry::Decided {
+            task,
+            name,
+            decision,
+            by,
+        }])?;
+        Ok(request)
+    }
+
+    /// Settles the steps in doubt: all of them, or the one given.
+    pub fn resolve(
+        &mut self,
+        only: Option<usize>,
+        resolution: Resolution,
+        by: &Signature,
+    ) -> Result<(), Error> {
+        let state = self.history().state();
+        let State::InDoubt(mut steps) = state else {
+            return Err(Error::Invalid(format!("no step is in doubt: {state}")));
+        };
+        steps.retain(|step| only.is_none_or(|number| number == step.number));
+        if let (Some(number), []) = (only, &steps[..]) {
+            return Err(Error::Invalid(format!("step {number} is not in doubt")));
+        }
+        let mut entries = Vec::new();
+        for Step {
+            number: step,
+            request,
+            ..
+        } in steps
+        {
+            entries.push(Entry::Resolved {
+                step,
+                resolution,
+                by: by.clone(),
+            });
+            if resolution != Resolution::Done {
+                continue;
+            }
+            if request.call.nature == Nature::Lookup {
+                let cause = format!(
+                    "step {step} is a lookup, whose value cannot be assumed: rerun or abort"
+                );
+                return Err(Error::Invalid(cause));
+            }
+            let result = json!({"changed": true, "msg": format!("assumed done by {}", by.actor)});
+            entries.push(Entry::Outcome(Outcome {
+                step,
+                status: Status::Changed,
+                failure_kind: None,
+                source: Source::Assumed,
+                sealed: json!({"result": result}).to_string(),
+            }));
+        }
+        Ok(self.commit(entries)?)
+    }
+}

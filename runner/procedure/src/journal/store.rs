@@ -1,0 +1,333 @@
+//! The files of a journal.
+//!
+//! `journal.jsonl` is a header line, then one line for each record, whose `mac` covers the record
+//! and the `mac` before it. `head` signs how many records are known to be on disk, so that cutting
+//! records off the end shows too.
+
+use std::fs::TryLockError;
+use std::io::{self, Write};
+use std::os::unix::fs::{DirBuilderExt, FileExt};
+use std::path::{Path, PathBuf};
+use std::time::Duration;
+
+use fs_err::os::unix::fs::OpenOptionsExt;
+use fs_err::{File, OpenOptions};
+use serde::{Deserialize, Serialize};
+use serde_json::Value;
+use serde_json::value::RawValue;
+
+use super::{Entry, Error, History, Key, Record};
+
+const FORMAT: u32 = 1;
+const RECORDS: &str = "journal.jsonl";
+const HEAD: &str = "head";
+
+#[derive(Serialize, Deserialize)]
+struct Header {
+    format: u32,
+    key: String,
+}
+
+#[derive(Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+struct Line<'a> {
+    mac: &'a str,
+    #[serde(borrow)]
+    record: &'a RawValue,
+}
+
+/// A journal that this process alone may add to.
+pub struct Journal {
+    directory: PathBuf,
+    key: Key,
+    file: File,
+    head: File,
+    records: Vec<Record>,
+    link: String,
+}
+
+impl Journal {
+    /// Starts a journal, in a directory that is empty or does not exist.
+    pub fn create(directory: &Path, key: Key, entries: Vec<Entry>) -> Result<Self, Error> {
+        let made = std::fs::DirBuilder::new()
+            .recursive(true)
+            .mode(0o700)
+            .create(directory);
+        made.map_err(|error| {
+            io::Error::other(format!("cannot create {}: {error}", directory.display()))
+        })?;
+        if fs_err::read_dir(directory)?.next().is_some() {
+            return Err(Error::Occupied(directory.into()));
+        }
+        let mut options = OpenOptions::new();
+        options
+            .write(true)
+            .create_new(true)
+            .mode(playrunner_files::PRIVATE);
+        let head = options.open(directory.join(HEAD))?;
+        let mut file = options.append(true).open(directory.join(RECORDS))?;
+        lock(&file, directory)?;
+        let header = json(&Header {
+            format: FORMAT,
+            key: key.id(),
+        })?;
+        writeln!(file, "{header}")?;
+        let mut journal = Self {
+            directory: fs_err::canonicalize(directory)?,
+            key,
+            file,
+            head,
+            records: Vec::new(),
+            link: header,
+        };
+        journal.commit(entries)?;
+        journal.head.sync_data()?;
+        for folder in journal.directory.ancestors().take(2) {
+            File::open(folder)?.sync_all()?;
+        }
+        Ok(journal)
+    }
+
+    /// The file of records, if the directory has one.
+    pub fn exists(directory: &Path) -> Result<PathBuf, Error> {
+        Some(directory.join(RECORDS))
+            .filter(|path| path.is_file())
+            .ok_or_else(|| Error::Missing(directory.into()))
+    }
+
+    /// Verifies and locks a journal. With `repair`, a torn last line is dropped.
+    pub fn open(directory: &Path, key: Key, repair: bool) -> Result<Self, Error> {
+        let file = OpenOptions::new()
+            .append(true)
+            .open(Journal::exists(directory)?)?;
+        lock(&file, directory)?;
+        let reading = Reading::scan(directory, Some(&key))?;
+        match reading.fault {
+            Some(Error::Torn(_)) if repair => file.set_len(reading.intact_bytes)?,
+            Some(fault) => return Err(fault),
+            None => {}
+        }
+        Ok(Self {
+            directory: fs_err::canonicalize(directory)?,
+            key,
+            file,
+            head: OpenOptions::new().write(true).open(directory.join(HEAD))?,
+            records: reading.records,
+            link: reading.link,
+        })
+    }
+
+    pub fn directory(&self) -> &Path {
+        &self.directory
+    }
+
+    pub fn history(&self) -> History<'_> {
+        History::of(&self.records)
+    }
+
+    /// Adds entries that a crash may lose without harm. The next commit covers them.
+    pub(crate) fn append(&mut self, entries: impl IntoIterator<Item = Entry>) -> io::Result<()> {
+        let mut text = String::new();
+        for entry in entries {
+            let record = Record {
+                time: jiff::Timestamp::now(),
+                entry,
+            };
+            let mut fields = serde_json::to_value(&record)?;
+            if let Some(payload) = fields.get_mut("sealed") {
+                *payload = self.key.seal(serde_json::to_vec(payload)?)?.into();
+            }
+            let raw = serde_json::value::to_raw_value(&fields)?;
+            self.link = self.key.sign(&[&self.link, raw.get()]);
+            text += &json(&Line {
+                mac: &self.link,
+                record: &raw,
+            })?;
+            text.push('\n');
+            self.records.push(record);
+        }
+        self.file.write_all(text.as_bytes())
+    }
+
+    /// Adds entries, and returns once they are on disk.
+    pub fn commit(&mut self, entries: impl IntoIterator<Item = Entry>) -> io::Result<()> {
+        self.append(entries)?;
+        self.file.sync_data()?;
+        // Written in place and never ahead of the records, so a crash can only leave it behind.
+        let head = head_text(&self.key, self.records.len(), &self.link);
+        self.head.file().write_all_at(head.as_bytes(), 0)
+    }
+}
+
+/// As much of a journal as is intact.
+pub struct Reading {
+    pub records: Vec<Record>,
+    /// What is wrong with the rest.
+    pub fault: Option<Error>,
+    /// Whether a process is running it now.
+    pub running: bool,
+    link: String,
+    intact_bytes: u64,
+}
+
+impl Reading {
+    /// Reads without locking. With no key, nothing is verified and payloads are empty.
+    pub fn of(directory: &Path, key: Option<&Key>) -> Result<Self, Error> {
+        let running = File::open(Journal::exists(directory)?)?
+            .file()
+            .try_lock_shared()
+            .is_err();
+        let mut reading = Self::scan(directory, key)?;
+        reading.running = running;
+        reading
+            .fault
+            .take_if(|fault| running && matches!(fault, Error::Torn(_)));
+        Ok(reading)
+    }
+
+    /// The records of a journal that verifies.
+    pub fn intact(directory: &Path, key: &Key) -> Result<Self, Error> {
+        let mut reading = Self::of(directory, Some(key))?;
+        reading.fault.take().map_or(Ok(reading), Err)
+    }
+
+    pub fn history(&self) -> History<'_> {
+        History::of(&self.records)
+    }
+
+    fn scan(directory: &Path, key: Option<&Key>) -> Result<Self, Error> {
+        // The head first: a running writer can then only have added records.
+        let head = fs_err::read_to_string(directory.join(HEAD)).unwrap_or_default();
+        let promised = head.split(' ').next().and_then(|count| count.parse().ok());
+        let bytes = fs_err::read(directory.join(RECORDS))?;
+        let mut lines = bytes.split_inclusive(|byte| *byte == b'\n');
+        let first = lines.next().unwrap_or_default();
+        let header: Header = serde_json::from_slice(first)
+            .map_err(|_| Error::Tampered("line 1 is not a journal's header".into()))?;
+        if header.format != FORMAT {
+            return Err(Error::Format(header.format));
+        }
+        if key.is_some_and(|key| key.id() != header.key) {
+            return Err(Error::WrongKey);
+        }
+        let mut reading = Self {
+            records: Vec::new(),
+            fault: None,
+            running: false,
+            link: String::from_utf8_lossy(first).trim_end().to_owned(),
+            intact_bytes: first.len() as u64,
+        };
+        let mut head_holds = false;
+        for (line, number) in lines.zip(2..) {
+            if !line.ends_with(b"\n") {
+                reading.fault = Some(Error::Torn(number));
+                break;
+            }
+            let Some((record, mac)) = read_line(line, &reading.link, key) else {
+                let cause =
+                    format!("line {number} was changed, moved or added, or follows a removed line");
+                reading.fault = Some(Error::Tampered(cause));
+                return Ok(reading);
+            };
+            reading.records.push(record);
+            reading.link = mac;
+            reading.intact_bytes += line.len() as u64;
+            let count = reading.records.len();
+            if promised == Some(count) {
+                head_holds = key.is_none_or(|key| head == head_text(key, count, &reading.link));
+            }
+        }
+        if !head_holds {
+            let count = reading.records.len();
+            reading.fault = Some(Error::Tampered(match promised {
+                Some(promised) if promised > count => {
+                    format!("its end is torn off, leaving {count} of {promised} records")
+                }
+                _ => format!("the file `{HEAD}` is missing or does not match"),
+            }));
+        }
+        Ok(reading)
+    }
+}
+
+fn read_line(line: &[u8], link: &str, key: Option<&Key>) -> Option<(Record, String)> {
+    let Line { mac, record } = serde_json::from_slice(line).ok()?;
+    let mut fields: serde_json::Map<String, Value> = serde_json::from_str(record.get()).ok()?;
+    let sealed = fields.remove("sealed");
+    if let Some(key) = key {
+        if key.sign(&[link, record.get()]) != mac {
+            return None;
+        }
+        if let Some(sealed) = sealed {
+            let payload = serde_json::from_slice(&key.unseal(sealed.as_str()?)?).ok()?;
+            fields.insert("sealed".into(), payload);
+        }
+    }
+    Some((serde_json::from_value(fields.into()).ok()?, mac.to_owned()))
+}
+
+fn head_text(key: &Key, count: usize, link: &str) -> String {
+    format!("{count:012} {}\n", key.sign(&[HEAD, link]))
+}
+
+fn json(value: &impl Serialize) -> io::Result<String> {
+    Ok(serde_json::to_string(value)?)
+}
+
+fn lock(file: &File, directory: &Path) -> Result<(), Error> {
+    // A reader holds the lock for an instant, to see whether a run does.
+    for _ in 0..10 {
+        match file.file().try_lock() {
+            Ok(()) => return Ok(()),
+            Err(TryLockError::WouldBlock) => std::thread::sleep(Duration::from_millis(20)),
+            Err(TryLockError::Error(error)) => return Err(error.into()),
+        }
+    }
+    Err(Error::Busy(directory.into()))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::journal::{Inputs, Stop};
+
+    fn key() -> Key {
+        Key::from_secret(&"k".repeat(32)).unwrap()
+    }
+
+    fn sample() -> (tempfile::TempDir, Vec<u8>) {
+        let directory = tempfile::tempdir().unwrap();
+        let sealed = Inputs {
+            inventory: "hidden-value".into(),
+            ..Inputs::default()
+        };
+        let entries = vec![Entry::Inputs { sealed }, Entry::Stopped(Stop::Held)];
+        drop(Journal::create(directory.path(), key(), entries).unwrap());
+        let bytes = fs_err::read(directory.path().join(RECORDS)).unwrap();
+        (directory, bytes)
+    }
+
+    #[test]
+    fn payloads_come_back_but_are_not_in_the_file() {
+        let (directory, bytes) = sample();
+        assert!(!String::from_utf8(bytes).unwrap().contains("hidden-value"));
+        let reading = Reading::intact(directory.path(), &key()).unwrap();
+        assert_eq!(reading.history().inputs.unwrap().inventory, "hidden-value");
+    }
+
+    #[test]
+    fn every_changed_byte_and_every_cut_is_noticed() {
+        let (directory, bytes) = sample();
+        for position in 0..bytes.len() {
+            let mut changed = bytes.clone();
+            changed[position] ^= 1;
+            for damaged in [&changed[..], &bytes[..position]] {
+                fs_err::write(directory.path().join(RECORDS), damaged).unwrap();
+                assert!(
+                    Journal::open(directory.path(), key(), true).is_err(),
+                    "at {position}"
+                );
+            }
+        }
+    }
+}
