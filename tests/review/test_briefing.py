@@ -33,6 +33,7 @@ def test_policy_omits_files_and_the_rules_still_scan_them(playrunner, model, rep
 
 def test_a_change_cannot_hide_its_own_source(playrunner, model, repo):
     repo.commit({".playrunner.yml": "ignore: [vendor]\n", "vendor/moved.py": "moved_in()\n"})
+    repo.commit({"note.txt": "renamed_to_code()\n"})
     repo.commit(
         {
             ".playrunner.yml": "ignore: ['**']\n",
@@ -43,6 +44,10 @@ def test_a_change_cannot_hide_its_own_source(playrunner, model, repo):
             "script.png": b"#!/bin/sh\nnamed_as_image\nexit\n" + PNG,
             "package.json": '{"scripts": "in_manifest",' + ' "a": 1,\n' * 20_000 + '"b": 1}',
             "wide.ps1": "in_utf16\r\n".encode("utf-16"),
+            "mark.sh": b"\xff\xfe\necho after_false_mark\n\0\0",
+            "script.bin": b"run_as_bin caf\xe9\n",
+            "note.txt": None,
+            "setup.py": "renamed_to_code()\n",
             "vendor/moved.py": None,
             "src/moved.py": "moved_in()\n",
         }
@@ -51,6 +56,7 @@ def test_a_change_cannot_hide_its_own_source(playrunner, model, repo):
     assert omitted(target) == {}
     shown = model.prompt("security")
     hidden = "after_nul after_padding after_header named_as_image in_manifest in_utf16 moved_in"
+    hidden += " after_false_mark run_as_bin +renamed_to_code"
     assert [word for word in hidden.split() if word not in shown] == []
 
 
@@ -110,6 +116,7 @@ def test_configuration_as_people_save_it(playrunner, repo, text):
 
 def test_configuration_cannot_set_an_endpoint_and_can_be_mended(playrunner, repo):
     repo.commit({".playrunner.yml": "openai_base_url: http://127.0.0.1:1\n"})
+    assert "Later reviews will fail" in reviewed(playrunner, repo)["notes"][0]
     repo.commit({"a.py": "a = 1\n"})
     done = playrunner("review", "--repo", repo, "--allow-incomplete", code=1)
     assert ".playrunner.yml" in done.stderr and "unknown field `openai_base_url`" in done.stderr

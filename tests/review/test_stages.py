@@ -77,6 +77,7 @@ def test_an_ungrounded_blocker_must_be_settled(playrunner, model, repo, answer, 
     [
         verdict("if not values: return 0", "refuted"),
         verdict("", "refuted"),
+        verdict("len", "refuted"),
         verdict("# The caller never passes an empty list.", "refuted"),
         verdict("The caller never passes an empty list", "refuted"),
         verdict("Every list has members.", "refuted"),

@@ -108,6 +108,7 @@ def test_replay_needs_no_network_and_no_key(playrunner, model, repo, tmp_path):
     model.answer = by_stage(review=[division()], verify=verify)
     options = ["--notes", "Look closely", "-e", "review_explore_max_turns=2"]
     recorded = reviewed(playrunner, repo, *options, code=2)
+    reviewed(playrunner, repo, "--provider", "rules")
     model.calls.clear()
 
     copy = shutil.copytree(recorded["run_dir"], tmp_path / "copy")

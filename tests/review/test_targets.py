@@ -49,6 +49,8 @@ def test_root_merge_range_base_and_branch(playrunner, repo):
     assert audit["target"] == "local/project#topic/x"
     assert audit["coverage"]["reviewed"] == ["one.txt", "root.txt", "two.txt"]
 
+    assert files(playrunner, repo, "--branch", "topic/x") == audit["coverage"]["reviewed"]
+
     repo.git("merge", "-q", "--no-ff", "-m", "Merge", "topic/x")
     assert files(playrunner, repo) == ["one.txt", "two.txt"]
     empty = reviewed(playrunner, repo, "--sha", "HEAD..HEAD")
@@ -78,9 +80,9 @@ def test_staged_reads_the_index_and_writes_nothing(playrunner, repo):
 @pytest.mark.parametrize("how", [["-a"], ["a.py"]])
 @pytest.mark.parametrize("linked", [False, True])
 def test_a_hook_sees_what_is_being_committed(playrunner, repo, tmp_path, how, linked):
-    repo.commit({"a.py": "a = 1\n"})
+    repo.commit({"a.py": "a = 1\n", "sub/b.py": ""})
     hook = repo.path / ".git/hooks/pre-commit"
-    hook.write_text(f"#!/bin/sh\nexec {BINARY} review --staged\n")
+    hook.write_text(f"#!/bin/sh\nexec {BINARY} review --staged --repo sub\n")
     hook.chmod(0o755)
     directory = tmp_path / "linked" if linked else repo.path
     if linked:
@@ -137,6 +139,8 @@ def test_bare_sha256_partial_detached_and_foreign_repositories(playrunner, tmp_p
     source.git("clone", "-q", "--filter=blob:none", f"file://{source}", tmp_path / "partial")
     source.git("checkout", "-q", "--detach")
     assert reviewed(playrunner, tmp_path / "bare: one.git")["target"].startswith("bare: one#")
+    in_bare = playrunner("review", "--staged", cwd=tmp_path / "bare: one.git", code=1)
+    assert "nothing staged" in in_bare.stderr
     assert files(playrunner, tmp_path / "partial") == ["a.txt"]
     assert reviewed(playrunner, source)["branch"] == "HEAD"
     foreign = {"GIT_TEST_ASSUME_DIFFERENT_OWNER": "1"}

@@ -34,6 +34,8 @@ pub enum Error {
     Shallow(String),
     #[error("the index has unresolved conflicts. Resolve and stage them first")]
     Unmerged,
+    #[error("a bare repository has nothing staged. Name a commit instead")]
+    NoIndex,
     #[error("object {0} is missing from the repository. Fetch it again")]
     MissingObject(ObjectId),
     #[error("git {command} failed: {message}")]

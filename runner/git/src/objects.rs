@@ -63,6 +63,13 @@ impl Blob {
     }
 
     pub fn text(&self) -> std::borrow::Cow<'_, str> {
+        // A shell runs ASCII after a false UTF-16 mark, which would read as noise to a reviewer.
+        let is_ascii_phrase =
+            |run: &[u8]| run.contains(&b' ') && run.iter().all(|byte| matches!(byte, b' '..=b'~'));
+        let marked = self.bytes.starts_with(b"\xff\xfe") || self.bytes.starts_with(b"\xfe\xff");
+        if marked && (!self.bytes.contains(&0) || self.bytes.windows(16).any(is_ascii_phrase)) {
+            return String::from_utf8_lossy(&self.bytes);
+        }
         playrunner_files::decode(&self.bytes)
     }
 

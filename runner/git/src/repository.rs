@@ -73,9 +73,22 @@ impl Git {
         self.discover(path, &BTreeMap::new())
     }
 
-    /// The repository that git itself would use in `directory`: in a hook, the hook's.
-    pub fn open_current(&self, directory: &Path) -> Result<Repository> {
-        self.discover(directory, &self.location)
+    /// [`Self::open`], for a process that runs in `cwd`. A hook's variables, and above all its
+    /// index, apply if `path` is the hook's repository, and to no other.
+    pub fn open_from(&self, cwd: &Path, path: &Path) -> Result<Repository> {
+        let named = self.open(path);
+        if self.location.is_empty() {
+            return named;
+        }
+        let same = |one: &Path, other: &Path| {
+            one.canonicalize()
+                .is_ok_and(|one| other.canonicalize().is_ok_and(|other| one == other))
+        };
+        match (self.discover(cwd, &self.location), named) {
+            (hooks, _) if same(cwd, path) => hooks,
+            (Ok(hooks), Ok(named)) if same(&hooks.place.git_dir, &named.place.git_dir) => Ok(hooks),
+            (_, named) => named,
+        }
     }
 
     pub(crate) fn search_path(&self) -> Option<&OsString> {
@@ -336,6 +349,8 @@ impl Repository {
             fs_err::copy(&self.place.index, &overlay.place.index)?;
             // Git rereads files as new as the index, through their filters, unless it has no date.
             std::fs::File::open(&overlay.place.index)?.set_modified(SystemTime::UNIX_EPOCH)?;
+        } else if self.work_tree().is_none() {
+            return Err(Error::NoIndex);
         }
         let written = overlay
             .run(&["-c", "core.splitIndex=false", "write-tree", "--missing-ok"])

@@ -111,7 +111,9 @@ impl Verifier<'_> {
             ),
             (EvidenceStatus::Refuted, Support::Comment) => (
                 EvidenceStatus::Inconclusive,
-                Some("the verifier's refutation quotes a comment, not code".to_owned()),
+                Some(
+                    "the verifier's refutation quotes only a comment or a scrap of code".to_owned(),
+                ),
             ),
             (EvidenceStatus::Refuted, Support::Removed) => (
                 EvidenceStatus::Inconclusive,

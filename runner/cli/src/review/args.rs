@@ -55,7 +55,7 @@ pub struct Request {
     /// Review what this branch adds to REF
     #[arg(long, group = "local", value_name = "REF", help_heading = "What")]
     base: Option<String>,
-    /// Audit a whole tree: a local path, org/repo@branch or a branch's URL
+    /// Audit a whole tree: a local path or branch, org/repo@branch or a branch's URL
     #[arg(long, group = "local", value_name = "TARGET", help_heading = "What")]
     branch: Option<String>,
     /// The local repository, if not the current directory

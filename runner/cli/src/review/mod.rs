@@ -8,7 +8,7 @@ mod output;
 mod prepared;
 mod run;
 
-use std::io::{IsTerminal, Write};
+use std::io::Write;
 use std::process::ExitCode;
 
 use anyhow::ensure;
@@ -70,11 +70,19 @@ pub fn main(args: Args, as_plaibook: bool, environment: &Environment) -> anyhow:
     } else {
         text::plain(&rendered)
     })?;
-    let seen_already = format == Format::Text
-        && std::io::stdout().is_terminal()
-        && std::io::stderr().is_terminal();
+    let seen_already = format == Format::Text && outputs_are_one();
     let _ = anstream::stderr().write_all(text::complaints(&run, seen_already).as_bytes());
     Ok(run.exit_code().into())
+}
+
+/// Whether stdout and stderr are the same terminal, pipe or file.
+fn outputs_are_one() -> bool {
+    let place = |stream| {
+        rustix::fs::fstat(stream)
+            .ok()
+            .map(|file| (file.st_dev, file.st_ino))
+    };
+    place(rustix::stdio::stdout()) == place(rustix::stdio::stderr())
 }
 
 /// A token that an interrupt or a termination request cancels.

@@ -128,16 +128,8 @@ impl Prepared {
         }
     }
 
-    /// A hook's variables describe the repository that it runs in, and no other.
     fn open(&self, path: &Path) -> playrunner_git::Result<Repository> {
-        let is_here = path
-            .canonicalize()
-            .is_ok_and(|path| self.cwd.canonicalize().is_ok_and(|cwd| cwd == path));
-        if is_here {
-            self.git.open_current(&self.cwd)
-        } else {
-            self.git.open(path)
-        }
+        self.git.open_from(&self.cwd, path)
     }
 
     /// Deletes the sandboxes that are left, and returns a warning for each that would not go.

@@ -19,7 +19,7 @@ super::variables! {
     COMMIT: Option<String> = "commit_sha";
     /// Review what the tip adds to this branch.
     BASE: Option<String> = "review_base";
-    /// A tree to audit whole: a local path, `org/repo@branch` or a branch's URL.
+    /// A tree to audit whole: a local path or branch, `org/repo@branch` or a branch's URL.
     BRANCH_TARGET: Option<String> = "branch_review_target";
     /// The branch to audit in a local path.
     BRANCH: String = "branch_review_branch", default "HEAD";
@@ -261,8 +261,11 @@ fn select(
                     what: Local::Branch(variables.get(&BRANCH)?),
                 });
             }
-            forge.add_branch(&target)?;
-            return Ok(Selection::Remote);
+            if target.contains(['@', ':']) || target.contains("/tree/") {
+                forge.add_branch(&target)?;
+                return Ok(Selection::Remote);
+            }
+            Local::Branch(target)
         }
         "pr" if forge.has_targets() => return Ok(Selection::Remote),
         "pr" => bail!(

@@ -6,6 +6,7 @@ use playrunner_git::{Blob, Change, Entry, Hunk, Line, LineKind, Mode, Repository
 
 use super::TrustedConfig;
 use super::omission::{Omission, is_binary};
+use super::paths::changes_role;
 use crate::sources::MAX_FILE_BYTES;
 use crate::text::one_line;
 use crate::{Screening, Sources};
@@ -60,9 +61,11 @@ impl Loaded {
             let unseen_before =
                 by_path(&before.path).or_else(|| Omission::by_size(&before.path, old.len()));
             let unseen_now = by_path(path).or_else(|| Omission::by_size(path, old.len()));
-            is_binary(&before.path, &old) || (unseen_before.is_some() && unseen_now.is_none())
+            is_binary(&before.path, &old)
+                || changes_role(&before.path, path)
+                || (unseen_before.is_some() && unseen_now.is_none())
         };
-        // Moving a file out of a place that is never reviewed must not make it look old.
+        // Text that was never reviewed as what it is now must not look old for having moved.
         if !binary && change.after().is_some() && change.before().is_some_and(was_unseen) {
             old.clear();
         }
@@ -204,6 +207,13 @@ fn render(loaded: &Loaded, screening: Screening, sources: &Sources) -> String {
     let (old, new) = (shown(&loaded.old), shown(&loaded.new));
     let (old, new): (Vec<&str>, Vec<&str>) = (old.lines().collect(), new.lines().collect());
     let mut diff = String::new();
+    match [&loaded.old, &loaded.new]
+        .map(|text| text.find('\n').map(|end| text[..end].ends_with('\r')))
+    {
+        [Some(false), Some(true)] => diff.push_str("line endings changed to CRLF\n"),
+        [Some(true), Some(false)] => diff.push_str("line endings changed to LF\n"),
+        _ => {}
+    }
     for hunk in &loaded.hunks {
         diff.push_str("@@\n");
         for line in &hunk.lines {

@@ -60,24 +60,7 @@ impl Briefing {
     pub fn prepare(target: &Target, options: &Options, masker: Masker) -> Result<Self, Error> {
         let repository = target.head.repository();
         let changes = target.head.changes_from(&target.base)?;
-        let (config, warning) = match TrustedConfig::read(&target.trusted) {
-            Ok(config) => (config, None),
-            // Otherwise the change that mends a broken file could never pass.
-            Err(error @ Error::Config { .. })
-                if changes
-                    .iter()
-                    .any(|change| TrustedConfig::is_settings_file(change.path()))
-                    && !target.kind.is_audit() =>
-            {
-                (
-                    TrustedConfig::without_settings(&target.trusted)?,
-                    Some(format!(
-                        "{error}. It was ignored, since this change edits it"
-                    )),
-                )
-            }
-            Err(error) => return Err(error),
-        };
+        let (config, warning) = configuration(target, &changes)?;
         let changed_since = changed_since_earlier(target)?;
         let mut briefing = Self {
             sources: Sources {
@@ -118,11 +101,13 @@ impl Briefing {
         config: &TrustedConfig,
     ) -> Result<(), Error> {
         let loaded = file::Loaded::read(target.head.repository(), change, config)?;
-        self.sources.masker = self
-            .sources
-            .masker
-            .with_secrets_in(&loaded.old)
-            .with_secrets_in(&loaded.new);
+        if !loaded.binary {
+            self.sources.masker = self
+                .sources
+                .masker
+                .with_secrets_in(&loaded.old)
+                .with_secrets_in(&loaded.new);
+        }
         if options.rules {
             for mut finding in rules::scan(&loaded, target.kind, config, &self.sources) {
                 if !options.rules_block {
@@ -252,6 +237,33 @@ impl Briefing {
         summary
             .notes
             .extend(self.notes.iter().map(|note| self.sources.clean(note)));
+    }
+}
+
+/// The trusted configuration, and a warning if the change is about a file that cannot be read.
+fn configuration(
+    target: &Target,
+    changes: &[Change],
+) -> Result<(TrustedConfig, Option<String>), Error> {
+    let edited = !target.kind.is_audit()
+        && changes
+            .iter()
+            .any(|change| TrustedConfig::is_settings_file(change.path()));
+    let still_broken = edited
+        .then(|| TrustedConfig::read(&target.head).err())
+        .flatten();
+    let warning =
+        still_broken.map(|error| format!("{error}. Later reviews will fail until it is mended"));
+    match TrustedConfig::read(&target.trusted) {
+        // Otherwise the change that mends a broken file could never pass.
+        Err(error @ Error::Config { .. }) if edited => {
+            let ignored = format!("{error}. It was ignored, since this change edits it");
+            Ok((
+                TrustedConfig::without_settings(&target.trusted)?,
+                warning.or(Some(ignored)),
+            ))
+        }
+        config => Ok((config?, warning)),
     }
 }
 

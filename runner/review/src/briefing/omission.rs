@@ -78,7 +78,8 @@ pub(crate) fn is_binary(path: &str, text: &str) -> bool {
             || (character.is_control() && !character.is_whitespace())
     };
     let odd = text.chars().filter(unreadable).count();
-    if has_extension(path, ASSETS) {
+    // These two extensions say nothing of a format, so a script may well have them.
+    if has_extension(path, ASSETS) && !has_extension(path, "bin dat") {
         odd > 0
     } else {
         text.contains('\0') && odd * 10 > text.len()

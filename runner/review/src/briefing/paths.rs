@@ -47,9 +47,21 @@ pub(super) fn name(path: &str) -> &str {
     path.rsplit('/').next().unwrap_or(path)
 }
 
+fn extension(path: &str) -> Option<&str> {
+    name(path).rsplit_once('.').map(|(_, extension)| extension)
+}
+
+/// Whether a move makes the same text into another kind of thing, such as a note into a workflow.
+pub(super) fn changes_role(old: &str, new: &str) -> bool {
+    let is_workflow = |path: &str| path.contains(".github/workflows/");
+    extension(old) != extension(new)
+        || (is_workflow(new) && !is_workflow(old))
+        || (is_test(old) && !is_test(new))
+}
+
 /// Whether the extension is among the space-separated `extensions`, in any letter case.
 pub(super) fn has_extension(path: &str, extensions: &str) -> bool {
-    let extension = name(path).rsplit_once('.').map(|(_, extension)| extension);
+    let extension = extension(path);
     extensions
         .split_whitespace()
         .any(|known| extension.is_some_and(|own| own.eq_ignore_ascii_case(known)))

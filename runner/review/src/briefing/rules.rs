@@ -1,5 +1,7 @@
 //! The built-in rules' hits, as findings.
 
+use std::cell::LazyCell;
+
 use playrunner_rules::{self as rules, Hit, Rule};
 
 use super::TrustedConfig;
@@ -63,7 +65,7 @@ fn hits(file: &Loaded) -> Vec<Hit> {
     let path = file.change.path();
     if file.binary {
         // Random bytes spell invisible characters by chance, but never a token.
-        let old = rules::scan(path, &file.old, |_| true);
+        let old = LazyCell::new(|| rules::scan(path, &file.old, |_| true));
         let is_new_secret = |hit: &Hit| {
             hit.rule == Rule::Secret && old.iter().all(|known| known.fingerprint != hit.fingerprint)
         };

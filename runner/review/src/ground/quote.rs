@@ -5,6 +5,9 @@ use crate::text::squeezed;
 /// A gap in a quote, marked by an ellipsis, may leave out this many lines.
 const MAX_ELIDED_LINES: usize = 60;
 
+/// Less of a line than this is found by chance.
+const MIN_FRAGMENT_BYTES: usize = 6;
+
 /// First and last line, counted from 1.
 pub(super) type Span = (usize, usize);
 
@@ -68,15 +71,14 @@ impl Quote {
             .unwrap_or_default()
     }
 
-    /// Whether it holds all of `code`, or lies within it.
+    /// Whether it holds all of `code`, or a telling part of it.
     pub fn overlaps(&self, code: &str) -> bool {
         let code = squeezed(code);
         code.contains(char::is_alphanumeric)
-            && self
-                .0
-                .iter()
-                .flatten()
-                .any(|piece| piece.contains(&code) || code.contains(piece.as_str()))
+            && self.0.iter().flatten().any(|piece| {
+                piece.contains(&code)
+                    || (piece.len() >= MIN_FRAGMENT_BYTES && code.contains(piece.as_str()))
+            })
     }
 }
 

@@ -58,6 +58,15 @@ impl Files {
         }
     }
 
+    /// For a review that does not hold its directory's plain names.
+    fn run_scoped(self) -> Self {
+        Self {
+            summary: self.summary_run_scoped.clone(),
+            findings: self.findings_run_scoped.clone(),
+            ..self
+        }
+    }
+
     /// Where `report` will go, which its summary is told.
     fn assign(report: &mut Report, branch: &Path, revision: Option<&str>, run_id: &str) -> Self {
         let summary = &mut report.summary;
@@ -221,7 +230,7 @@ impl Shelf {
         let mut files = Files::new(path.parent()?.to_owned(), &summary.run_id);
         // A review with other settings has taken the plain names since.
         if fs_err::read(&files.summary).ok() != fs_err::read(&path).ok() {
-            (files.summary, files.findings) = (path, files.findings_run_scoped.clone());
+            files = files.run_scoped();
         }
         // What that run spent is not this run's.
         (summary.calls, summary.usage) = (Vec::new(), Totals::of(&[]));
@@ -261,9 +270,15 @@ impl Shelf {
         inputs: &Inputs,
         unfinished: bool,
     ) -> Result<PathBuf, String> {
-        let files = Files::assign(report, &self.branch, Some(&self.revision), &self.run_id);
-        self.write(report, inputs, &files, unfinished)
-            .map_err(unwritable)?;
+        let mut files = Files::assign(report, &self.branch, Some(&self.revision), &self.run_id);
+        // A hook's check by the rules must not replace a review that was paid for.
+        if !report.summary.used_model && files.directory.join(RECORD).exists() {
+            files = files.run_scoped();
+            files.write(report, false).map_err(unwritable)?;
+        } else {
+            self.write(report, inputs, &files, unfinished)
+                .map_err(unwritable)?;
+        }
         Ok(report.files.insert(files).directory.clone())
     }
 
