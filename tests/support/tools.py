@@ -69,7 +69,8 @@ def venv(name: str, *requirements: str, python: object = None) -> Path:
 
     def build(path: Path) -> None:
         install(interpreter, "-m", "venv", path)
-        install(path / "bin/pip", "install", "--quiet", *requirements)
+        # Tests import little of what is installed, and Python compiles that on first use.
+        install(path / "bin/pip", "install", "--quiet", "--no-compile", *requirements)
 
     return cached(name, (str(interpreter), recipe), build) / "bin"
 

@@ -4,10 +4,12 @@ pub mod yaml;
 
 use std::borrow::Cow;
 use std::fs::Permissions;
-use std::io::{self, Write};
+use std::io::{self, Read, Write};
 use std::os::unix::fs::PermissionsExt;
 use std::path::Path;
 
+/// The largest file of settings, variables or tasks.
+pub const MAX_TEXT_BYTES: usize = 64 << 20;
 /// The mode of a file that only its owner may read.
 pub const PRIVATE: u32 = 0o600;
 /// The mode of a file that anyone may read.
@@ -18,8 +20,25 @@ pub fn decode(bytes: &[u8]) -> Cow<'_, str> {
     encoding_rs::UTF_8.decode(bytes).0
 }
 
-/// A file's text, by [`decode`]. The error names the path.
+/// The text of a file that a user gave, by [`decode`]. The error names the path.
 pub fn read_text(path: impl AsRef<Path>) -> io::Result<String> {
+    let (path, mut bytes) = (path.as_ref(), Vec::new());
+    fs_err::File::open(path)?
+        .take(MAX_TEXT_BYTES as u64 + 1)
+        .read_to_end(&mut bytes)?;
+    if bytes.len() > MAX_TEXT_BYTES {
+        let message = format!(
+            "{} is larger than {} MiB",
+            path.display(),
+            MAX_TEXT_BYTES >> 20
+        );
+        return Err(io::Error::new(io::ErrorKind::FileTooLarge, message));
+    }
+    Ok(decode(&bytes).into_owned())
+}
+
+/// The text of a file that we wrote, which must open whatever its size.
+pub fn read_stored(path: impl AsRef<Path>) -> io::Result<String> {
     Ok(decode(&fs_err::read(path)?).into_owned())
 }
 

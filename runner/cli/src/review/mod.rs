@@ -17,8 +17,7 @@ use tokio_util::sync::CancellationToken;
 
 pub use args::{Args, Request};
 pub use live::Live;
-use output::Format;
-pub use output::text;
+pub use output::{Format, text};
 pub use prepared::Prepared;
 pub use run::{Run, run, run_with};
 

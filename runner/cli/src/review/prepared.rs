@@ -83,16 +83,15 @@ impl Prepared {
         if settings.forge.post && !matches!(settings.selection, Selection::Remote) {
             notices.push("nothing is posted, since this is not a pull request".to_owned());
         }
+        let unused = variables.secrets().chain(credentials(environment));
+        let masker = Masker::new(secrets.iter().map(String::as_str).chain(unused));
+        let mut options = settings.options.clone();
+        options.notes = masker.mask(&options.notes).into_owned();
         let reviewer = Reviewer {
-            options: Arc::new(settings.options.clone()),
+            options: Arc::new(options),
             engine,
             sandbox,
-            masker: Masker::new(
-                secrets
-                    .iter()
-                    .map(String::as_str)
-                    .chain(credentials(environment)),
-            ),
+            masker,
             store: Store {
                 base: settings.output_base.clone(),
                 run_id: new_run_id(),

@@ -7,6 +7,7 @@ use std::path::{Path, PathBuf};
 
 use anyhow::{Context, anyhow, bail};
 use playrunner_files::yaml::{self, Kind, Node};
+use secrecy::SecretString;
 use serde_json::Value;
 
 use super::review::WITHOUT_EFFECT;
@@ -199,6 +200,12 @@ impl Variables {
 
     pub fn contains(&self, name: &str) -> bool {
         self.0.contains_key(name)
+    }
+
+    /// The values of the secret variables, whether or not this run uses them.
+    pub fn secrets(&self) -> impl Iterator<Item = &str> {
+        let secret = declared().filter(|variable| variable.takes == SecretString::EXPECTED);
+        secret.filter_map(|variable| Some(self.0.get(variable.name)?.as_str()?.trim()))
     }
 
     /// Whether any layer sets the variable.

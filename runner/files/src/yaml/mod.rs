@@ -7,8 +7,8 @@ mod scalar;
 
 use serde_json::Value;
 
-/// The largest document, in bytes.
-pub const MAX_BYTES: usize = 64 << 20;
+use crate::MAX_TEXT_BYTES;
+
 /// The deepest nesting.
 pub const MAX_DEPTH: usize = 128;
 /// How much aliases may copy, counted in nodes and in 64-byte pieces of text.
@@ -57,8 +57,8 @@ pub enum Tag {
 
 /// Parses one document. An empty one is null. JSON is read as JSON first, as Ansible does.
 pub fn parse(text: &str) -> Result<Node, Error> {
-    if text.len() > MAX_BYTES {
-        let message = format!("the document is larger than {} MiB", MAX_BYTES >> 20);
+    if text.len() > MAX_TEXT_BYTES {
+        let message = format!("the document is larger than {} MiB", MAX_TEXT_BYTES >> 20);
         return Err(Error { line: 1, message });
     }
     match serde_json::from_str::<Value>(text) {

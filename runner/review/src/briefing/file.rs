@@ -5,7 +5,7 @@ use std::fmt::Write;
 use playrunner_git::{Blob, Change, Entry, Hunk, Line, LineKind, Mode, Repository, Result, hunks};
 
 use super::TrustedConfig;
-use super::omission::{Omission, is_binary};
+use super::omission::{MAX_FILE_LINES, Omission, is_binary};
 use super::paths::changes_role;
 use crate::sources::MAX_FILE_BYTES;
 use crate::text::one_line;
@@ -32,7 +32,8 @@ pub(super) struct Loaded {
     pub old: String,
     pub new: String,
     pub hunks: Vec<Hunk>,
-    pub binary: bool,
+    /// It is binary or huge, so its lines were not compared.
+    pub opaque: bool,
     pub omission: Option<Omission>,
 }
 
@@ -69,7 +70,11 @@ impl Loaded {
         if !binary && change.after().is_some() && change.before().is_some_and(was_unseen) {
             old.clear();
         }
-        let hunks = if binary {
+        let too_long = [&old, &new]
+            .iter()
+            .any(|text| text.lines().nth(MAX_FILE_LINES).is_some());
+        let opaque = binary || too_large || too_long;
+        let hunks = if opaque {
             Vec::new()
         } else {
             hunks(&old, &new, CONTEXT_LINES)
@@ -84,6 +89,9 @@ impl Loaded {
             None if binary && change.after().is_none() => Some(Omission::BinaryAsset),
             None if binary => Some(Omission::of_binary(path)),
             None if too_large => Some(Omission::TooLarge),
+            None if too_long => by_path(path)
+                .or_else(|| Omission::by_size(path, usize::MAX))
+                .or(Some(Omission::TooLong)),
             None => by_path(path)
                 .or_else(|| Omission::by_size(path, changed.map(|line| line.text.len() + 1).sum())),
         };
@@ -92,7 +100,7 @@ impl Loaded {
             old,
             new,
             hunks,
-            binary,
+            opaque,
             omission,
         })
     }

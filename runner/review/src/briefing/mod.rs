@@ -101,7 +101,7 @@ impl Briefing {
         config: &TrustedConfig,
     ) -> Result<(), Error> {
         let loaded = file::Loaded::read(target.head.repository(), change, config)?;
-        if !loaded.binary {
+        if !loaded.opaque {
             self.sources.masker = self
                 .sources
                 .masker

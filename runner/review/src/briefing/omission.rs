@@ -8,6 +8,8 @@ use crate::sources::MAX_FILE_BYTES;
 /// A data file's change is omitted beyond this many bytes.
 const MAX_DATA_BYTES: usize = 128 << 10;
 
+pub(super) const MAX_FILE_LINES: usize = 500_000;
+
 const LOCK_FILES: &str = "uv.lock poetry.lock Pipfile.lock pdm.lock package-lock.json npm-shrinkwrap.json yarn.lock \
     pnpm-lock.yaml bun.lock deno.lock Cargo.lock go.sum go.work.sum Gemfile.lock composer.lock packages.lock.json \
     flake.lock mix.lock pubspec.lock Podfile.lock Package.resolved gradle.lockfile .terraform.lock.hcl";
@@ -32,13 +34,15 @@ pub(crate) enum Omission {
     /// Not text, and not a kind of asset that we know.
     UnknownBinary,
     TooLarge,
+    TooLong,
 }
 
 impl Omission {
     /// Whether leaving the file out leaves the review incomplete.
     pub fn is_gap(self, used_model: bool) -> bool {
         // The rules alone do scan an unknown binary, which is all that was asked.
-        self == Self::TooLarge || (self == Self::UnknownBinary && used_model)
+        matches!(self, Self::TooLarge | Self::TooLong)
+            || (self == Self::UnknownBinary && used_model)
     }
 
     pub(super) fn by_name(path: &str) -> Option<Self> {
@@ -104,6 +108,7 @@ impl fmt::Display for Omission {
                 MAX_DATA_BYTES >> 10
             ),
             Self::UnknownBinary => write!(formatter, "binary, and not a known kind of asset"),
+            Self::TooLong => write!(formatter, "longer than {MAX_FILE_LINES} lines"),
             Self::TooLarge => write!(formatter, "larger than {} MiB", MAX_FILE_BYTES >> 20),
         }
     }

@@ -22,7 +22,7 @@ pub(super) fn scan(
         return Vec::new();
     }
     let path = file.change.path();
-    let shown = if file.binary {
+    let shown = if file.opaque {
         String::new()
     } else {
         sources.clean(&file.new)
@@ -63,7 +63,7 @@ pub(super) fn scan(
 
 fn hits(file: &Loaded) -> Vec<Hit> {
     let path = file.change.path();
-    if file.binary {
+    if file.opaque {
         // Random bytes spell invisible characters by chance, but never a token.
         let old = LazyCell::new(|| rules::scan(path, &file.old, |_| true));
         let is_new_secret = |hit: &Hit| {

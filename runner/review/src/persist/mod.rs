@@ -368,6 +368,6 @@ fn unwritable(error: io::Error) -> String {
 }
 
 fn read_json<T: DeserializeOwned>(path: &Path) -> Result<T, String> {
-    let text = playrunner_files::read_text(path).map_err(|error| error.to_string())?;
+    let text = playrunner_files::read_stored(path).map_err(|error| error.to_string())?;
     serde_json::from_str(&text).map_err(|error| format!("{}: {error}", path.display()))
 }

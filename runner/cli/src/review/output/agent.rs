@@ -1,8 +1,7 @@
 //! One line for each target and finding, for a coding agent to read.
 
-use playrunner_review::text::one_line;
-
 use super::Run;
+use crate::agent::grammar;
 
 pub fn render(run: &Run) -> String {
     let mut lines = Vec::new();
@@ -60,11 +59,5 @@ pub fn render(run: &Run) -> String {
 }
 
 fn line(kind: &str, fields: impl IntoIterator<Item = Option<String>>) -> String {
-    let fields = fields.into_iter().flatten().map(|field| {
-        format!(
-            " | {}",
-            one_line(&field.replace('\n', " ")).replace('|', "\\|")
-        )
-    });
-    format!("{kind}{}\n", fields.collect::<String>())
+    grammar::line(kind, fields.into_iter().flatten())
 }
