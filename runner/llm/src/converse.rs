@@ -203,3 +203,127 @@ fn decode_nested(mut answer: Value, schema: &Value) -> Value {
     }
     answer
 }
+
+#[cfg(test)]
+mod tests {
+    use std::sync::Mutex;
+    use std::time::Duration;
+
+    use serde_json::json;
+
+    use super::*;
+    use crate::{Agent, AgentKind, Client, Config, Function, Limits, Models, Route, Setup, Stage};
+
+    /// Calls three functions at once, and answers when it has their results.
+    const MODEL: &str = r#"#!/bin/sh
+        calls='{"calls": [{"name": "slow", "arguments": {}}, {"name": "quick", "arguments": {}},
+            {"name": "stuck", "arguments": {}}]}'
+        if grep -q '^Results'; then calls='{"done": true}'; fi
+        echo "{\"is_error\": false, \"structured_output\": $calls}""#;
+
+    struct Tools {
+        has_effects: bool,
+        finished: Mutex<Vec<String>>,
+    }
+
+    #[async_trait::async_trait]
+    impl Toolbox for Tools {
+        async fn call(&self, name: &str, _: &Value) -> Result<String, String> {
+            match name {
+                "slow" => tokio::task::yield_now().await,
+                "stuck" => std::future::pending().await,
+                _ => {}
+            }
+            self.finished.lock().unwrap().push(name.to_owned());
+            Ok(name.to_owned())
+        }
+
+        fn has_effects(&self) -> bool {
+            self.has_effects
+        }
+    }
+
+    fn client(program: std::path::PathBuf) -> Client {
+        playrunner_files::write_atomic(&program, MODEL, 0o700).unwrap();
+        let (lens, explore, verify) = Default::default();
+        let agent = Agent {
+            kind: AgentKind::Claude,
+            program,
+            environment: Vec::new(),
+            credentials: Vec::new(),
+        };
+        Client::new(Config {
+            route: Route::Agent(agent),
+            setup: Setup {
+                family: String::new(),
+                route: String::new(),
+                models: Models {
+                    lens,
+                    explore,
+                    verify,
+                },
+                attempts: 1,
+                tuning: Default::default(),
+                profiles: Default::default(),
+            },
+            prices: Default::default(),
+            limits: Limits {
+                concurrency: 1,
+                retries: 0,
+                timeout: Duration::from_secs(120),
+                max_cost_usd: None,
+            },
+        })
+    }
+
+    #[tokio::test]
+    async fn functions_with_effects_run_in_order_and_again_while_others_come_from_the_record() {
+        let directory = tempfile::tempdir().unwrap();
+        let client = client(directory.path().join("model"));
+        let answer = Function {
+            name: "finish".to_owned(),
+            description: String::new(),
+            parameters: json!({}),
+        };
+        let conversation = Conversation {
+            stage: Stage::Fix,
+            model: "any",
+            system: "",
+            prefix: "",
+            instruction: "",
+            functions: &[answer],
+            answer: "finish",
+            budget: Budget {
+                turns: 1,
+                tool_calls: 9,
+                tool_timeout: Duration::from_millis(50),
+            },
+        };
+        for (has_effects, runs, reused) in [
+            (false, &["quick", "slow"][..], false),
+            (false, &[], true),
+            (true, &["slow", "quick"], true),
+        ] {
+            let session = client
+                .resume(&directory.path().join("calls.jsonl"))
+                .unwrap();
+            let tools = Tools {
+                has_effects,
+                finished: Mutex::default(),
+            };
+            let answer = session.converse(&conversation, &tools, Ok).await.unwrap();
+            assert_eq!(
+                (answer.value, answer.budget_spent),
+                (json!({"done": true}), true)
+            );
+            let failed: Vec<_> = answer
+                .tool_uses
+                .iter()
+                .map(|tool_use| tool_use.failed)
+                .collect();
+            assert_eq!(failed, [false, false, true]);
+            assert_eq!(*tools.finished.lock().unwrap(), runs);
+            assert!(session.calls().iter().all(|call| call.reused == reused));
+        }
+    }
+}

@@ -64,7 +64,7 @@ pub enum Auth {
     None,
     Bearer(SecretString),
     Header(&'static str, SecretString),
-    /// A service account's key file, or else Google's application default credentials.
+    /// A service account's or a user's key file, or else Google's application default credentials.
     Google {
         key_file: Option<PathBuf>,
     },

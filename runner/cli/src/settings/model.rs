@@ -185,8 +185,10 @@ impl Sources<'_> {
                 explore,
                 verify,
             } = &setup.models;
+            let passes = variables.get(&super::review::PASS_MODELS)?;
             if let Some(model) = [lens, explore, verify]
-                .iter()
+                .into_iter()
+                .chain(&passes)
                 .find(|model| prices.of(model).is_none())
             {
                 bail!(

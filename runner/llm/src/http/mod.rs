@@ -4,14 +4,13 @@ mod aws;
 mod failure;
 mod google;
 
-use std::sync::{Arc, Mutex, OnceLock};
+use std::sync::{Mutex, OnceLock};
 use std::time::Duration;
 
 use playrunner_net::{backoff, describe};
 use reqwest::header::{AUTHORIZATION, CONTENT_TYPE, HeaderName, HeaderValue};
 use secrecy::ExposeSecret;
 use serde_json::Value;
-use tokio::sync::OnceCell;
 use tokio::time::{Instant, sleep_until};
 
 use crate::exchange::{Request, Response};
@@ -23,12 +22,13 @@ pub(crate) use failure::{Complaint, Retry};
 
 /// A service that asks for a longer wait is as good as down.
 const LONGEST_WAIT: Duration = Duration::from_secs(300);
+const CREDENTIAL_TIMEOUT: Duration = Duration::from_secs(90);
 const LARGEST_REPLY: usize = 16 << 20;
 
 #[derive(Default)]
 pub(crate) struct Connection {
     http: OnceLock<Result<reqwest::Client, String>>,
-    google: OnceCell<Arc<dyn gcp_auth::TokenProvider>>,
+    google: google::Tokens,
     aws: aws::Signer,
     /// When the service last asked to be left alone until.
     quiet_until: Mutex<Option<Instant>>,
@@ -54,23 +54,24 @@ impl Connection {
                 Err(failure) => failure,
             };
             failures += 1;
-            match retry {
-                _ if failures > limits.retries => return Err(error),
-                Retry::Never => return Err(error),
-                Retry::Once if failures > 1 => return Err(error),
-                Retry::Once | Retry::Alone => tokio::time::sleep(backoff(failures)).await,
-                Retry::Together(Some(wait)) if wait > LONGEST_WAIT => {
+            if let Retry::Together(wait) = retry {
+                let wait = wait.unwrap_or_else(|| backoff(failures));
+                if wait > LONGEST_WAIT {
                     let detail = format!("it asks for a wait of {} s", wait.as_secs());
                     return Err(Error::Unavailable {
                         service: service.destination(),
                         detail,
                     });
                 }
-                Retry::Together(wait) => {
-                    let until = Instant::now() + wait.unwrap_or_else(|| backoff(failures));
-                    let mut quiet_until = lock(&self.quiet_until);
-                    *quiet_until = (*quiet_until).max(Some(until));
-                }
+                let mut quiet_until = lock(&self.quiet_until);
+                *quiet_until = (*quiet_until).max(Some(Instant::now() + wait));
+            }
+            match retry {
+                _ if failures > limits.retries => return Err(error),
+                Retry::Never => return Err(error),
+                Retry::Once if failures > 1 => return Err(error),
+                Retry::Once | Retry::Alone => tokio::time::sleep(backoff(failures)).await,
+                Retry::Together(_) => {}
             }
         }
     }
@@ -132,8 +133,10 @@ impl Connection {
             .map_err(|error| (broken(error).0, Retry::Never))?;
         let credential = service.credential_name;
         let mut secrets = service.secrets();
-        self.authorize(service, &mut outgoing, &mut secrets)
-            .await
+        let authorizing = self.authorize(service, &mut outgoing, &mut secrets);
+        let authorized = tokio::time::timeout(CREDENTIAL_TIMEOUT, authorizing).await;
+        authorized
+            .unwrap_or_else(|_| Err("no credential came in time".to_owned()))
             .map_err(|detail| {
                 let detail = crate::error::excerpt(&mask(detail.as_bytes(), &secrets));
                 let (service, credential) = (service.destination(), credential.to_owned());
@@ -187,7 +190,10 @@ impl Connection {
                 )]
             }
             Auth::Google { key_file } => {
-                let token = google::token(&self.google, key_file.as_deref()).await?;
+                let token = self
+                    .google
+                    .current(key_file.as_deref(), &service.network)
+                    .await?;
                 secrets.push(token.as_str().to_owned());
                 bearer(token.as_str())
             }

@@ -1,0 +1,96 @@
+"""Paying once, and knowing what was paid."""
+
+import dataclasses
+import json
+import threading
+
+import pytest
+
+from support.binary import wait_until
+from support.providers.script import Fault, Say
+from support.providers.trial import finds, is_confirmed, looks_first
+
+
+def record_of(trial, pattern="calls.jsonl"):
+    (path,) = (trial.playrunner.home / "reviews").rglob(pattern)
+    return path
+
+
+def test_a_killed_review_resumes_without_paying_twice(through):
+    trial, killed = through("anthropic"), threading.Event()
+
+    def script(ask):
+        if ask.results:
+            killed.wait()
+        return looks_first(ask)
+
+    trial.server.script = script
+    with trial.playrunner.start("review", "--repo", trial.repo) as process:
+        wait_until(lambda: any(ask.results for ask in trial.server.asks))
+        process.kill()
+    killed.set()
+    with record_of(trial, ".pending/*.jsonl").open("a") as record:
+        record.write('{"type": "reply", "key": "to')
+    trial.server.asks.clear()
+
+    summary = trial.review()
+    assert is_confirmed(summary)
+    assert [len(ask.results) for ask in trial.server.asks] == [2, 3]
+    assert (summary["usage"]["calls"], summary["usage"]["reused_calls"]) == (5, 3)
+    paid = [call["cost_usd"] for call in summary["calls"] if not call["reused"]]
+    assert summary["usage"]["cost_usd"] == pytest.approx(sum(paid))
+
+
+@pytest.mark.parametrize(
+    "failure",
+    [Say(stop="truncated"), Say([("report_findings", {})]), Fault("request", "Not now")],
+    ids=["truncated", "invalid", "rejected"],
+)
+def test_a_failure_is_replayed_but_not_resumed(through, failure):
+    trial = through("chat")
+    trial.server.script = lambda ask: failure if ask.stage == "review" else finds(ask)
+    gap = trial.gap()
+    trial.server.asks.clear()
+    replay = trial.playrunner("review", "--repo", trial.repo, "--replay", trial.directory, code=1)
+    assert gap.split(": ")[-1] in " ".join((replay.stdout + replay.stderr).split())
+    assert not trial.server.asks
+
+    trial.server.script = finds
+    assert is_confirmed(trial.review())
+    assert [ask.stage for ask in trial.server.asks] == ["review", "verify"]
+
+
+def test_the_record_is_private_versioned_and_holds_the_briefing_once(through):
+    trial = through("chat")
+    trial.server.script = looks_first
+    trial.review()
+    record = record_of(trial)
+    entries = [json.loads(line) for line in record.read_text().splitlines()]
+    assert record.stat().st_mode & 0o777 == 0o600
+    assert entries[0]["version"] == 1
+    texts = [entry["text"] for entry in entries if entry["type"] == "text"]
+    assert len(texts) == len(set(texts)) == 3 + 3
+    assert sum(entry["type"] == "function" for entry in entries) == 3
+
+
+def test_an_unknown_price_is_unknown_and_not_zero(through):
+    trial = through("chat")
+    trial.server.script = lambda ask: dataclasses.replace(finds(ask), model="local-model")
+    assert trial.review()["usage"]["cost_usd"] is None
+    assert trial.run["cost_usd"] is None and trial.run["total_input_tokens"] > 0
+
+
+def test_a_spent_budget_stops_the_calls_keeps_the_findings_and_resumes(through):
+    trial = through("chat")
+    # Each call costs $0.0244.
+    summary = trial.review(code=None, review_max_cost_usd="0.04")
+    assert not trial.server.stage("verify")
+    assert len(summary["findings"]) == 1 and "review_max_cost_usd" in summary["gaps"][0]
+    assert is_confirmed(trial.review(review_max_cost_usd="0.04"))
+    assert len(trial.server.asks) == 3
+
+
+def test_calls_do_not_all_start_on_the_last_cent(through):
+    trial = through("chat")
+    trial.review(code=None, review_max_cost_usd=0.0001)
+    assert len(trial.server.asks) == 1

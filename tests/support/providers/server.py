@@ -1,0 +1,191 @@
+"""One loopback server that plays any route, and the settings that send playrunner to it."""
+
+import itertools
+import json
+import re
+import sys
+import threading
+import time
+import traceback
+import urllib.parse
+from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+
+from support.providers import agents, credentials
+from support.providers.credentials import GOOGLE_TOKEN, KEY
+from support.providers.dialects import Anthropic, Bedrock, Chat, Gemini, Responses
+from support.providers.script import Fault, Violation, require
+
+VERTEX = r"/v1(?:beta1)?/projects/acme/locations/us-east5/publishers"
+# Each route's dialect, its path, and the header or signature that authorises it.
+HTTP_ROUTES = {
+    "anthropic": (Anthropic(), r"/v1/messages(?:\?beta=true)?", "x-api-key"),
+    "claude-vertex": (Anthropic(), VERTEX + "/anthropic/models/(.+):rawPredict", "google"),
+    "bedrock": (Bedrock(), "/model/([^/]+)/invoke", "bedrock"),
+    "bedrock-mantle": (Anthropic(), "/anthropic/v1/messages", "bedrock-mantle"),
+    "chat": (Chat(), "/v1/chat/completions", "authorization"),
+    "responses": (Responses(), "/v1/responses", "authorization"),
+    "azure": (Chat(), "/openai/v1/chat/completions", "api-key"),
+    "azure-deployment": (
+        Chat(),
+        r"/openai/deployments/(.+)/chat/completions\?api-version=2024-10-21",
+        "api-key",
+    ),
+    "gemini": (Gemini(), "/v1beta/models/(.+):generateContent", "x-goog-api-key"),
+    "gemini-vertex": (Gemini(), VERTEX + "/google/models/(.+):generateContent", "google"),
+}
+AGENT_ROUTES = {"claude-cli": agents.Claude(), "cursor": agents.Cursor()}
+ROUTES = [*HTTP_ROUTES, *AGENT_ROUTES]
+
+
+class StandIn(ThreadingHTTPServer):
+    """`script` takes an Ask and gives a Say or a Fault. `asks` lists what was asked."""
+
+    daemon_threads = True
+    request_queue_size = 128
+
+    def __init__(self, route, tls=None):
+        super().__init__(("127.0.0.1", 0), Handler)
+        self.route, self.asks, self.violations, self.issued = route, [], [], []
+        self.script = lambda ask: ask.answer({"findings": []})
+        self.serials = itertools.count(1)
+        self.tokens_issued = 0
+        if tls:
+            self.socket = tls.wrap_socket(self.socket, server_side=True)
+        self.url = f"http{'s' if tls else ''}://127.0.0.1:{self.server_port}"
+        threading.Thread(target=self.serve_forever, args=(0.02,), daemon=True).start()
+
+    def __exit__(self, *_):
+        self.shutdown()
+        self.server_close()
+        assert not self.violations, self.violations
+
+    def handle_error(self, *_):
+        if not isinstance(sys.exception(), OSError):
+            self.violations.append(traceback.format_exc())
+
+    def stage(self, name):
+        return [ask for ask in self.asks if ask.stage == name]
+
+    def settings(self, directory):
+        """The environment and the arguments of `review` for this route."""
+        url, route = self.url, self.route
+        if route in AGENT_ROUTES:
+            program = "claude" if route == "claude-cli" else "cursor-agent"
+            agents.install(directory / "bin" / program, self.server_port)
+            key = "CLAUDE_CODE_OAUTH_TOKEN" if route == "claude-cli" else "CURSOR_API_KEY"
+            path = f"{directory / 'bin'}:/usr/local/bin:/usr/bin:/bin"
+            return {"PATH": path, key: KEY}, ["--provider", route]
+        google = {"GOOGLE_CLOUD_PROJECT": "acme"}
+        if route.endswith("vertex"):
+            (directory / "account.json").write_text(credentials.service_account(f"{url}/token"))
+            google["GOOGLE_APPLICATION_CREDENTIALS"] = directory / "account.json"
+        aws = {
+            "ANSIBLE_CLAUDE_PROVIDER": route,
+            "AWS_REGION": credentials.AWS_REGION,
+            "AWS_ACCESS_KEY_ID": credentials.AWS_ID,
+            "AWS_SECRET_ACCESS_KEY": credentials.AWS_SECRET,
+            "AWS_SESSION_TOKEN": credentials.AWS_SESSION,
+        }
+        openai = {"OPENAI_BASE_URL": f"{url}/v1", "OPENAI_API_KEY": KEY}
+        azure = {"AZURE_OPENAI_ENDPOINT": f"{url}/", "AZURE_OPENAI_API_KEY": KEY}
+        environment = {
+            "anthropic": {"ANTHROPIC_BASE_URL": url, "ANTHROPIC_API_KEY": KEY},
+            "claude-vertex": {
+                **google,
+                "ANSIBLE_CLAUDE_PROVIDER": "vertex",
+                "ANTHROPIC_VERTEX_BASE_URL": f"{url}/v1",
+                "ANTHROPIC_VERTEX_REGION": "us-east5",
+            },
+            "bedrock": {**aws, "ANTHROPIC_BEDROCK_BASE_URL": url},
+            "bedrock-mantle": {**aws, "ANTHROPIC_BEDROCK_MANTLE_BASE_URL": f"{url}/anthropic"},
+            "chat": openai,
+            "responses": openai,
+            "azure": azure,
+            "azure-deployment": {**azure, "OPENAI_API_VERSION": "2024-10-21"},
+            "gemini": {"GOOGLE_GEMINI_BASE_URL": url, "GEMINI_API_KEY": KEY},
+            "gemini-vertex": {
+                **google,
+                "ANSIBLE_GEMINI_BACKEND": "vertex",
+                "GOOGLE_VERTEX_BASE_URL": url,
+                "GOOGLE_CLOUD_LOCATION": "us-east5",
+            },
+        }[route]
+        return environment, ["-e", "review_openai_api=responses"] if route == "responses" else []
+
+    def consult(self, ask, body):
+        ask.body, ask.arrived = body, time.monotonic()
+        self.asks.append(ask)
+        return self.script(ask)
+
+
+class Handler(BaseHTTPRequestHandler):
+    disable_nagle_algorithm = True
+    protocol_version = "HTTP/1.1"
+
+    def do_GET(self):
+        """A container's credential endpoint."""
+        self.server.tokens_issued += 1
+        self.reply(200, {}, credentials.AWS_ROLE)
+
+    def do_POST(self):
+        raw = self.rfile.read(int(self.headers["content-length"]))
+        if self.path == "/token":
+            self.server.tokens_issued += 1
+            return self.reply(200, {}, credentials.google_token(raw.decode()))
+        if self.path == "/agent":
+            agent, launch = AGENT_ROUTES[self.server.route], json.loads(raw)
+            ask = agent.read(launch)
+            say = self.server.consult(ask, launch)
+            return self.reply(200, {}, agent.write(say, getattr(say, "model", None) or ask.model))
+        dialect, path, authority = HTTP_ROUTES[self.server.route]
+        try:
+            ask = self.read(dialect, path, authority, raw)
+        except Violation as violation:
+            self.server.violations.append(str(violation))
+            return self.reply(*dialect.fault(Fault("request", str(violation))))
+        say = self.server.consult(ask, json.loads(raw))
+        if isinstance(say, Fault):
+            return self.reply(*dialect.fault(say))
+        body, signed = dialect.write(say, say.model or ask.model, next(self.server.serials))
+        self.server.issued += signed
+        return self.reply(200, {}, body | say.extra)
+
+    def read(self, dialect, path, authority, raw):
+        # A request through a proxy names the whole URL.
+        found = re.fullmatch(path, re.sub("^http://[^/]+", "", self.path))
+        require(found, f"no such path: {self.path}")
+        require(self.is_authorised(authority, raw), "not authorised")
+        body = json.loads(raw)
+        if isinstance(dialect, Anthropic):
+            in_path = bool(found.groups())
+            require(("model" in body) != in_path, "the model belongs in the path or the body")
+            version = (
+                body.get("anthropic_version") if in_path else self.headers["anthropic-version"]
+            )
+            require(version, "the API version is missing")
+        model = urllib.parse.unquote(found[1]) if found.groups() else body["model"]
+        ask = dialect.read(body, model)
+        for turn in ask.echoed:
+            require(turn in self.server.issued, f"a turn came back changed: {turn}")
+        ask.stage = self.headers.get("x-playrunner-stage", "")
+        return ask
+
+    def is_authorised(self, authority, raw):
+        bearer = self.headers.get("authorization", "").removeprefix("Bearer ")
+        if authority == "google":
+            return bearer == GOOGLE_TOKEN
+        if authority.startswith("bedrock") and bearer != KEY:
+            return credentials.is_signed(authority, self.path, self.headers, raw)
+        return KEY in (bearer, self.headers.get(authority))
+
+    def reply(self, status, headers, body):
+        data = json.dumps(body).encode()
+        self.send_response(status)
+        for name, value in {"content-type": "application/json", **headers}.items():
+            self.send_header(name, value)
+        self.send_header("content-length", str(len(data)))
+        self.end_headers()
+        self.wfile.write(data)
+
+    def log_message(self, *_):
+        pass
