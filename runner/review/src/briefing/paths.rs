@@ -24,7 +24,7 @@ impl Category {
         Self::Deleted,
     ];
 
-    pub(super) fn of(change: &Change) -> Self {
+    pub fn of(change: &Change) -> Self {
         let path = change.path();
         match change {
             Change::Deleted(_) => Self::Deleted,
