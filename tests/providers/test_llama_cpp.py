@@ -9,6 +9,20 @@ from support.providers import llama
 
 pytestmark = pytest.mark.exhaustive
 
+# Left to itself this model writes findings without end, and reads a whole prompt for minutes. So
+# the server's template shortens each message, and shows the model answers to copy.
+COACHING = """
+{%- for message in messages -%}
+<|im_start|>{{ message.role }}\n{{ (message.content or '')[:200] }}<|im_end|>
+{% endfor -%}
+{%- if 'JSON schema' in (messages[-1].content or '') -%}
+{%- for _ in range(4) -%}
+<|im_start|>assistant\n{"findings": []}<|im_end|>\n<|im_start|>user\nRepeat that.<|im_end|>
+{% endfor -%}
+{%- endif -%}
+{%- if add_generation_prompt -%}<|im_start|>assistant\n{% endif -%}
+"""
+
 
 def review(playrunner, repo, env):
     modest = {"review_max_output_tokens": 24, "review_model_concurrency": 1}
@@ -20,8 +34,8 @@ def review(playrunner, repo, env):
 
 
 def test_a_review_completes_although_the_server_ignores_forcing(playrunner, defective, tmp_path):
-    # Left to itself this model writes findings without end, so it is nudged to close the list.
-    with llama.serving(tmp_path / "log", "--ctx-size", 8192, "--logit-bias", "77+20") as url:
+    options = ["--ctx-size", 2048, "--chat-template", COACHING]
+    with llama.serving(tmp_path / "log", *options) as url:
         summary, output = review(playrunner, defective, {"OPENAI_BASE_URL": f"{url}/v1"})
     assert (summary["verdict"], summary["gaps"]) == ("READY_FOR_HUMAN_REVIEW", [])
     assert "answers by JSON schema" in output

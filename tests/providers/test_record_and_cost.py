@@ -73,6 +73,15 @@ def test_the_record_is_private_versioned_and_holds_the_briefing_once(through):
     assert sum(entry["type"] == "function" for entry in entries) == 3
 
 
+def test_a_secret_that_a_model_says_goes_back_signed_but_is_never_stored(through):
+    trial, secret = through("anthropic"), "a-forge-token-of-this-run"
+    trial.server.script = lambda ask: dataclasses.replace(looks_first(ask), text=f"Is it {secret}?")
+    summary = trial.review(env={"DEPLOY_TOKEN": secret})
+    assert is_confirmed(summary) and secret not in trial.everything_written()
+    replayed = trial.playrunner.review("--replay", trial.directory, code=None)
+    assert replayed["targets"][0]["findings"] == summary["findings"]
+
+
 def test_an_unknown_price_is_unknown_and_not_zero(through):
     trial = through("chat")
     trial.server.script = lambda ask: dataclasses.replace(finds(ask), model="local-model")

@@ -143,8 +143,9 @@ impl Evaluation {
             (Engine::Model(client), Mode::Review) => client.resume(&record)?,
             _ => bail!("--judge needs a model, and the provider is `rules`"),
         };
+        let masker = self.reviewer.masker.clone();
         Ok(Judge {
-            session,
+            session: session.masking(move |text| masker.mask(text).into_owned()),
             model: manifest.judge_model.clone().unwrap_or_default(),
         })
     }

@@ -23,6 +23,8 @@ pub struct Repositories {
     pub home: PathBuf,
     pub clones: CloneCache,
     pub fetch_timeout: Duration,
+    /// A bundle of certificate authorities for git.
+    pub authorities: Option<String>,
 }
 
 pub(crate) struct Revisions<'a> {
@@ -88,6 +90,7 @@ impl Repositories {
                         scope: url.clone(),
                         url,
                         headers: Vec::new(),
+                        authorities: self.authorities.clone(),
                         timeout,
                     },
                     &wanted,

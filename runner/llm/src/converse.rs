@@ -101,13 +101,12 @@ impl Session {
                     (results, reply.calls.is_empty().then_some(again))
                 }
             };
-            let turn = Turn {
+            key = key.then(&(&reply.text, &reply.calls, &results, &note, demand));
+            history.push(Turn {
                 reply,
                 results,
                 note,
-            };
-            key = key.then(&(&turn, demand));
-            history.push(turn);
+            });
         }
     }
 

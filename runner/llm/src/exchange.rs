@@ -36,7 +36,6 @@ pub(crate) enum Demand {
 }
 
 /// A reply that did not end the conversation, and what we said to it.
-#[derive(Debug, Serialize)]
 pub(crate) struct Turn {
     pub reply: Reply,
     /// One for each of the reply's calls.

@@ -4,14 +4,19 @@ use std::path::Path;
 use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
-use serde_json::json;
+use serde::Serialize;
+use serde::de::DeserializeOwned;
+use serde_json::{Value, json};
 
 use crate::exchange::{FunctionCall, Outcome, Reply, Request, Stop};
 use crate::record::{self, Entry, Key, Record};
 use crate::{Call, Client, Error, Setup, Toolbox, lock};
 
 #[derive(Clone)]
-pub struct Session(Arc<Shared>);
+pub struct Session {
+    shared: Arc<Shared>,
+    mask: Arc<dyn Fn(&str) -> String + Send + Sync>,
+}
 
 struct Shared {
     setup: Setup,
@@ -47,28 +52,64 @@ impl Session {
     }
 
     fn new(setup: Setup, client: Option<Client>, record: Record) -> Self {
-        Self(Arc::new(Shared {
+        let shared = Shared {
             setup,
             client,
             record: record.into(),
             calls: Mutex::default(),
-        }))
+        };
+        Self {
+            shared: Arc::new(shared),
+            mask: Arc::new(str::to_owned),
+        }
+    }
+
+    /// The same session, with `mask` applied to whatever a model or its server says, before that
+    /// is used or recorded.
+    pub fn masking(self, mask: impl Fn(&str) -> String + Send + Sync + 'static) -> Self {
+        Self {
+            mask: Arc::new(mask),
+            ..self
+        }
+    }
+
+    /// Masks every string inside `value`, and says whether any held a secret.
+    fn mask_strings<T: Serialize + DeserializeOwned>(&self, value: &mut T) -> bool {
+        let mut json = json!(value);
+        let (mut pending, mut changed) = (vec![&mut json], false);
+        while let Some(part) = pending.pop() {
+            match part {
+                Value::String(text) => {
+                    let masked = (self.mask)(text);
+                    changed |= masked != *text;
+                    *text = masked;
+                }
+                Value::Array(items) => pending.extend(items),
+                Value::Object(fields) => pending.extend(fields.values_mut()),
+                _ => {}
+            }
+        }
+        // This fails only if a secret is the very name of a variant, and then there is none to hide.
+        changed
+            && serde_json::from_value(json)
+                .map(|masked| *value = masked)
+                .is_ok()
     }
 
     pub fn setup(&self) -> &Setup {
-        &self.0.setup
+        &self.shared.setup
     }
 
     /// Every reply so far, in order of arrival.
     pub fn calls(&self) -> Vec<Call> {
-        lock(&self.0.calls).clone()
+        lock(&self.shared.calls).clone()
     }
 
     /// The text recorded under `name`, or else `current`, which is then recorded.
     ///
     /// For context that changes between runs, which would otherwise change every request.
     pub fn remember(&self, name: &str, current: String) -> Result<String, Error> {
-        let mut record = lock(&self.0.record);
+        let mut record = lock(&self.shared.record);
         if let Some(recorded) = record.context.get(name) {
             return Ok(recorded.clone());
         }
@@ -86,14 +127,14 @@ impl Session {
         request: &Request<'_>,
     ) -> Result<(Reply, String), Error> {
         let (recorded, discarded) = {
-            let record = lock(&self.0.record);
+            let record = lock(&self.shared.record);
             (
                 record.exchanges.get(key).cloned(),
                 record.discarded.contains(key),
             )
         };
         let stage = request.conversation.stage;
-        let (reply, call) = match (&self.0.client, recorded) {
+        let (reply, call) = match (&self.shared.client, recorded) {
             (None, None) => {
                 return Err(Error::NotRecorded {
                     stage: stage.name().to_owned(),
@@ -106,7 +147,7 @@ impl Session {
             (Some(client), _) => return self.pay(client, key, request).await,
         };
         let model = call.model.clone();
-        lock(&self.0.calls).push(Call {
+        lock(&self.shared.calls).push(Call {
             reused: true,
             ..call
         });
@@ -122,10 +163,11 @@ impl Session {
         let conversation = request.conversation;
         loop {
             let sent = client.send(request).await;
-            let mut record = lock(&self.0.record);
-            let sent = match sent {
+            let mut record = lock(&self.shared.record);
+            let mut sent = match sent {
                 Ok(sent) => sent,
-                Err(error) => {
+                Err(mut error) => {
+                    self.mask_strings(&mut error);
                     record.append(Entry::Failure {
                         key: key.clone(),
                         error: error.clone(),
@@ -133,7 +175,7 @@ impl Session {
                     return Err(error);
                 }
             };
-            lock(&self.0.calls).push(sent.call.clone());
+            lock(&self.shared.calls).push(sent.call.clone());
             let functions = json!(conversation.functions).to_string();
             let prompt = [
                 &functions,
@@ -144,13 +186,28 @@ impl Session {
             .into_iter()
             .map(|text| record.intern(text))
             .collect::<Result<_, _>>()?;
-            let (call, reply) = (sent.call.clone(), sent.reply.clone());
+            let (call, mut reply) = (sent.call.clone(), sent.reply.clone());
+            // The provider's own form of the turn is signed, and must go back as it came. One that
+            // holds a secret is not recorded, so the reply can be replayed but not resumed from.
+            let held_a_secret = self.mask_strings(&mut reply);
+            if held_a_secret {
+                reply.raw = Value::Null;
+                sent.reply = Reply {
+                    raw: sent.reply.raw,
+                    ..reply.clone()
+                };
+            }
             record.append(Entry::Reply {
                 key: key.clone(),
                 prompt,
                 call,
                 reply,
             })?;
+            if held_a_secret {
+                record.append(Entry::Discard {
+                    keys: vec![key.clone()],
+                })?;
+            }
             if !sent.ask_again {
                 return Ok((sent.reply, sent.call.model));
             }
@@ -166,7 +223,7 @@ impl Session {
         timeout: Duration,
     ) -> Result<Outcome, Error> {
         if !toolbox.has_effects()
-            && let Some(recorded) = lock(&self.0.record).functions.get(&key)
+            && let Some(recorded) = lock(&self.shared.record).functions.get(&key)
         {
             return Ok(recorded.clone());
         }
@@ -189,11 +246,11 @@ impl Session {
             name: call.name.clone(),
             outcome: outcome.clone(),
         };
-        lock(&self.0.record).append(entry)?;
+        lock(&self.shared.record).append(entry)?;
         Ok(outcome)
     }
 
     pub(crate) fn discard(&self, keys: Vec<Key>) -> Result<(), Error> {
-        lock(&self.0.record).append(Entry::Discard { keys })
+        lock(&self.shared.record).append(Entry::Discard { keys })
     }
 }

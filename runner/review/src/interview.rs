@@ -68,6 +68,8 @@ impl Interview {
         can_run: bool,
     ) -> Self {
         let sources = &briefing.sources;
+        let masker = sources.masker.clone();
+        let session = session.masking(move |text| masker.mask(text).into_owned());
         let author = |text: &str| {
             if options.withhold_description {
                 String::new()

@@ -159,6 +159,7 @@ async fn evaluate(args: &Args, environment: &Environment) -> anyhow::Result<Exit
                 forge.clone_cache_bytes,
             ),
             fetch_timeout: forge.fetch_timeout,
+            authorities: forge.git_authorities.clone(),
         },
         criteria: Criteria {
             tolerance: args.tolerance,
