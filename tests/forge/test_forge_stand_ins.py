@@ -93,3 +93,31 @@ def test_glab(gitlab, client):
     assert [each.place[2] for each in pull.inline] == [13, 14]
     glab("api", "projects/a%2Fb%2Fc/merge_requests/1/notes", "-f", "body=Done\n/merge")
     assert gitlab.quick_actions == ["merge"]
+
+
+@pytest.mark.exhaustive
+def test_what_we_send_fits_githubs_own_schema(github, pods):
+    pull = github.project("acme/shop", source()).pull(source(race=12, leak=40))
+    pods.one(pull.url, "--post")
+    pull.push(source(race=12, zero=80))
+    pods.one(pull.url, "--post")
+    models = {
+        "POST .*/reviews$": "PullsPullNumberReviewsPostBody",
+        "POST .*/pulls/1/comments$": "PullsPullNumberCommentsPostBody",
+        "POST .*/issues/1/comments$": "IssuesIssueNumberCommentsPostBody",
+        "POST .*/statuses/": "StatusesShaPostBody",
+        "PATCH .*/pulls/comments/": "PullsCommentsCommentIdPatchBody",
+        "PATCH .*/issues/comments/": "IssuesCommentsCommentIdPatchBody",
+    }
+    sent = {model: github.seen(pattern)[0].json for pattern, model in models.items()}
+    # What the generated models read back has lost any field that they do not know.
+    script = """
+import json, sys
+from githubkit_schemas.v2022_11_28 import models
+read = lambda name, body: getattr(models, f"ReposOwnerRepo{name}").model_validate(body)
+sent = json.load(sys.stdin).items()
+print(json.dumps({name: read(name, body).model_dump(exclude_unset=True) for name, body in sent}))
+"""
+    python = tools.venv("githubkit", "githubkit==0.16.*") / "python"
+    known = subprocess.check_output([python, "-c", script], input=json.dumps(sent), text=True)
+    assert json.loads(known) == sent

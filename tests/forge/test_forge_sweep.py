@@ -95,6 +95,22 @@ def test_each_bad_pull_request_fails_alone(github, pods):
     }
 
 
+def test_a_huge_pull_request_fails_alone_and_costs_nothing(github, pods, model):
+    project = organisation(github, 1, 1)[0].project
+    project.pull({f"vendor/f{number}.py": "huge = 1\n" for number in range(3001)})
+    project.pull({"table.py": "huge = 1\n" * 200_001})
+    small, wide, long = pods.run("--org", "acme", code=1)["targets"]
+    assert small["verdict"] == "NEEDS_CHANGES" and "huge" not in model.prompt("review")
+    assert wide["gaps"] == ["it changes 3001 files, and `review_max_changed_files` is 3000"]
+    assert long["gaps"] == ["it changes 200001 lines, and `review_max_changed_lines` is 200000"]
+
+
+def test_a_sweep_without_a_token_says_what_it_cannot_see(github, playrunner):
+    organisation(github, 1, 1)
+    done = playrunner("review", "--org", "acme", env={"GITHUB_TOKEN": ""})
+    assert "only its public repositories" in done.stderr
+
+
 def test_a_fetch_that_takes_too_long_is_given_up(github, pods):
     [pull] = organisation(github, 1, 1)
     serve, released = github.serve_git, threading.Event()
@@ -121,7 +137,8 @@ def test_a_secondary_limit_and_a_brief_outage_are_waited_out(github, pods):
     [pull] = organisation(github, 1, 1)
     github.fail("POST .*/comments", 403, times=1, headers={"Retry-After": 1})
     github.fail("GET .*/pulls$", 503, times=1)
-    assert pods.one("--org", "acme", "--post")["posting"]["status"] == "posted"
+    done = pods.new()("review", "--no-sandbox", "--org", "acme", "--post")
+    assert "is limiting requests, so they wait 1 s" in done.stderr
     assert len(pull.inline) == len(pull.comments) == 1
 
 

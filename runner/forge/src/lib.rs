@@ -8,7 +8,7 @@ mod model;
 mod names;
 pub mod seal;
 
-pub use api::{App, Credential, GitAccess};
+pub use api::{App, Credential, GitAccess, Pause};
 pub use clients::{Forge, Forges};
 pub use error::{Error, Result, if_visible};
 pub use hosts::{Host, Hosts, Kind, Site};

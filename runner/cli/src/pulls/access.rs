@@ -86,7 +86,8 @@ impl<'a> Access<'a> {
     }
 
     pub(super) async fn open(&self, repo: &Repo) -> anyhow::Result<CachedClone<'_>> {
-        Ok(self.cache.open(&self.clone_url(repo)).await?)
+        let opened = self.cache.open(&self.clone_url(repo)).await;
+        opened.context("cannot use the clone cache, which XDG_CACHE_HOME can move")
     }
 
     pub(super) async fn fetch(

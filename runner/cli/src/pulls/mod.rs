@@ -15,7 +15,7 @@ use std::sync::{Mutex, PoisonError};
 
 use futures::future::join_all;
 use futures::{FutureExt, StreamExt, stream};
-use playrunner_forge::{Branch, Repo};
+use playrunner_forge::{Branch, Numbered, Pause, Repo};
 use playrunner_git::Git;
 use playrunner_review::{Identity, Kind, Observer, Progress, Report, Reviewer, Stage, Target};
 use tokio::sync::{Semaphore, SemaphorePermit};
@@ -47,23 +47,17 @@ pub async fn review_all(
         let advice = "no long-lived credential can sign the summary comment, so every run reviews from the start. Set review_state_key";
         observer.notify("", Progress::Note(advice.into()));
     }
-    let repositories = batch.gather().await;
-    let branches = settings
-        .branches
-        .iter()
-        .filter(|branch| settings.selection.in_shard(&branch.repo));
-    join_all(
-        branches
-            .map(|branch| batch.review_branch(branch))
-            .collect::<Vec<_>>(),
-    )
-    .await;
-    // More repositories than reviews are under way, so that the model never waits for a fetch.
-    stream::iter(repositories)
-        .for_each_concurrent(settings.reviews_at_once + settings.concurrency, |wanted| {
-            batch.review_repository(wanted).boxed()
-        })
-        .await;
+    let mut pauses = batch.access.forges.pauses();
+    let mut work = batch.review_everything().boxed();
+    loop {
+        tokio::select! {
+            () = &mut work => break,
+            Ok(Pause { host, wait }) = pauses.recv() => {
+                let note = format!("{host} is limiting requests, so they wait {} s", wait.as_secs().max(1));
+                observer.notify("", Progress::Note(note));
+            }
+        }
+    }
     batch.access.trim_cache();
     Ok(())
 }
@@ -79,6 +73,28 @@ struct Batch<'a> {
 }
 
 impl Batch<'_> {
+    async fn review_everything(&self) {
+        let repositories = self.gather().await;
+        let branches = self
+            .settings
+            .branches
+            .iter()
+            .filter(|branch| self.settings.selection.in_shard(&branch.repo));
+        join_all(
+            branches
+                .map(|branch| self.review_branch(branch))
+                .collect::<Vec<_>>(),
+        )
+        .await;
+        // More repositories than reviews are under way, so that the model never waits for a fetch.
+        stream::iter(repositories)
+            .for_each_concurrent(
+                self.settings.reviews_at_once + self.settings.concurrency,
+                |wanted| self.review_repository(wanted).boxed(),
+            )
+            .await;
+    }
+
     fn finish(&self, report: Report) {
         (self.done.lock().unwrap_or_else(PoisonError::into_inner))(report);
     }
@@ -154,7 +170,7 @@ pub(crate) fn identity(repo: &Repo, name: &str) -> Identity {
     }
 }
 
-fn pull_identity(id: &playrunner_forge::Numbered) -> Identity {
+fn pull_identity(id: &Numbered) -> Identity {
     Identity {
         url: id.pull_url(),
         ..identity(&id.repo, &id.number.to_string())

@@ -1,5 +1,7 @@
 //! One pull request: whether it needs a review at all, and if so the review and its posting.
 
+use std::collections::BTreeSet;
+
 use playrunner_forge::{Forge, Pull, if_visible};
 use playrunner_git::cache::CachedClone;
 use playrunner_review::{
@@ -15,7 +17,7 @@ use super::{Batch, STATUS_NAME, blocking};
 pub(super) struct Pending {
     pub pull: Pull,
     state: Option<State>,
-    dismissed: std::collections::BTreeSet<String>,
+    dismissed: BTreeSet<String>,
     remarks: Vec<String>,
 }
 
@@ -129,6 +131,7 @@ impl Batch<'_> {
                 Some(report) => report,
                 None => {
                     let _turn = self.turn().await?;
+                    self.check_size(&target).await?;
                     let target = Target {
                         earlier: self.earlier(&pending, &target).await?,
                         comments: std::mem::take(&mut pending.remarks),
@@ -148,6 +151,29 @@ impl Batch<'_> {
             Ok(report) => self.finish(report),
             Err(error) => self.fail(identity, error),
         }
+    }
+
+    async fn check_size(&self, target: &Target) -> anyhow::Result<()> {
+        let (base, head) = (target.base.clone(), target.head.clone());
+        let stats = blocking(move || {
+            let ends = [base.id().as_str(), head.id().as_str()];
+            let options = ["diff-tree", "-r", "-M", "-l1000", "--shortstat"];
+            Ok(head.repository().run(&[&options[..], &ends].concat())?)
+        });
+        // As in "3 files changed, 10 insertions(+), 2 deletions(-)".
+        let stats = String::from_utf8_lossy(&stats.await?).into_owned();
+        let mut numbers = stats.split(' ').filter_map(|word| word.parse::<u64>().ok());
+        let (files, lines) = (numbers.next().unwrap_or(0), numbers.sum());
+        for (size, limit, unit) in [
+            (files, self.settings.max_files, "files"),
+            (lines, self.settings.max_lines, "lines"),
+        ] {
+            anyhow::ensure!(
+                size <= limit,
+                "it changes {size} {unit}, and `review_max_changed_{unit}` is {limit}"
+            );
+        }
+        Ok(())
     }
 
     /// Open findings are always checked again. Files are spared only if the head grew from the

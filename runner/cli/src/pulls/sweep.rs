@@ -57,11 +57,16 @@ impl Batch<'_> {
 
     async fn repositories_of(&self, organisation: &Organisation) -> Vec<Listed> {
         let listing = async {
-            self.access
-                .forges
-                .organisation_client(organisation)?
-                .repositories(organisation)
-                .await
+            let forge = self.access.forges.organisation_client(organisation)?;
+            let listed = forge.repositories(organisation).await?;
+            if matches!(forge.identity().await, Ok(None)) {
+                let warning = format!(
+                    "no token is set for {}, so only its public repositories are reviewed",
+                    organisation.url()
+                );
+                self.observer.notify("", Progress::Note(warning));
+            }
+            anyhow::Ok(listed)
         };
         listing.await.unwrap_or_else(|error| {
             let name = organisation.path().to_owned();

@@ -6,7 +6,7 @@ use std::time::Duration;
 use jiff::Timestamp;
 use reqwest::StatusCode;
 use reqwest::header::HeaderMap;
-use tokio::sync::{self, Semaphore, SemaphorePermit};
+use tokio::sync::{self, Semaphore, SemaphorePermit, broadcast};
 use tokio::time::Instant;
 
 use crate::{Error, Result};
@@ -17,7 +17,15 @@ const UNSTATED_WAIT: Duration = Duration::from_secs(60);
 /// Keeps a forge's figure from overflowing the clock.
 const YEAR: Duration = Duration::from_secs(365 * 24 * 3600);
 
+/// A forge has asked that all requests wait.
+#[derive(Clone, Debug)]
+pub struct Pause {
+    pub host: String,
+    pub wait: Duration,
+}
+
 pub(super) struct Limits {
+    pauses: broadcast::Sender<Pause>,
     host: String,
     slots: Semaphore,
     alone: sync::Mutex<()>,
@@ -31,8 +39,9 @@ pub(super) struct Turn<'a> {
 }
 
 impl Limits {
-    pub fn new(host: &str, concurrency: usize) -> Self {
+    pub fn new(host: &str, concurrency: usize, pauses: broadcast::Sender<Pause>) -> Self {
         Self {
+            pauses,
             host: host.to_owned(),
             slots: Semaphore::new(concurrency.max(1)),
             alone: sync::Mutex::new(()),
@@ -77,6 +86,14 @@ impl Limits {
             .resume_at
             .lock()
             .unwrap_or_else(PoisonError::into_inner);
+        // Requests that were already under way report the same limit.
+        if *resume_at <= Instant::now() && wait <= LONGEST_WAIT {
+            // It fails only when nobody is listening.
+            let _ = self.pauses.send(Pause {
+                host: self.host.clone(),
+                wait,
+            });
+        }
         *resume_at = (*resume_at).max(Instant::now() + wait.min(YEAR));
     }
 }
@@ -166,7 +183,7 @@ mod tests {
 
     #[tokio::test]
     async fn a_wait_of_days_is_an_error() {
-        let limits = Limits::new("git.test", 1);
+        let limits = Limits::new("git.test", 1, broadcast::Sender::new(1));
         limits.pause(Duration::MAX);
         assert!(matches!(
             limits.turn(false).await,

@@ -14,12 +14,14 @@ use reqwest::{Method, StatusCode};
 use secrecy::{ExposeSecret, SecretString};
 use serde::de::DeserializeOwned;
 use serde_json::Value;
+use tokio::sync::broadcast;
 use url::Url;
 
 pub use app::App;
 use credential::Tokens;
 pub use credential::{Credential, GitAccess};
 use limits::Limits;
+pub use limits::Pause;
 
 use crate::{Error, Host, Kind, Result, Site};
 
@@ -74,9 +76,14 @@ impl Answer {
 }
 
 impl Connection {
-    pub fn new(host: Host, network: &Network, concurrency: usize) -> Result<Self> {
+    pub fn new(
+        host: Host,
+        network: &Network,
+        concurrency: usize,
+        pauses: broadcast::Sender<Pause>,
+    ) -> Result<Self> {
         let http = network.client(&host.site.api)?;
-        let limits = Limits::new(host.site.authority(), concurrency);
+        let limits = Limits::new(host.site.authority(), concurrency, pauses);
         Ok(Self { host, http, limits })
     }
 

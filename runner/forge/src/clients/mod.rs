@@ -9,8 +9,9 @@ use std::sync::{Arc, Mutex, PoisonError};
 
 use async_trait::async_trait;
 use playrunner_net::Network;
+use tokio::sync::broadcast;
 
-use crate::api::{Api, Connection};
+use crate::api::{Api, Connection, Pause};
 use crate::{
     Comment, Credential, Discussion, Draft, FailedCheck, GitAccess, Host, Hosts, Issue, Kind,
     Listed, NewThread, Numbered, Organisation, Pull, Repo, Result, Site, Status, Thread, User,
@@ -59,6 +60,7 @@ pub struct Forges {
     hosts: Hosts,
     network: Network,
     concurrency: usize,
+    pauses: broadcast::Sender<Pause>,
     sites: Mutex<HashMap<Arc<Site>, Clients>>,
 }
 
@@ -68,8 +70,14 @@ impl Forges {
             hosts,
             network,
             concurrency,
+            pauses: broadcast::Sender::new(16),
             sites: Mutex::default(),
         }
+    }
+
+    /// Tells of each rate limit as it begins, since the wait can be long.
+    pub fn pauses(&self) -> broadcast::Receiver<Pause> {
+        self.pauses.subscribe()
     }
 
     pub fn client(&self, repo: &Repo) -> Result<Arc<dyn Forge>> {
@@ -99,7 +107,8 @@ impl Forges {
         let (connection, clients) = match sites.entry(site.clone()) {
             Entry::Occupied(entry) => entry.into_mut(),
             Entry::Vacant(entry) => {
-                let connection = Connection::new(host, &self.network, self.concurrency)?;
+                let connection =
+                    Connection::new(host, &self.network, self.concurrency, self.pauses.clone())?;
                 entry.insert((Arc::new(connection), HashMap::new()))
             }
         };

@@ -36,6 +36,10 @@ super::variables! {
     EXCLUDE_LABELS: Vec<String> = "review_exclude_labels";
     /// A sweep leaves out pull requests with no activity for this many days.
     MAX_AGE_DAYS: Option<f64> = "review_max_age_days";
+    /// A pull request that changes more files fails unreviewed, before it can spend the budget.
+    MAX_FILES: u64 = "review_max_changed_files", default "3000";
+    /// The same for lines, added and removed together.
+    MAX_LINES: u64 = "review_max_changed_lines", default "200000";
     /// Post a summary, inline comments and a commit status to each pull request.
     POST: bool = "post_results", default "false";
     /// Skip a pull request whose CI has failed. On, except for one that a CI job detects.
@@ -68,6 +72,8 @@ pub struct ForgeSettings {
     pub organisations: Vec<Organisation>,
     pub branches: Vec<Branch>,
     pub selection: Selection,
+    pub max_files: u64,
+    pub max_lines: u64,
     pub post: bool,
     pub require_ci_passing: bool,
     /// Without one, no earlier state is believed.
@@ -130,6 +136,8 @@ impl ForgeSettings {
             organisations,
             branches: Vec::new(),
             selection: Selection::resolve(variables)?,
+            max_files: variables.get(&MAX_FILES)?,
+            max_lines: variables.get(&MAX_LINES)?,
             post: variables.get(&POST)?,
             require_ci_passing: ci_preflight.unwrap_or(true),
             state_key: chosen_key
