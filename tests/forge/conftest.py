@@ -44,9 +44,7 @@ class Pods:
         return self.last
 
     def run(self, *args, **options):
-        run = self.new().review("--no-sandbox", *args, **options)
-        run["targets"].sort(key=lambda target: target["target"])
-        return run
+        return self.new().review("--no-sandbox", *args, **options)
 
     def one(self, *args, **options):
         [target] = self.run(*args, **options)["targets"]

@@ -29,7 +29,7 @@ def test_short_names_go_to_the_configured_hosts(github, gitlab, pods):
     github.project("acme/shop", source()).pull(source(race=12))
     gitlab.project("a/b/c", source()).pull(source(race=12))
     listed = "\ufeffacme/shop#1\r\n\r\n# a note\r\n a/b/c!1 \r\nacme/shop/pull/1\r\ngitlab:a/b/c/1"
-    assert pods.labels("-e", f"review_targets_raw={listed}") == ["a/b/c#1", "acme/shop#1"]
+    assert pods.labels("-e", f"review_targets_raw={listed}") == ["acme/shop#1", "a/b/c#1"]
     assert gitlab.seen("/projects/a%2Fb%2Fc/merge_requests/1$")
 
 

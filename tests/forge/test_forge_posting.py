@@ -67,6 +67,7 @@ def test_an_unchanged_head_is_free_and_moved_lines_keep_their_thread(forge, proj
     assert (model.calls, forge.writes, forge.seen(r"\.git/")) == ([], [], [])
     assert again["cache_hit"] and again["posting"]["status"] == "unchanged"
     assert (again["score"], again["findings"]) == (first["score"], first["findings"])
+    assert FLAWS["race"] in Path(again["findings_path"]).read_text()
 
     pull.push(source(race=12, above=5))
     assert pods.one(pull.url, "--post")["findings"][0]["line"] == 17
@@ -118,8 +119,9 @@ def test_only_a_maintainer_who_is_not_the_author_dismisses(forge, project, pods,
     assert [user for user in verdicts if verdicts[user] != "NEEDS_CHANGES"] == ["maintainer"]
     assert model.calls == [] and pull.statuses[-1] == "success"
 
-    pull.push(source(race=12, above=3))
-    assert pods.one(pull.url, "--post")["verdict"] == "READY_FOR_HUMAN_REVIEW"
+    for files in ({"unrelated.py": "other = 1\n"}, source(race=12, above=3)):
+        pull.push(files)
+        assert pods.one(pull.url, "--post")["verdict"] == "READY_FOR_HUMAN_REVIEW"
     assert len(pull.inline) == 2 and "Dismissed" in pull.comments[0].body
 
 

@@ -38,7 +38,7 @@ def spotting(*more, **fields):
         ]
         if stage != "verify":
             return {"findings": [*shown, *more] if stage == "review" else []}
-        claim = prompt[prompt.rfind("<finding") :].replace("\n| ", "\n")
+        claim = prompt[prompt.rfind("<finding") : prompt.rfind("</finding")].replace("\n| ", "\n")
         holding = [each["evidence"] for each in (*shown, *more) if each["evidence"] in claim]
         if holding:
             return verdict(holding[0])

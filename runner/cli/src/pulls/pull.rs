@@ -86,7 +86,11 @@ impl Batch<'_> {
         let state = self
             .reusable(pending)
             .filter(|state| state.head == pending.pull.head)?;
-        state.report(described(&pending.pull), &pending.dismissed)
+        let mut report = state.report(described(&pending.pull), &pending.dismissed)?;
+        // The review is safe in its comment, so a disk that cannot take a copy loses nothing.
+        let unkept = self.reviewer.store.keep(&mut report).err();
+        report.summary.notes.extend(unkept);
+        Some(report)
     }
 
     async fn preflight(&self, forge: &dyn Forge, pull: &Pull) -> anyhow::Result<Option<Skipped>> {
