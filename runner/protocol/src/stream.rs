@@ -17,7 +17,7 @@ use crate::{archive, json};
 pub const MAX_LINE: u64 = 1 << 30;
 /// A multiple of three, so that only a zip's last piece is padded.
 const PIECE: usize = 3 << 15;
-const SPOOL_IN_MEMORY: usize = 8 << 20;
+const SPOOL_IN_MEMORY: usize = 2 << 20;
 
 fn base64() -> impl Engine {
     base64::engine::Simd::standard(PAD)

@@ -5,17 +5,19 @@ use std::process::ExitCode;
 
 use anyhow::{Result, bail};
 use playrunner_job::Watch;
-use playrunner_protocol::{Artifacts, Numbered, Status};
+use playrunner_protocol::{Artifacts, Numbered, Sink, Status};
 use serde_json::Value;
 
-use super::arguments::RunArgs;
+use super::arguments::{Format, RunArgs};
 use super::execute::Job;
 use super::log::Log;
 use super::record::{Console, Destination, show};
+use crate::agent::{Details, Renderer};
 use crate::settings::Environment;
 
 enum Local {
     Quiet,
+    Agent(Box<Renderer<BufWriter<Console>>>),
     Plain {
         console: BufWriter<Console>,
         as_json: bool,
@@ -31,6 +33,7 @@ impl Destination for Local {
         artifacts.write_event(event.counter, &event.event.uuid, event)?;
         match self {
             Self::Quiet => Ok(()),
+            Self::Agent(renderer) => renderer.emit(event.event.clone()),
             Self::Plain { console, as_json } => show(event, *as_json, console),
         }
     }
@@ -38,6 +41,7 @@ impl Destination for Local {
     fn flush(&mut self) -> io::Result<()> {
         match self {
             Self::Quiet => Ok(()),
+            Self::Agent(renderer) => renderer.flush(),
             Self::Plain { console, .. } => console.flush(),
         }
     }
@@ -53,6 +57,9 @@ pub fn main(
     let job = Job::new(args.keywords(&root, environment)?, &root)?;
     let mut local = if job.options.flag("quiet") || job.options.flag("suppress_ansible_output") {
         Local::Quiet
+    } else if args.format == Format::Agent {
+        let details = Details::at(job.artifacts.path().join("details.jsonl"));
+        Local::Agent(Box::new(Renderer::new(Console::buffered(), details)))
     } else {
         Local::Plain {
             console: Console::buffered(),
@@ -60,6 +67,9 @@ pub fn main(
         }
     };
     let status = job.execute(&mut local, watch, environment, log);
+    if let Local::Agent(mut renderer) = local {
+        renderer.finish()?;
+    }
     match status {
         Status::Error(cause) => bail!(cause),
         status => Ok(super::exit_code(status.rc())),
