@@ -112,7 +112,7 @@ def test_the_users_own_options_and_plugins_still_apply(project):
                 self._display.display("mine ran")
     """
     project.write("mine/mine.py", plugin)
-    project.tasks("- note: a\n- name: second\n  note: b")
+    project.tasks("- note: a\n- name: 'second'#only Ansible's parser takes this\n  note: b")
     run = project("play", "--start-at", "second", "site.yml", "--gate=Depoly")
     assert project.effects == ["b"] and "mine ran" in run.stdout
     assert 'no task that ran matched the gate "Depoly"' in run.stderr
@@ -120,9 +120,11 @@ def test_the_users_own_options_and_plugins_still_apply(project):
 
 def test_bad_requests_leave_no_journal(project):
     project.tasks("- note: ran")
+    project.write("deep.yml", "- " * 500 + "x")
     for options, env, cause in [
         (["--gate", "[a"], {}, "bad gate"),
         (["--syntax-check"], {}, "nothing to journal"),
+        (["deep.yml"], {}, "nested more than 128"),
         (["absent.yml"], {}, "absent.yml"),
         ([], {"PLAYRUNNER_JOURNAL_KEY": "short"}, "at least 32 characters"),
         ([], {"PATH": "/nowhere"}, "Install ansible-core"),

@@ -86,7 +86,7 @@ pub fn main(args: Args, environment: &Environment) -> anyhow::Result<ExitCode> {
                 agents.extend(Target::value_variants().iter().filter(|target| all || target.is_detected(environment)));
             }
             if agents.is_empty() && !plugin_only {
-                eprintln!("No agent was found. Name one with --agents, or use `eval \"$(playrunner agent env)\"`.");
+                anstream::eprintln!("No agent was found. Name one with --agents, or use `eval \"$(playrunner agent env)\"`.");
             }
             install(Plan::new(environment)?, agents, dry_run, environment)
         }
@@ -155,7 +155,7 @@ fn install(
             && !target.file(environment).exists()
             && Path::new("/etc/ansible/ansible.cfg").exists()
         {
-            eprintln!(
+            anstream::eprintln!(
                 "warning: once ~/.ansible.cfg exists, Ansible no longer reads /etc/ansible/ansible.cfg"
             );
         }

@@ -95,9 +95,9 @@ impl Session {
             .collect();
         let mut playbooks = Vec::new();
         for path in &paths {
-            // A vaulted playbook is pinned as a file, and its tasks' files as the run meets them.
+            // One that only Ansible can read is pinned as a file, and its tasks' as they come.
             match Playbook::read(path, &surroundings) {
-                Err(_) if playrunner_files::read_text(path)?.starts_with("$ANSIBLE_VAULT;") => {}
+                Err(error) if path.is_file() && !error.is_over_a_limit() => {}
                 read => playbooks.push(read?),
             }
         }

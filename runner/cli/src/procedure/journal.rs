@@ -204,7 +204,7 @@ impl Branch {
         )?;
         let ansible = Session::recorded(&history, environment)?;
         if !self.live {
-            eprintln!("A simulation from step {}: no host is touched.", self.at);
+            anstream::eprintln!("A simulation from step {}: no host is touched.", self.at);
             return self.running.show(
                 Session::simulate(ansible, &fork, &history)?,
                 actor,
@@ -217,7 +217,7 @@ impl Branch {
             &self.into.unwrap_or(beside.into()),
             journals::key(environment)?,
         )?;
-        eprintln!(
+        anstream::eprintln!(
             "A live fork from step {}, with its journal in {}",
             self.at,
             journal.directory().display()

@@ -1,7 +1,7 @@
 //! Digests of the files that a run depends on. An edit can shift a task's line or change what an
 //! approved template holds, so a resume needs them all as they were.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::io::{self, Read};
 use std::path::{Path, PathBuf};
 
@@ -37,19 +37,17 @@ impl Pins {
         others: impl IntoIterator<Item = PathBuf>,
     ) -> Self {
         let mut paths: Vec<PathBuf> = others.into_iter().collect();
-        for playbook in playbooks {
-            paths.extend(playbook.sources.iter().flat_map(|source| files(source)));
-            for folder in &playbook.directories {
-                paths.extend(WHOLE_FOLDERS.map(|name| folder.join(name)));
-                let beside = fs_err::read_dir(folder).into_iter().flatten().flatten();
-                for entry in beside {
-                    let name = entry.file_name().to_string_lossy().into_owned();
-                    if FOLDERS.contains(&&*name)
-                        || name.ends_with("_plugins")
-                        || name.ends_with(".j2")
-                    {
-                        paths.extend(files(&entry.path()));
-                    }
+        let sources = playbooks.iter().flat_map(|playbook| &playbook.sources);
+        paths.extend(sources.flat_map(|source| files(source)));
+        let imported = playbooks.iter().flat_map(|playbook| &playbook.directories);
+        let folders: BTreeSet<&Path> = imported.map(PathBuf::as_path).chain([root]).collect();
+        for folder in folders {
+            paths.extend(WHOLE_FOLDERS.map(|name| folder.join(name)));
+            for entry in fs_err::read_dir(folder).into_iter().flatten().flatten() {
+                let name = entry.file_name().to_string_lossy().into_owned();
+                if FOLDERS.contains(&&*name) || name.ends_with("_plugins") || name.ends_with(".j2")
+                {
+                    paths.extend(files(&entry.path()));
                 }
             }
         }

@@ -4,6 +4,7 @@ mod jinja;
 mod loader;
 mod plays;
 mod roles;
+mod scope;
 mod tasks;
 mod variables;
 
@@ -22,6 +23,15 @@ use crate::config::Config;
 #[derive(Debug, thiserror::Error)]
 #[error("{0}")]
 pub struct Error(String);
+
+impl Error {
+    /// Whether the playbook is too big to read. Ansible may still accept one that fails otherwise.
+    pub fn is_over_a_limit(&self) -> bool {
+        ["larger than", "nested more than", "to more than"]
+            .iter()
+            .any(|words| self.0.contains(words))
+    }
+}
 
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize)]
 pub struct Place {

@@ -5,7 +5,8 @@ use std::path::Path;
 use playrunner_files::yaml::Node;
 
 use super::loader::Loader;
-use super::tasks::{PlayState, Scope, flag, one_or_many, short_name};
+use super::scope::{PlayState, Scope};
+use super::tasks::{flag, one_or_many, short_name};
 use super::variables::{Flow, Source};
 use super::{Item, Place, Play};
 

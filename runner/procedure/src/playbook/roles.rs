@@ -5,7 +5,8 @@ use std::path::{Path, PathBuf};
 use playrunner_files::yaml::Node;
 
 use super::loader::Loader;
-use super::tasks::{PlayState, Scope, is_keyword};
+use super::scope::{PlayState, Scope};
+use super::tasks::is_keyword;
 use super::variables::{Flow, Source};
 use super::{Item, Place, jinja};
 

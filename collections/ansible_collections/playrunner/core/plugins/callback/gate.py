@@ -334,7 +334,7 @@ class Worker:
         return untrusted(outcome["result"])
 
 
-class CallbackModule(CallbackBase):  # type: ignore[misc]
+class CallbackModule(CallbackBase):
     CALLBACK_VERSION = 2.0
     CALLBACK_TYPE = "notification"
     CALLBACK_NAME = "playrunner.core.gate"
