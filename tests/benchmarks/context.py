@@ -54,7 +54,8 @@ def git(clone: Path, *words: str) -> str:
 
 def removed_lines(clone: Path, commit: str) -> dict[str, list[str]]:
     """The lines that a commit replaced, in each source file that it modified."""
-    sources = [f"*{suffix}" for suffix in DEFINITIONS]
+    # Committed bundles repeat the source, and call nothing.
+    sources = [*(f"*{suffix}" for suffix in DEFINITIONS), ":!dist/"]
     options = ["-p", "-U0", "-w", "--diff-filter=M"]
     files: dict[str, list[str]] = {}
     for line in git(clone, "diff-tree", *options, commit, "--", *sources).split("\n"):
