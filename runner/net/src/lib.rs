@@ -135,6 +135,10 @@ impl Network {
 }
 
 /// Makes ring the process's TLS provider. Every TLS client needs this first.
+#[expect(
+    deprecated,
+    reason = "ring lacks post-quantum key exchange, but is small and already our one crypto library"
+)]
 pub fn install_crypto() {
     // It fails only when a provider is installed already.
     let _ = rustls::crypto::ring::default_provider().install_default();

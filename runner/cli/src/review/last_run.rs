@@ -35,9 +35,9 @@ impl Run {
         let with_summary = |report: &Report| {
             let mut fields = target(report);
             if let Value::Object(summary) = json!(report.summary) {
-                summary
-                    .into_iter()
-                    .for_each(|(name, value)| drop(fields.entry(name).or_insert(value)));
+                for (name, value) in summary {
+                    fields.entry(name).or_insert(value);
+                }
             }
             fields
         };

@@ -1,7 +1,6 @@
 //! Finding and reading a playbook's files, within limits.
 
 use std::collections::{BTreeSet, HashMap};
-use std::io::Read;
 use std::path::{Path, PathBuf};
 use std::rc::Rc;
 
@@ -388,18 +387,7 @@ pub(super) fn pairs(text: &str) -> impl Iterator<Item = (&str, &str)> {
 }
 
 pub(super) fn read(path: &Path) -> Result<String, String> {
-    let mut bytes = Vec::new();
-    let file = std::fs::File::open(path).and_then(|file| {
-        file.take(yaml::MAX_BYTES as u64 + 1)
-            .read_to_end(&mut bytes)
-    });
-    match file {
-        Ok(length) if length > yaml::MAX_BYTES => {
-            Err(format!("larger than {} MiB", yaml::MAX_BYTES >> 20))
-        }
-        Ok(_) => Ok(playrunner_files::decode(&bytes).into_owned()),
-        Err(error) => Err(format!("cannot be read: {error}")),
-    }
+    playrunner_files::read_text(path).map_err(|error| format!("cannot be read: {error}"))
 }
 
 fn is_vault(text: &str) -> bool {
