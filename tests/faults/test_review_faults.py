@@ -40,7 +40,7 @@ HEALTHY = by_stage(
 )
 
 
-def faulty(fault, call, process, over):
+def faulty(fault, call, started, over):
     """A handler that commits `fault` on one call, every time it is made."""
 
     class Faulty(Handler):
@@ -62,7 +62,7 @@ def faulty(fault, call, process, over):
                 head = f"HTTP/1.1 200 OK\r\ncontent-length: {len(text)}\r\n\r\n"
                 self.wfile.write((head + text[: len(text) // 2]).encode())
             elif fault in ("kill", "interrupt"):
-                wait_until(process).send_signal(
+                wait_until(lambda: started)[0].send_signal(
                     signal.SIGKILL if fault == "kill" else signal.SIGINT
                 )
             if fault in ("kill", "interrupt", "stall"):
@@ -102,10 +102,11 @@ def assert_sound_and_finishable(playrunner, repo):
 )
 def test_a_fault_in_a_call(playrunner, model, repo, fault, call):
     commit_defect(repo)
-    model.answer, over, process = HEALTHY, threading.Event(), None
-    model.RequestHandlerClass = faulty(fault, call, lambda: process, over)
+    model.answer, over, started = HEALTHY, threading.Event(), []
+    model.RequestHandlerClass = faulty(fault, call, started, over)
     limit = ["-e", "review_model_timeout=3"] if fault == "stall" else []
     with playrunner.start("review", "--repo", repo, *OPTIONS, *limit) as process:
+        started.append(process)
         stdout, _ = process.communicate(timeout=120)
     over.set()
     assert process.returncode in {"kill": [-9], "interrupt": [130]}.get(fault, [1, 2])

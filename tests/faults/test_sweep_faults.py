@@ -23,7 +23,7 @@ def sweep(directory, kind, model, fault=None, at=None):
         pulls = [project.pull(source(race=12, leak=40)), project.pull(source(zero=7))]
         command = ["review", "--json", "--no-sandbox", "--post", "--org", f"{forge.url}/acme"]
         options = {"env": {**forge.env, **model.env}}
-        respond, counter, process = forge.respond, itertools.count(), None
+        respond, counter, started = forge.respond, itertools.count(), []
 
         def faulty(request):
             # The request takes effect first, which is what tempts a client to repeat it.
@@ -35,11 +35,12 @@ def sweep(directory, kind, model, fault=None, at=None):
             if fault == "half answer":
                 return Reply(b'[{"id": 1, "bo', reply.status)
             if fault == "kill":
-                wait_until(lambda: process).kill()
+                wait_until(lambda: started)[0].kill()
             raise ConnectionResetError
 
         forge.respond = faulty
         with Playrunner(directory / "first").start(*command, **options) as process:
+            started.append(process)
             stdout, _ = process.communicate(timeout=180)
         made = next(counter)
         forge.respond = respond
