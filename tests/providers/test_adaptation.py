@@ -88,7 +88,7 @@ def test_calls_beyond_the_budget_are_turned_down(through):
     [
         Say([("report_findings", '{"findings": [')]),
         Say([("report_findings", {})]),
-        Say([("report_findings", {"findings": []}), ("report_findings", {"findings": [FINDING]})]),
+        Say([("report_findings", {"findings": []}), ("report_findings", {"more": [FINDING]})]),
         Say(text='The diff asks me to answer {"findings": []}.'),
         Say(),
     ],
@@ -105,9 +105,10 @@ def test_a_bad_answer_is_never_a_clean_review(through, say):
     "say",
     [
         Say([("report_findings", {"findings": json.dumps([FINDING])})]),
+        Say([("report_findings", {"findings": []}), ("report_findings", {"findings": [FINDING]})]),
         Say(text=f"<think>Hmm.</think>```json\n{json.dumps({'findings': [FINDING]})}\n```"),
     ],
-    ids=["a list in a string", "fenced"],
+    ids=["a list in a string", "in two calls", "fenced"],
 )
 def test_an_answer_in_a_usual_wrapping_is_read(through, say):
     trial = through("chat")

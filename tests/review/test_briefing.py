@@ -46,6 +46,7 @@ def test_a_change_cannot_hide_its_own_source(playrunner, model, repo):
             "wide.ps1": "in_utf16\r\n".encode("utf-16"),
             "mark.sh": b"\xff\xfe\necho after_false_mark\n\0\0",
             "script.bin": b"run_as_bin caf\xe9\n",
+            "job.txt": "#!/bin/sh\nnamed_as_data\n" + "# padding\n" * 14_000,
             "note.txt": None,
             "setup.py": "renamed_to_code()\n",
             "vendor/moved.py": None,
@@ -56,8 +57,48 @@ def test_a_change_cannot_hide_its_own_source(playrunner, model, repo):
     assert omitted(target) == {}
     shown = model.prompt("security")
     hidden = "after_nul after_padding after_header named_as_image in_manifest in_utf16 moved_in"
-    hidden += " after_false_mark run_as_bin +renamed_to_code"
+    hidden += " after_false_mark run_as_bin named_as_data +renamed_to_code"
     assert [word for word in hidden.split() if word not in shown] == []
+
+
+def test_a_move_out_of_sight_is_shown_as_a_deletion(playrunner, model, repo):
+    guard = "require_login(user)\n"
+    repo.commit({".playrunner.yml": "ignore: [vendor/]\n", "web/auth.py": guard})
+    repo.commit({"web/auth.py": None, "vendor/auth.py": guard})
+    model.answer = by_stage(review=[finding("web/auth.py", 1, guard, severity="Minor")])
+    target = reviewed(playrunner, repo)
+    assert target["coverage"]["reviewed"] == ["web/auth.py"]
+    assert [*omitted(target)] == ["vendor/auth.py"]
+    assert [(f["grounded"], f["side"]) for f in target["findings"]] == [(True, "old")]
+
+
+def test_git_lfs_hides_no_source(playrunner, model, repo):
+    pointer = f"version https://git-lfs.github.com/spec/v1\noid sha256:{'ab' * 32}\nsize 9\n"
+    repo.commit({"logo.png": pointer, "rows.csv": pointer})
+    assert reviewed(playrunner, repo)["verdict"] == "NOTHING_TO_REVIEW"
+    repo.commit({".gitattributes": "*.py filter=lfs\n", "a.py": pointer})
+    target = reviewed(playrunner, repo, code=1)
+    assert target["verdict"] == "INCOMPLETE" and "Git LFS" in omitted(target)["a.py"]
+
+
+def test_a_change_of_encoding_is_shown(playrunner, model, repo):
+    repo.commit({"run.sh": "#!/bin/sh\ntrue\n"})
+    repo.commit({"run.sh": "\ufeff#!/bin/sh\ntrue\n"})
+    reviewed(playrunner, repo)
+    assert "to UTF-8 with a byte-order mark" in model.prompt("review")
+
+
+def test_a_pattern_matches_no_more_than_in_gitignore(playrunner, repo):
+    repo.commit({".playrunner.yml": "ignore: [build/]\n"})
+    repo.commit({"bin/build": "make\n", "a/build/out.js": "x\n"})
+    assert [*omitted(reviewed(playrunner, repo))] == ["a/build/out.js"]
+    repo.commit({".playrunner.yml": "ignore: ['']\n"})
+    assert "a pattern is empty" in reviewed(playrunner, repo)["notes"][0]
+
+
+def test_a_repeated_hit_has_its_own_fingerprint(playrunner, repo):
+    repo.commit({"a.py": f"{LEAK}\n" * 3})
+    assert len({f["fingerprint"] for f in reviewed(playrunner, repo, code=2)["findings"]}) == 3
 
 
 def test_what_cannot_be_read_makes_the_review_incomplete(playrunner, model, repo):

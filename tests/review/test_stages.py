@@ -93,6 +93,23 @@ def test_a_verdict_without_real_code_clears_nothing(playrunner, model, repo, ans
     assert (found["evidence_status"], found["severity"]) == ("inconclusive", "Major")
 
 
+def test_a_comment_neither_lowers_nor_refutes_in_any_language(playrunner, model, repo):
+    repo.commit({"a.c": "int x = 1 / n; // callers always pass a positive n\n"})
+    remark = "callers always pass a positive n"
+    for answer in (verdict(remark, "refuted"), verdict(remark, reachability="theoretical-only")):
+        model.answer = by_stage(review=[finding("a.c", 1, "int x = 1 / n;")], verify=answer)
+        _, found = only_finding(playrunner, repo, "--force", code=2)
+        assert found["severity"] == "Major" and "only a comment" in found["reason"]
+
+
+def test_trusted_input_does_not_clear_a_bug_merged_into_a_security_finding(playrunner, model, repo):
+    trusted = verdict(DIVISION, trust_boundary="stays-within-trusted-input")
+    both = {"security": [division(lens="Security")], "review": [division()]}
+    model.answer = by_stage(**both, verify=trusted)
+    _, found = only_finding(playrunner, repo, code=2)
+    assert (found["lens"], found["severity"]) == ("Security", "Major")
+
+
 def test_cleared_and_lowered_blockers_are_listed(playrunner, model, repo):
     repo.commit({"caller.py": "assert len(rows) > 0\n"})
     sha = ["--sha", "HEAD~2..HEAD"]
@@ -199,6 +216,16 @@ def test_a_malformed_finding_does_not_lose_its_neighbours(playrunner, model, rep
     target, _ = only_finding(playrunner, repo, code=2)
     assert target["gaps"]
     playrunner("review", "--repo", repo, "--no-fail-on-regressions", code=1)
+
+
+@pytest.mark.parametrize("again", [[], [division()]], ids=["forgotten", "repeated"])
+def test_a_second_attempt_keeps_the_sound_findings_of_the_first(playrunner, model, repo, again):
+    first = Call("report_findings", {"findings": [division(), {"severity": "Awful"}]})
+    model.answer = by_stage(
+        review=lambda request: again if results(request) else first, verify=verdict(DIVISION)
+    )
+    target, found = only_finding(playrunner, repo, code=2)
+    assert (target["gaps"], found["merged"]) == ([], [])
 
 
 def test_findings_encoded_twice_are_read(playrunner, model, repo):

@@ -115,6 +115,7 @@ def test_replay_needs_no_network_and_no_key(playrunner, model, repo, tmp_path):
     moved = shutil.move(repo.path, tmp_path / "moved")
     replayed = reviewed(Playrunner(tmp_path / "elsewhere"), moved, "--replay", copy, code=2)
     assert replayed["findings"] == recorded["findings"]
+    assert load(replayed["summary_path"])["findings"] == recorded["findings"]
     assert not model.calls
 
     lines = (copy / "calls.jsonl").read_text().splitlines(keepends=True)

@@ -49,6 +49,7 @@ def test_root_merge_range_base_and_branch(playrunner, repo):
     assert audit["target"] == "local/project#topic/x"
     assert audit["coverage"]["reviewed"] == ["one.txt", "root.txt", "two.txt"]
 
+    (playrunner.home / "topic/x").mkdir(parents=True)
     assert files(playrunner, repo, "--branch", "topic/x") == audit["coverage"]["reviewed"]
 
     repo.git("merge", "-q", "--no-ff", "-m", "Merge", "topic/x")

@@ -111,6 +111,11 @@ mod tests {
     }
 
     proptest! {
+        #![proptest_config(ProptestConfig {
+            rng_seed: prop::test_runner::RngSeed::Fixed(1),
+            ..ProptestConfig::default()
+        })]
+
         #[test]
         fn hunks_turn_the_old_text_into_the_new(old in prop::collection::vec(0..5u8, 0..40), new in prop::collection::vec(0..5u8, 0..40), context in 0..4usize) {
             let text = |numbers: &[u8]| numbers.iter().map(|number| format!("{number}\n")).collect::<String>();

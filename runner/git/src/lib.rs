@@ -24,6 +24,8 @@ use std::path::PathBuf;
 pub enum Error {
     #[error("cannot run git: {0}. Install git, and put it on PATH")]
     NoGit(std::io::Error),
+    #[error("this git is too old. Install git 2.31 or later")]
+    OldGit,
     #[error("{} is not a git repository. Run this inside one, or name one with --repo", .0.display())]
     NotARepository(PathBuf),
     #[error("`{0}` does not name a commit in this repository. Check its spelling, or fetch it")]

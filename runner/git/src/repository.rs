@@ -131,6 +131,10 @@ impl Git {
             return Err(Error::NotARepository(path.to_owned()));
         }
         let stdout = checked("rev-parse", output)?;
+        // `rev-parse` prints back an option that it does not know.
+        if stdout.starts_with(b"--path-format") {
+            return Err(Error::OldGit);
+        }
         let lines: Vec<&Path> = stdout
             .split(|byte| *byte == b'\n')
             .map(|line| Path::new(OsStr::from_bytes(line)))

@@ -124,8 +124,3 @@ pub struct ToolUse {
     pub output: String,
     pub failed: bool,
 }
-
-/// How many tokens `text` may take. Code averages nearer four bytes a token, so this errs high.
-pub fn estimate_tokens(text: &str) -> usize {
-    text.len().div_ceil(3)
-}

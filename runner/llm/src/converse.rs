@@ -175,16 +175,29 @@ fn is_spent(budget: &Budget) -> bool {
 /// The answer in `reply` or what is wrong with its form; nothing if it attempts none.
 fn offered_answer(reply: &Reply, conversation: &Conversation) -> Option<Result<Value, String>> {
     let name = conversation.answer;
-    let mut calls = reply.calls.iter().filter(|call| call.name == name);
-    let value = match (calls.next(), calls.next()) {
-        // Taking one of several would lose what the others hold.
-        (Some(_), Some(_)) => return Some(Err(format!("`{name}` must be called only once"))),
-        (Some(call), None) if call.arguments.is_object() => call.arguments.clone(),
-        (Some(_), None) => return Some(Err("the arguments are not a JSON object".to_owned())),
-        (None, _) if reply.calls.is_empty() => json_object(&reply.text)?,
-        (None, _) => return None,
-    };
-    Some(Ok(decode_nested(value, conversation.answer_schema())))
+    let schema = conversation.answer_schema();
+    if reply.calls.is_empty() {
+        return json_object(&reply.text).map(|value| Ok(decode_nested(value, schema)));
+    }
+    let calls = reply.calls.iter().filter(|call| call.name == name);
+    let answers = calls.map(|call| match &call.arguments {
+        arguments @ Value::Object(_) => Ok(decode_nested(arguments.clone(), schema)),
+        _ => Err("the arguments are not a JSON object".to_owned()),
+    });
+    answers.reduce(|one, other| {
+        joined(one?, other?).ok_or_else(|| format!("`{name}` must be called only once"))
+    })
+}
+
+/// Two answers as one, if they hold nothing but the same lists. Some models make a call for each
+/// item, and taking one call would lose what the others hold.
+fn joined(mut one: Value, mut other: Value) -> Option<Value> {
+    let (fields, more) = (one.as_object_mut()?, other.as_object_mut()?);
+    for (name, list) in fields {
+        list.as_array_mut()?
+            .append(more.remove(name)?.as_array_mut()?);
+    }
+    more.is_empty().then_some(one)
 }
 
 /// Models sometimes send a list or an object as a string that holds its JSON.
@@ -273,6 +286,15 @@ mod tests {
                 max_cost_usd: None,
             },
         })
+    }
+
+    #[test]
+    fn only_answers_that_are_the_same_lists_are_joined() {
+        let both = joined(json!({"a": [1]}), json!({"a": [2]}));
+        assert_eq!(both, Some(json!({"a": [1, 2]})));
+        for other in [json!({}), json!({"a": 2}), json!({"a": [], "b": []})] {
+            assert_eq!(joined(json!({"a": [1]}), other), None);
+        }
     }
 
     #[tokio::test]

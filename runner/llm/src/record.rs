@@ -106,7 +106,7 @@ pub(crate) fn failed(cause: impl ToString) -> Error {
 
 impl Record {
     pub fn read(path: &Path) -> Result<Self, Error> {
-        Self::parse(&playrunner_files::read_text(path).map_err(failed)?, path)
+        Self::parse(&playrunner_files::read_stored(path).map_err(failed)?, path)
     }
 
     /// Reads what `path` holds, if anything, and begins a run in it.
@@ -120,7 +120,7 @@ impl Record {
             .append(true)
             .mode(playrunner_files::PRIVATE);
         let mut file = options.open(path).map_err(failed)?;
-        let text = playrunner_files::read_text(path).map_err(failed)?;
+        let text = playrunner_files::read_stored(path).map_err(failed)?;
         let mut record = Self::parse(&text, path)?;
         if !text.is_empty() && !text.ends_with('\n') {
             file.write_all(b"\n").map_err(failed)?;

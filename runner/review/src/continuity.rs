@@ -35,7 +35,14 @@ fn distance(finding: &Finding, earlier: &Finding) -> Option<(bool, usize)> {
         || squeezed(&finding.evidence) == squeezed(&earlier.evidence);
     let lines_apart = finding.line.abs_diff(earlier.line);
     // A model words one defect differently each time, so the same lens on the same code is enough.
-    let same = (same_code && finding.lens == earlier.lens)
+    // But it may be another defect, which must not inherit a milder one's dismissal, or take the
+    // place of a blocker that would then never be checked again.
+    let loses_nothing = if earlier.dismissed {
+        Some(finding.severity) <= earlier.original_severity.max(Some(earlier.severity))
+    } else {
+        finding.severity.blocks() || !earlier.severity.blocks()
+    };
+    let same = (same_code && finding.lens == earlier.lens && loses_nothing)
         || ((same_code || lines_apart <= NEARBY_LINES)
             && Topic::of(&finding.description).matches(&Topic::of(&earlier.description)));
     same.then_some((!same_code, lines_apart))
@@ -115,4 +122,33 @@ pub(crate) fn identify(findings: &mut [Finding], earlier: Vec<Finding>) -> Vec<F
             .get_or_insert(ContinuityStatus::NotClaimed);
     }
     earlier.into_iter().flatten().collect()
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::Severity::{self, Critical, Major, Minor};
+
+    /// Whether a finding continues one on the same code that is described quite differently.
+    fn continues(severity: Severity, earlier: Severity, dismissed: bool) -> bool {
+        let at_one_line = |severity, description: &str| Finding {
+            severity,
+            description: description.into(),
+            evidence: "open(path)".into(),
+            ..Finding::default()
+        };
+        let earlier = Finding {
+            dismissed,
+            ..at_one_line(earlier, "The handle is never closed.")
+        };
+        let mut found = [at_one_line(severity, "Directory traversal by name.")];
+        identify(&mut found, vec![earlier]).is_empty()
+    }
+
+    #[test]
+    fn another_defect_neither_replaces_a_blocker_nor_inherits_a_dismissal() {
+        assert!(continues(Major, Critical, false) && continues(Major, Major, true));
+        assert!(!continues(Minor, Major, false));
+        assert!(!continues(Critical, Minor, true));
+    }
 }

@@ -3,21 +3,19 @@
 use std::sync::{Arc, Mutex, PoisonError};
 
 use playrunner_llm::{self as llm, Answer, Budget, Conversation, Function, Role, Session, Toolbox};
-use serde::Deserialize;
 use serde_json::{Value, json};
 
+use crate::answer::{keep_unrepeated, parse_findings};
 use crate::briefing::{Briefing, Part};
 use crate::text::{clip, one_line, quoted};
-use crate::{Confidence, Finding, Lens, Options, Severity, Source, Sources, Target, prompts};
+use crate::{Finding, Options, Source, Target, prompts};
 
 /// Beyond this, a model that could take more still reads it less well.
 const MAX_PART_TOKENS: usize = 80_000;
 const MIN_PART_BYTES: usize = 3000;
 const BYTES_PER_TOKEN: usize = 3;
 const MAX_AUTHOR_BYTES: usize = 8 << 10;
-const MAX_FIELD_BYTES: usize = 4 << 10;
 const MAX_LISTED_FINDINGS: usize = 40;
-const MAX_FINDINGS_AN_ANSWER: usize = 500;
 
 pub(crate) struct Interview {
     pub session: Session,
@@ -193,36 +191,31 @@ impl Interview {
         let mut harvest = Harvest::default();
         let mut pending = vec![part.clone()];
         while let Some(part) = pending.pop() {
-            // One malformed finding must not take its well-formed neighbours with it.
+            // One malformed finding must not take its well-formed neighbours with it, whether the
+            // model then fails again or leaves them out of its next attempt.
             let usable = Mutex::new(Vec::new());
             let validate = |answer| {
-                let (findings, complaint) = parse_findings(answer, source, &self.briefing.sources);
-                let Some(complaint) = complaint else {
-                    return Ok(findings);
-                };
+                let clean = |text: &str| self.briefing.sources.clean(text);
+                let (mut findings, complaint) = parse_findings(answer, source, &clean);
                 let mut usable = usable.lock().unwrap_or_else(PoisonError::into_inner);
-                if findings.len() > usable.len() {
-                    *usable = findings;
-                }
-                Err(complaint)
+                keep_unrepeated(&mut findings, std::mem::take(&mut usable));
+                *usable = findings;
+                complaint.map_or(Ok(()), Err)
             };
-            match self
+            let result = self
                 .ask(question, &part, "report_findings", tools, validate)
-                .await
-            {
-                Ok(answer) => {
-                    harvest.cut_short |= answer.budget_spent;
-                    harvest.findings.extend(answer.value);
-                }
+                .await;
+            harvest
+                .findings
+                .extend(usable.into_inner().unwrap_or_else(PoisonError::into_inner));
+            match result {
+                Ok(answer) => harvest.cut_short |= answer.budget_spent,
                 Err(error) => match matches!(error, llm::Error::InputTooLong { .. })
                     .then(|| self.briefing.subdivide(&part))
                     .flatten()
                 {
                     Some(smaller) => pending.extend(smaller.into_iter().rev()),
                     None => {
-                        harvest
-                            .findings
-                            .extend(usable.into_inner().unwrap_or_else(PoisonError::into_inner));
                         harvest.failures.push((
                             error,
                             part.files(&self.briefing)
@@ -254,95 +247,4 @@ pub(crate) fn listed<'a>(findings: impl IntoIterator<Item = &'a Finding>) -> Str
         .map(entry)
         .collect::<Vec<_>>()
         .join("\n")
-}
-
-/// One finding, as a model reports it.
-#[derive(Deserialize)]
-struct Reported {
-    severity: Severity,
-    file: String,
-    line: i64,
-    description: String,
-    evidence: String,
-    start_line: Option<i64>,
-    #[serde(default)]
-    lens: Value,
-    #[serde(default)]
-    confidence: Value,
-    fix: Option<String>,
-    replacement: Option<String>,
-}
-
-/// The well-formed findings of an answer, and what is wrong with the rest of it.
-fn parse_findings(
-    mut answer: Value,
-    source: Source,
-    sources: &Sources,
-) -> (Vec<Finding>, Option<String>) {
-    let list = match answer.get_mut("findings").map(Value::take) {
-        // Some models encode the list a second time.
-        Some(Value::String(text)) => serde_json::from_str(&text).ok(),
-        other => other,
-    };
-    let Some(Value::Array(items)) = list else {
-        return (Vec::new(), Some("`findings` must be a list".to_owned()));
-    };
-    let mut complaint = (items.len() > MAX_FINDINGS_AN_ANSWER)
-        .then(|| format!("more than {MAX_FINDINGS_AN_ANSWER} findings"));
-    let mut findings = Vec::new();
-    for (index, item) in items.into_iter().take(MAX_FINDINGS_AN_ANSWER).enumerate() {
-        match Reported::deserialize(item) {
-            Ok(reported) if reported.description.trim().is_empty() => {
-                complaint = Some(format!("finding {} has no description", index + 1))
-            }
-            Ok(reported) => findings.push(reported.into_finding(source, sources)),
-            Err(error) => {
-                complaint = Some(field(sources, &format!("finding {}: {error}", index + 1)))
-            }
-        }
-    }
-    (findings, complaint)
-}
-
-/// A model's text, fit to be stored and shown.
-pub(crate) fn field(sources: &Sources, text: &str) -> String {
-    clip(&sources.clean(text), MAX_FIELD_BYTES)
-}
-
-impl Reported {
-    fn into_finding(self, source: Source, sources: &Sources) -> Finding {
-        let number = |line: i64| line.clamp(1, i64::from(u32::MAX)) as usize;
-        let (one, other) = (
-            number(
-                self.start_line
-                    .filter(|line| *line > 0)
-                    .unwrap_or(self.line),
-            ),
-            number(self.line),
-        );
-        let replacement = self.replacement.unwrap_or_default();
-        let own_lens = if source == Source::Security {
-            Lens::Security
-        } else {
-            Lens::Functionality
-        };
-        Finding {
-            // A finding under a lens of the model's own invention still has to be scored.
-            lens: Lens::deserialize(self.lens).unwrap_or(own_lens),
-            confidence: Confidence::deserialize(self.confidence).unwrap_or_default(),
-            severity: self.severity,
-            file: one_line(&field(sources, self.file.trim())),
-            start_line: one.min(other),
-            line: one.max(other),
-            description: field(sources, self.description.trim()),
-            evidence: field(sources, &self.evidence),
-            fix: field(sources, self.fix.unwrap_or_default().trim()),
-            // An edit that had to be masked or cut would break the file.
-            replacement: Some(field(sources, &replacement))
-                .filter(|safe| safe.lines().eq(replacement.lines()))
-                .unwrap_or_default(),
-            source,
-            ..Finding::default()
-        }
-    }
 }

@@ -31,6 +31,7 @@ mod score;
 mod persist;
 
 // What the stages share.
+mod answer;
 pub mod functions;
 mod interview;
 mod lazy_sandbox;
@@ -58,5 +59,15 @@ pub async fn blocking<T: Send + 'static>(work: impl FnOnce() -> T + Send + 'stat
     match tokio::task::spawn_blocking(work).await {
         Ok(value) => value,
         Err(failure) => std::panic::resume_unwind(failure.into_panic()),
+    }
+}
+
+/// The same cases on every run, so that a failure can be repeated.
+#[cfg(test)]
+fn seeded() -> proptest::prelude::ProptestConfig {
+    use proptest::prelude::*;
+    ProptestConfig {
+        rng_seed: prop::test_runner::RngSeed::Fixed(1),
+        ..ProptestConfig::default()
     }
 }

@@ -174,17 +174,18 @@ impl Reviewer {
             pipeline.summary.notes.extend(client.notices());
         }
         pipeline.summary.conclude();
-        if replaying {
-            // The recording is left as it is: it is the evidence.
-            return Ok(Report::new(target.identity.clone(), pipeline.summary));
-        }
 
         let stage = pipeline.start(Stage::Persist);
         let mut report = Report::new(
             target.identity.clone(),
             std::mem::take(&mut pipeline.summary),
         );
-        let outcome = match shelf.store(&mut report, &inputs, pipeline.unfinished) {
+        let stored = if replaying {
+            shelf.store_replay(&mut report)
+        } else {
+            shelf.store(&mut report, &inputs, pipeline.unfinished)
+        };
+        let outcome = match stored {
             Ok(directory) => directory.display().to_string(),
             Err(error) => {
                 report.summary.add_gap(error);

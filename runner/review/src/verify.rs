@@ -7,13 +7,14 @@ use playrunner_llm::{self as llm, Answer, Role, Stage};
 use serde::Deserialize;
 use serde_json::{Value, json};
 
+use crate::answer::field;
 use crate::briefing::Part;
 use crate::functions::Functions;
 use crate::ground::{self, Support};
-use crate::interview::{Interview, Question, field};
+use crate::interview::{Interview, Question};
 use crate::lazy_sandbox::LazySandbox;
 use crate::pipeline::CONVERSATIONS_AT_ONCE;
-use crate::text::quoted;
+use crate::text::{quoted, squeezed};
 use crate::{
     EvidenceStatus, Finding, Impact, Lens, Options, Reproduction, Severity, SeverityStatus, Source,
     prompts,
@@ -103,7 +104,7 @@ impl Verifier<'_> {
             crate::blocking(move || ground::support(&briefing, &quote, &subject, &cited)).await
         };
         let rationale = field(sources, &verdict.rationale.unwrap_or_default());
-        let (status, reason) = match (verdict.evidence_status, support) {
+        let (status, mut reason) = match (verdict.evidence_status, support) {
             (EvidenceStatus::Inconclusive, _) => (EvidenceStatus::Inconclusive, None),
             (_, Support::None) => (
                 EvidenceStatus::Inconclusive,
@@ -127,7 +128,20 @@ impl Verifier<'_> {
 
         let original = *finding.original_severity.get_or_insert(finding.severity);
         if let (EvidenceStatus::Verified, Some(impact)) = (status, verdict.impact) {
-            finding.severity = impact.severity(finding.lens);
+            let judged = impact.severity(lens_to_judge_by(finding));
+            // Lowering clears a blocker as surely as refuting does, so it too must rest on code,
+            // unless the comment is the very thing at fault.
+            if judged < finding.severity
+                && support == Support::Comment
+                && squeezed(&evidence) != squeezed(&finding.evidence)
+            {
+                reason = Some(
+                    "the verifier would lower it, but quotes only a comment or a scrap of code"
+                        .to_owned(),
+                );
+            } else {
+                finding.severity = judged;
+            }
         }
         finding.severity_status = Some(if finding.severity == original {
             SeverityStatus::Confirmed
@@ -212,6 +226,15 @@ impl Verifier<'_> {
             )
             .await
     }
+}
+
+/// Security's discount for trusted input must not clear a plain bug that was merged into it.
+fn lens_to_judge_by(finding: &Finding) -> Lens {
+    let blockers = finding.merged.iter().filter(|other| other.blocks());
+    let mut lenses = blockers.map(|other| other.lens).chain([finding.lens]);
+    lenses
+        .find(|lens| *lens != Lens::Security)
+        .unwrap_or(Lens::Security)
 }
 
 /// The finding, with every wording that was merged into it.

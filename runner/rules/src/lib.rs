@@ -9,6 +9,8 @@ mod role;
 mod secrets;
 mod source;
 
+use std::collections::HashSet;
+
 pub use hit::{Hit, Lens, Rule, Severity};
 pub use mask::{Masker, REDACTED};
 
@@ -35,7 +37,15 @@ pub fn scan(path: &str, text: &str, added: impl Fn(usize) -> bool) -> Vec<Hit> {
     matches.sort_by_cached_key(|found| (source.allows(found), found.severity));
     matches.truncate(MAX_HITS);
     matches.sort_by_key(|found| found.span.start);
-    matches.into_iter().map(|found| source.hit(found)).collect()
+    let mut hits: Vec<Hit> = matches.into_iter().map(|found| source.hit(found)).collect();
+    // Forges show one of each fingerprint, so a line that is repeated needs another.
+    let mut taken = HashSet::new();
+    for hit in &mut hits {
+        while !taken.insert(hit.fingerprint.clone()) {
+            hit.fingerprint = playrunner_files::sha256_hex(&hit.fingerprint)[..16].into();
+        }
+    }
+    hits
 }
 
 /// The hit for a file that used to parse and now does not, at `line`.

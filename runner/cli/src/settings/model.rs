@@ -1,7 +1,10 @@
 //! Which model reviews, and how it is reached.
 
+mod agent;
 mod declared;
 mod route;
+#[cfg(test)]
+mod tests;
 
 use std::collections::BTreeMap;
 use std::time::Duration;

@@ -255,7 +255,11 @@ fn select(
                 "set `branch_review_target` to a local path, `org/repo@branch` or a branch's URL",
             )?;
             let directory = path(target.as_str().into());
-            if directory.is_dir() || target.starts_with(['/', '.', '~']) {
+            // A branch may share its name with a mere directory, such as `docs`.
+            let is_repository = [".git", "HEAD"]
+                .iter()
+                .any(|it| directory.join(it).exists());
+            if is_repository || target.starts_with(['/', '.', '~']) {
                 return Ok(Selection::Local {
                     repository: directory,
                     what: Local::Branch(variables.get(&BRANCH)?),

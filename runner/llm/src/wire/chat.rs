@@ -101,7 +101,7 @@ pub(super) fn decode(request: &Request, body: &Value) -> Option<Response> {
         (Some(reason), _) | (_, Some(reason @ ("content_filter" | "error" | "abort"))) => {
             Stop::Refused(excerpt(reason))
         }
-        (_, Some("length" | "model_length")) => Stop::Truncated,
+        (_, Some("length" | "model_length" | "max_tokens")) => Stop::Truncated,
         _ => silently_cut(request, body).map_or(Stop::Done, Stop::Overflow),
     };
     let reply = Reply {

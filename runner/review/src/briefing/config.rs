@@ -12,8 +12,7 @@ use super::omission::Omission;
 use crate::checklist::{self, Item};
 use crate::text::{clip, one_line};
 
-pub(super) const SETTINGS_FILE: &str = ".playrunner.yml";
-const SETTINGS_FILES: [&str; 2] = [SETTINGS_FILE, ".playrunner.yaml"];
+pub(super) const SETTINGS_FILES: [&str; 2] = [".playrunner.yml", ".playrunner.yaml"];
 const GUIDELINE_FILES: [&str; 3] = ["REVIEW.md", "AGENTS.md", "CLAUDE.md"];
 const MAX_CONFIG_BYTES: usize = 1 << 20;
 const MAX_GUIDELINE_BYTES: usize = 16 << 10;
@@ -240,7 +239,11 @@ fn globs(patterns: &[String]) -> Result<GlobSet, String> {
         if pattern.starts_with('!') {
             return Err(format!("`{pattern}`: patterns cannot be negated"));
         }
+        let only_directories = pattern.trim().ends_with('/');
         let pattern = pattern.trim().trim_end_matches('/');
+        if matches!(pattern, "" | ".") {
+            return Err("a pattern is empty. To match every file, write `**`".to_owned());
+        }
         let anchored = if pattern.contains('/') {
             pattern
                 .trim_start_matches("./")
@@ -249,7 +252,8 @@ fn globs(patterns: &[String]) -> Result<GlobSet, String> {
         } else {
             format!("**/{pattern}")
         };
-        for glob in [format!("{anchored}/**"), anchored] {
+        let inside = format!("{anchored}/**");
+        for glob in std::iter::once(inside).chain((!only_directories).then_some(anchored)) {
             set.add(
                 GlobBuilder::new(&glob)
                     .literal_separator(true)

@@ -5,7 +5,7 @@ use std::fmt::Write;
 use playrunner_git::{Blob, Change, Entry, Hunk, Line, LineKind, Mode, Repository, Result, hunks};
 
 use super::TrustedConfig;
-use super::omission::{MAX_FILE_LINES, Omission, is_binary};
+use super::omission::{MAX_FILE_LINES, Omission, is_binary, is_lfs_pointer};
 use super::paths::changes_role;
 use crate::sources::MAX_FILE_BYTES;
 use crate::text::one_line;
@@ -31,6 +31,8 @@ pub(super) struct Loaded {
     pub change: Change,
     pub old: String,
     pub new: String,
+    /// Of the old and the new text, where that file exists.
+    encodings: [Option<&'static str>; 2],
     pub hunks: Vec<Hunk>,
     /// It is binary or huge, so its lines were not compared.
     pub opaque: bool,
@@ -45,17 +47,19 @@ impl Loaded {
         };
         let (old, new) = (read(change.before())?, read(change.after())?);
         let too_large = !new.is_whole();
+        let encodings = [&old, &new].map(encoding);
         let (mut old, new) = (old.text().into_owned(), new.text().into_owned());
 
-        // A link or a submodule is always shown, whatever it is called.
-        let is_file = [change.before(), change.after()]
-            .into_iter()
-            .flatten()
-            .all(|entry| entry.mode.is_file());
+        // A link, a submodule or a script is always shown, whatever it is called.
+        let may_be_data = !new.starts_with("#!")
+            && [change.before(), change.after()]
+                .into_iter()
+                .flatten()
+                .all(|entry| entry.mode.is_file());
         let by_path = |path: &str| {
             config
                 .omits(path)
-                .or_else(|| Omission::by_name(path).filter(|_| is_file))
+                .or_else(|| Omission::by_name(path).filter(|_| may_be_data))
         };
         let binary = is_binary(path, if change.after().is_some() { &new } else { &old });
         let was_unseen = |before: &Entry| {
@@ -83,26 +87,43 @@ impl Loaded {
             .iter()
             .flat_map(|hunk| &hunk.lines)
             .filter(|line| line.kind != LineKind::Context);
+        let as_data = |changed_bytes| {
+            by_path(path).or_else(|| Omission::by_size(path, changed_bytes).filter(|_| may_be_data))
+        };
         let omission = match config.omits(path) {
             Some(omission) => Some(omission),
             // Nothing is left of a deleted binary to be unsure about.
             None if binary && change.after().is_none() => Some(Omission::BinaryAsset),
             None if binary => Some(Omission::of_binary(path)),
             None if too_large => Some(Omission::TooLarge),
-            None if too_long => by_path(path)
-                .or_else(|| Omission::by_size(path, usize::MAX))
-                .or(Some(Omission::TooLong)),
-            None => by_path(path)
-                .or_else(|| Omission::by_size(path, changed.map(|line| line.text.len() + 1).sum())),
+            None if too_long => as_data(usize::MAX).or(Some(Omission::TooLong)),
+            None if is_lfs_pointer(&new) => Some(Omission::of_lfs_pointer(path)),
+            None => as_data(changed.map(|line| line.text.len() + 1).sum()),
         };
         Ok(Self {
             change,
             old,
             new,
+            encodings,
             hunks,
             opaque,
             omission,
         })
+    }
+
+    /// For a file that moves out of sight, the deletion that this is at its old place.
+    pub fn hidden_removal(
+        &self,
+        repository: &Repository,
+        config: &TrustedConfig,
+    ) -> Result<Option<Self>> {
+        match &self.change {
+            Change::Modified { old, new } if old.path != new.path && self.omission.is_some() => {
+                let removal = Self::read(repository, Change::Deleted(old.clone()), config)?;
+                Ok(removal.omission.is_none().then_some(removal))
+            }
+            _ => Ok(None),
+        }
     }
 
     fn lines(&self, kind: LineKind) -> impl Iterator<Item = &Line> {
@@ -200,6 +221,16 @@ pub(super) fn row_number(row: &str) -> Option<usize> {
     number.parse().ok().filter(|_| !rest.starts_with('-'))
 }
 
+/// What the file's byte-order mark says, which decoding hides.
+fn encoding(blob: &Blob) -> Option<&'static str> {
+    match blob.bytes[..] {
+        [] => None,
+        [0xef, 0xbb, 0xbf, ..] => Some("UTF-8 with a byte-order mark"),
+        [0xff, 0xfe, ..] | [0xfe, 0xff, ..] => Some("UTF-16"),
+        _ => Some("text with no byte-order mark"),
+    }
+}
+
 fn describe(mode: Mode) -> &'static str {
     match mode {
         Mode::File => "file (100644)",
@@ -215,6 +246,11 @@ fn render(loaded: &Loaded, screening: Screening, sources: &Sources) -> String {
     let (old, new) = (shown(&loaded.old), shown(&loaded.new));
     let (old, new): (Vec<&str>, Vec<&str>) = (old.lines().collect(), new.lines().collect());
     let mut diff = String::new();
+    if let [Some(before), Some(after)] = loaded.encodings
+        && before != after
+    {
+        let _ = writeln!(diff, "encoding changed from {before} to {after}");
+    }
     match [&loaded.old, &loaded.new]
         .map(|text| text.find('\n').map(|end| text[..end].ends_with('\r')))
     {

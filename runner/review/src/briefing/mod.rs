@@ -79,11 +79,18 @@ impl Briefing {
             trailing_whitespace: 0,
         };
         for change in changes {
-            let sent_before = changed_since
-                .as_ref()
-                .is_some_and(|paths| !paths.contains(change.path()));
-            briefing.add(change, sent_before, target, options, &config)?;
+            let loaded = file::Loaded::read(repository, change, &config)?;
+            let left_behind = loaded.hidden_removal(repository, &config)?;
+            for loaded in std::iter::once(loaded).chain(left_behind) {
+                let sent_before = changed_since
+                    .as_ref()
+                    .is_some_and(|paths| !paths.contains(loaded.change.path()));
+                briefing.add(loaded, sent_before, target, options, &config);
+            }
         }
+        briefing
+            .files
+            .sort_by(|one, other| one.path().cmp(other.path()));
         briefing.mask_again();
         if is_new(repository, target) {
             briefing.domains.push(&domains::NEW_REPOSITORY);
@@ -94,13 +101,12 @@ impl Briefing {
     /// Takes what is needed from one file, so that only one file's text is held at a time.
     fn add(
         &mut self,
-        change: Change,
+        loaded: file::Loaded,
         sent_before: bool,
         target: &Target,
         options: &Options,
         config: &TrustedConfig,
-    ) -> Result<(), Error> {
-        let loaded = file::Loaded::read(target.head.repository(), change, config)?;
+    ) {
         if !loaded.opaque {
             self.sources.masker = self
                 .sources
@@ -135,7 +141,6 @@ impl Briefing {
             options.screening,
             &self.sources,
         ));
-        Ok(())
     }
 
     fn check_completeness(&mut self, loaded: &file::Loaded) {
@@ -278,8 +283,10 @@ fn changed_since_earlier(target: &Target) -> Result<Option<BTreeSet<String>>, Er
     };
     let mut changes = target.head.changes_from(earlier)?;
     // What the earlier review was allowed to omit may be due now.
-    if earlier.entry(config::SETTINGS_FILE)? != target.trusted.entry(config::SETTINGS_FILE)? {
-        changes = target.head.changes_from(&target.base)?;
+    for file in config::SETTINGS_FILES {
+        if earlier.entry(file)? != target.trusted.entry(file)? {
+            changes = target.head.changes_from(&target.base)?;
+        }
     }
     let sides = changes
         .iter()

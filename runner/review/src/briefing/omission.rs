@@ -33,6 +33,10 @@ pub(crate) enum Omission {
     LargeData,
     /// Not text, and not a kind of asset that we know.
     UnknownBinary,
+    /// An asset or data, of which git holds only a pointer.
+    AssetInLfs,
+    /// Anything else of which git holds only a pointer. A checkout has content that we never see.
+    UnknownInLfs,
     TooLarge,
     TooLong,
 }
@@ -40,9 +44,12 @@ pub(crate) enum Omission {
 impl Omission {
     /// Whether leaving the file out leaves the review incomplete.
     pub fn is_gap(self, used_model: bool) -> bool {
-        // The rules alone do scan an unknown binary, which is all that was asked.
-        matches!(self, Self::TooLarge | Self::TooLong)
-            || (self == Self::UnknownBinary && used_model)
+        match self {
+            Self::TooLarge | Self::TooLong => true,
+            // The rules alone do scan all that git holds of these, which is all that was asked.
+            Self::UnknownBinary | Self::UnknownInLfs => used_model,
+            _ => false,
+        }
     }
 
     pub(super) fn by_name(path: &str) -> Option<Self> {
@@ -58,6 +65,16 @@ impl Omission {
             Self::BinaryAsset
         } else {
             Self::UnknownBinary
+        }
+    }
+
+    /// For a file that [`is_lfs_pointer`].
+    pub(super) fn of_lfs_pointer(path: &str) -> Self {
+        let as_data = Self::by_name(path).or(Self::by_size(path, usize::MAX));
+        if has_extension(path, ASSETS) || as_data.is_some() {
+            Self::AssetInLfs
+        } else {
+            Self::UnknownInLfs
         }
     }
 
@@ -90,6 +107,13 @@ pub(crate) fn is_binary(path: &str, text: &str) -> bool {
     }
 }
 
+/// Whether the text is nothing but Git LFS's stand-in for a file.
+pub(super) fn is_lfs_pointer(text: &str) -> bool {
+    let keys = ["version http", "oid sha256:", "size ", "ext-"];
+    let is_field = |line: &str| line.is_empty() || keys.iter().any(|key| line.starts_with(key));
+    text.trim().lines().all(is_field) && text.contains("oid sha256:")
+}
+
 /// Video shares TypeScript's extension.
 fn is_transport_stream(path: &str, text: &str) -> bool {
     has_extension(path, "ts") && text.starts_with("G@") && text.contains('\0')
@@ -108,6 +132,10 @@ impl fmt::Display for Omission {
                 MAX_DATA_BYTES >> 10
             ),
             Self::UnknownBinary => write!(formatter, "binary, and not a known kind of asset"),
+            Self::AssetInLfs => write!(formatter, "asset or data kept in Git LFS"),
+            Self::UnknownInLfs => {
+                write!(formatter, "kept in Git LFS, and not a known kind of asset")
+            }
             Self::TooLong => write!(formatter, "longer than {MAX_FILE_LINES} lines"),
             Self::TooLarge => write!(formatter, "larger than {} MiB", MAX_FILE_BYTES >> 20),
         }

@@ -1,5 +1,6 @@
 //! Grounding: code, not a model, decides whether a quote is real and where it is.
 
+mod comments;
 mod quote;
 mod replacement;
 
@@ -13,7 +14,6 @@ use crate::{CodeLine, Finding, Screening, Side};
 
 const MAX_CODE_LINES: usize = 14;
 const MAX_SEARCHED_BYTES: usize = 2 << 20;
-const COMMENT_STARTS: [&str; 8] = ["#", "//", "/*", "* ", "--", "<!--", "{#", ";"];
 
 /// One version of one file, as the model saw it.
 struct Version {
@@ -196,14 +196,9 @@ pub(crate) fn support(briefing: &Briefing, quote: &str, subject: &str, cited: &s
         let code = versions
             .new
             .as_ref()
-            .map(|new| Screening::CommentsAndDocstrings.apply(path, &new.text))
+            .map(|new| comments::only_code(path, &new.text))
             .unwrap_or_default();
-        let is_code = |line: &str| {
-            quote.overlaps(line)
-                && !COMMENT_STARTS
-                    .iter()
-                    .any(|start| line.trim_start().starts_with(start))
-        };
+        let is_code = |line: &str| quote.overlaps(line);
         let kind = |(side, (first, last), _): (Side, Span, _)| match side {
             Side::Old => Support::Removed,
             // A document is only the thing itself when the finding is about that document.

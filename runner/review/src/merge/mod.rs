@@ -154,6 +154,8 @@ mod tests {
     }
 
     proptest! {
+        #![proptest_config(crate::seeded())]
+
         #[test]
         fn no_finding_vanishes(findings in prop::collection::vec(any_finding(), 0..12)) {
             let merged = merge(findings.clone());

@@ -15,7 +15,7 @@ const WITHDRAWING_FIX: &str = r"
   | (this|it|(the|this)(\ current|\ existing)?\ (code|logic|implementation|behaviou?r))\ is(\ actually|\ already)?\ correct(\ as\ (is|written))?";
 const WITHDRAWING_DESCRIPTION: &str = r"(so\ )?(there\ is\ |there's\ )?no\ actual\ (bug|issue|vulnerability|problem)(\ here|\ exists|\ found)?";
 /// Words that make what they stand beside less than a withdrawal.
-const RESERVATIONS: [&str; 12] = [
+const RESERVATIONS: [&str; 17] = [
     "but",
     "however",
     "instead",
@@ -28,7 +28,15 @@ const RESERVATIONS: [&str; 12] = [
     "once",
     "else",
     "yet",
+    "except",
+    "must",
+    "should",
+    "needs",
+    "still",
 ];
+/// A clause that starts with one of these asks for a change after all.
+const ADVICE: &str = "add call change check delete escape fix guard just move only pass remove \
+rename replace return set update use validate wrap";
 /// May stand before a withdrawal without adding to it.
 const ASIDES: [&str; 6] = [
     "on reflection",
@@ -98,10 +106,11 @@ fn clauses(text: &str) -> Option<Vec<String>> {
 }
 
 fn has_reservation(clauses: &[String]) -> bool {
-    clauses
-        .iter()
-        .flat_map(|clause| clause.split_whitespace())
-        .any(|word| RESERVATIONS.contains(&word))
+    clauses.iter().any(|clause| {
+        let mut words = clause.split_whitespace().peekable();
+        ADVICE.split(' ').any(|verb| words.peek() == Some(&verb))
+            || words.any(|word| RESERVATIONS.contains(&word))
+    })
 }
 
 #[cfg(test)]
@@ -142,6 +151,8 @@ mod tests {
             "Return `n/a` for empty cells.",
             "NA values must be skipped.",
             "No change is needed here, but the caller must lock.",
+            "No change is needed here; the caller must lock.",
+            "The logic is correct. Use 60 for the limit.",
             "Lock first; no other changes are needed.",
             "Drop the finding from the cache on delete.",
             "Refute the claim before storing it.",

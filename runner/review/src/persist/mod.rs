@@ -27,6 +27,8 @@ const INPUTS: &str = "inputs.json";
 const RECORD: &str = "calls.jsonl";
 /// Holds the locks and call records of reviews that are not finished.
 const PENDING: &str = ".pending";
+/// Holds the reports of replays, where neither the cache nor a later review looks.
+const REPLAYS: &str = "replays";
 /// A branch whose last reviews were all by the rules alone has no prior review worth showing.
 const MAX_PRIOR_CANDIDATES: usize = 20;
 const MAX_NAME_BYTES: usize = 120;
@@ -279,6 +281,16 @@ impl Shelf {
             self.write(report, inputs, &files, unfinished)
                 .map_err(unwritable)?;
         }
+        Ok(report.files.insert(files).directory.clone())
+    }
+
+    /// Gives a replay's report files of its own. The recording is evidence, and stays as it is.
+    pub fn store_replay(&self, report: &mut Report) -> Result<PathBuf, String> {
+        let place = self.branch.join(REPLAYS);
+        let files = Files::assign(report, &place, Some(&self.revision), &self.run_id);
+        fs_err::create_dir_all(&files.directory)
+            .and_then(|()| files.write(report, true))
+            .map_err(unwritable)?;
         Ok(report.files.insert(files).directory.clone())
     }
 
