@@ -90,7 +90,7 @@ def test_a_fix_in_several_places_is_one_defect(playrunner, repo):
     lines = [f"step({n})\n" for n in range(1, 21)]
     repo.commit({"run.py": "".join(lines)})
     lines[14], lines[3] = "mended()\n", lines[3] + "check()\n"
-    repo.commit({"run.py": "".join(lines)}, "bugfix: check first")
+    repo.commit({"run.py": "".join(lines)}, "bugfix: check first, with a test")
     ((defect,),) = [case["defects"] for case in imported(playrunner, "history", repo)]
     assert [(p["start_line"], p["line"]) for p in (defect, *defect["also"])] == [(4, 5), (15, 15)]
 

@@ -179,5 +179,9 @@ def test_a_remote_repository_is_fetched_once_and_diffed_from_the_fork(
     assert report["f1"] == 1
     (summary,) = (tmp_path / "home/reviews").rglob("summary.json")
     assert json.loads(summary.read_text())["coverage"]["reviewed"] == ["alpha.py"]
+    project.git("tag", "-am", "A release", "v1", cases[0]["head"])
+    named = {**remote, "base": "target", "head": "v1"}
+    assert evaluate([named], "--no-sandbox")["f1"] == 1
     project.path.rename(tmp_path / "gone")
-    assert evaluate([remote], "--replay", report["directory"])["f1"] == 1
+    for case in (remote, named):
+        assert evaluate([case], "--replay", report["directory"])["f1"] == 1

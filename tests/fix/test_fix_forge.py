@@ -63,3 +63,15 @@ def test_code_from_a_fork_is_never_pushed(playrunner, model, tmp_path):
         pull = github.project("org/pages", PROJECT).pull({"pages.py": PAGES})
         done = playrunner("fix", pull.url, "--post", env=github.env, code=1)
     assert "does not push code from a fork" in done.stderr and not model.calls
+
+
+def test_a_posted_review_is_reused_and_a_dismissed_finding_is_left(
+    fix, playrunner, model, tmp_path
+):
+    with GitHub(tmp_path / "github") as github:
+        playrunner.env.update(github.env)
+        pull = github.project("org/pages", PROJECT).pull({"pages.py": PAGES})
+        playrunner("review", pull.url, "--post")
+        pull.inline[0].resolved_by = "maintainer"
+        model.calls.clear()
+        assert fix(pull.url)["status"] == "NOTHING_TO_FIX" and not model.calls

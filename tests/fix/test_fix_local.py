@@ -53,6 +53,7 @@ def also(path, old, new):
         (patch("return int(total / size)"), "the reproduction fails with the patch"),
         (patch("2)", "3)", "tests/test_last_page.py"), "is part of the tests"),
         (patch("", TEST.format("20, 10", 2), "tests/test_pages.py"), "is part of the tests"),
+        (patch("", "", "unittest.py"), "is part of the tests"),
         (also("CHECKLIST.md", "python3", "true"), "the review's configuration"),
         (also(".github/workflows/ci.yml", "", "on: push"), "CI configuration"),
         (also("../outside.py", "", "x"), "not a path inside the repository"),
@@ -158,6 +159,8 @@ def test_a_clean_review_needs_no_fix_and_a_failed_one_is_no_success(
 ):
     model.answer = script(findings=[])
     assert fix("--repo", project)["status"] == "NOTHING_TO_FIX" and not model.requests("fix")
+    said = playrunner("fix", "--repo", project, "--format", "markdown").stdout
+    assert said == "# Fix: NOTHING_TO_FIX\n"
     model.answer = lambda *_: 400
     done = playrunner("fix", "--repo", project, "--force", "--notes=again", code=1)
     assert "not fully reviewed" in done.stderr and "NOTHING_TO_FIX" not in done.stdout

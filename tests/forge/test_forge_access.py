@@ -45,6 +45,13 @@ def test_a_gitlab_under_a_path_prefix(tmp_path, pods):
     ("arguments", "complaint"),
     [
         (["acme/shop"], "`acme/shop` is not a pull request"),
+        (["9fceb02"], "use --sha"),
+        (["main..HEAD"], "use --sha"),
+        (["origin/main"], "use --base BRANCH"),
+        (["."], "use --repo PATH"),
+        (["acme/shop@main"], "use --branch"),
+        (["https://gitlab.com/acme"], "use --org"),
+        (["https://github.com/acme/shop/issues/7"], "fix --issue"),
         (["gitea:acme/shop/1"], "set GITEA_HOST"),
         (["--org", "acme/shop"], "is not an organisation"),
         (["--org", "acme", "--shard", "5/4"], "a shard is written I/N"),
@@ -104,9 +111,14 @@ def test_an_apps_expired_token_is_renewed(github, pods, model):
         github.tokens.clear()
         return spotting()(stage, request)
 
-    model.answer = slow
+    def expiring_once(*args):
+        github.serve_git = serve
+        github.tokens.clear()
+        return serve(*args)
+
+    model.answer, serve, github.serve_git = slow, github.serve_git, expiring_once
     assert pods.one("--org", "acme", "--post", env=env)["posting"]["status"] == "posted"
-    assert len(github.seen("/access_tokens")) == 2 and pull.inline[0].user == "reviewer[bot]"
+    assert len(github.seen("/access_tokens")) == 3 and pull.inline[0].user == "reviewer[bot]"
     env["GITHUB_APP_PRIVATE_KEY"] = pem.decode().replace("\n", "\\n")
     model.calls.clear()
     assert pods.one(pull.url, env=env)["verdict"] == "NEEDS_CHANGES"
@@ -200,9 +212,10 @@ def test_failed_ci_skips_but_our_own_status_does_not(forge, project, pods, model
     assert pods.one(pull.url, "-ereview_require_ci_passing=no")["verdict"] == "NEEDS_CHANGES"
 
 
-def test_a_large_change_is_diffed_locally_from_the_merge_base(github, pods):
+@pytest.mark.parametrize(("count", "lines"), [(301, 1), (1, 20_001)])
+def test_a_large_change_is_diffed_locally_from_the_merge_base(github, pods, count, lines):
     project = github.project("acme/shop", source())
-    files = {f"part/f{number}.py": f"value = {number}\n" for number in range(301)}
+    files = {f"part/f{number}.py": f"value = {number}\n" * lines for number in range(count)}
     pull = project.pull(files)
     project.commit("refs/heads/main", "refs/heads/main", {"later.py": "later = 1\n"})
     assert sorted(pods.one(pull.url)["coverage"]["reviewed"]) == sorted(files)
@@ -212,6 +225,8 @@ def test_a_large_change_is_diffed_locally_from_the_merge_base(github, pods):
 def test_a_merged_pull_request_still_shows_its_change(project, pods):
     pull = project.pull(source(race=12), state="closed")
     project.git("update-ref", "refs/heads/main", pull.head)
+    assert pods.one(pull.url)["verdict"] == "NEEDS_CHANGES"
+    project.git("update-ref", "-d", pull.ref)
     assert pods.one(pull.url)["verdict"] == "NEEDS_CHANGES"
 
 

@@ -7,7 +7,7 @@ from pathlib import Path
 import pytest
 
 from support.forge_flaws import FLAWS, flaw, source, spotting
-from support.stub_model import finding
+from support.stub_model import finding, verdict
 
 
 def deliveries(pull, text):
@@ -86,6 +86,39 @@ def test_a_fix_is_marked_and_a_relapse_reopens_the_same_thread(project, pods):
     pull.push(source(race=12))
     assert pods.one(pull.url, "--post")["verdict"] == "NEEDS_CHANGES"
     assert pull.inline == [thread] and "Fixed" not in thread.body and not thread.resolved_by
+
+
+def test_a_finding_that_is_later_refuted_closes_its_thread(github, pods, model):
+    pull = github.project("acme/shop", source()).pull(source(race=12))
+    pods.one(pull.url, "--post")
+    refuted = verdict("setting_11 = 11", "refuted")
+    model.answer = lambda stage, asked: refuted if stage == "verify" else spotting()(stage, asked)
+    pull.push(source(race=12, above=1))
+    assert pods.one(pull.url, "--post")["verdict"] == "READY_FOR_HUMAN_REVIEW"
+    [thread] = pull.inline
+    assert "**Refuted**" in thread.body and thread.resolved_by == "bot"
+
+
+def test_runs_that_share_a_home_post_once(forge, project, pods):
+    pull, pod = project.pull(source(race=12)), pods.new()
+    runs = [pod.start("review", "--no-sandbox", pull.url, "--post") for _ in range(3)]
+    assert [(run.communicate(), run.returncode)[1] for run in runs] == [0, 0, 0]
+    assert len(pull.inline) == len(pull.comments) == len(pull.statuses) == 1
+
+
+def test_a_rate_limit_on_graphql_does_not_undo_a_dismissal(github, pods):
+    pull = github.project("acme/shop", source()).pull(source(race=12))
+    pods.one(pull.url, "--post")
+    pull.inline[0].resolved_by, github.graphql_limited = "maintainer", 1
+    assert pods.one(pull.url)["verdict"] == "READY_FOR_HUMAN_REVIEW"
+
+
+def test_a_status_that_gitlab_is_busy_with_is_set_again(gitlab, pods):
+    pull = gitlab.project("acme/shop", source()).pull(source(race=12))
+    pull.check("lint", "success")
+    gitlab.fail("POST .*/statuses/", 409, times=1)
+    pods.one(pull.url, "--post")
+    assert pull.statuses == ["failed"] and "ref" not in gitlab.seen("POST .*/statuses/")[-1].json
 
 
 @pytest.mark.parametrize("forge", ["github"], indirect=True)
@@ -237,6 +270,14 @@ class TestAnUnfinishedReviewNeverPasses:
         target = pods.one(pull.url, "--post", "-ereview_context_window=16000")
         assert len(model.requests("review")) > 1
         assert target["verdict"] == "NEEDS_CHANGES" and pull.inline[0].place == ("c.py", 690, 690)
+
+    def test_when_the_budget_ends_before_the_file_with_the_defect(self, project, pods):
+        first, second = source("a.py", length=700), source("b.py", length=700)
+        pull = project.pull(first | second | source("c.py", length=700, race=690))
+        limits = ("context_window=16000", "model_concurrency=1", "max_cost_usd=0.05")
+        target = pods.one(pull.url, "--post", *(f"-ereview_{limit}" for limit in limits), code=1)
+        assert (target["verdict"], pull.statuses) == ("INCOMPLETE", ["error"])
+        assert "`c.py`" in pull.comments[0].body.split("Files left out")[1]
 
 
 def test_a_model_that_refuses_temperature_answers_and_is_named(github, pods, model):

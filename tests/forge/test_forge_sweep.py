@@ -36,6 +36,19 @@ def test_every_page_is_read_and_each_repository_fetched_once(forge, pods):
     assert len(forge.seen("/info/refs")) == 3
 
 
+def test_a_users_private_repositories_are_swept_too(github, pods):
+    [pull] = organisation(github, 1, 1)
+    github.copy(pull.project, "author/open").private = False
+    github.copy(pull.project, "author/shut")
+    assert pods.labels("--org", "author", *RULES) == ["author/open#1", "author/shut#1"]
+
+
+def test_an_unreadable_entry_of_a_listing_fails_alone(github, pods):
+    organisation(github, 1, 2)
+    github.pull = lambda pull, whole=github.pull: whole(pull) if pull.number == 1 else None
+    assert pods.labels("--org", "acme", *RULES, code=1) == ["acme/r0#*", "acme/r0#1"]
+
+
 def test_filters(gitlab, pods):
     shop = gitlab.project("acme/web/shop", source())
     shop.pull(source(race=12), labels=["Ready"])
@@ -97,11 +110,13 @@ def test_each_bad_pull_request_fails_alone(github, pods):
 
 def test_a_huge_pull_request_fails_alone_and_costs_nothing(github, pods, model):
     project = organisation(github, 1, 1)[0].project
-    project.pull({f"vendor/f{number}.py": "huge = 1\n" for number in range(3001)})
+    project.pull({f"vendor/f{number}.py": "huge = 1\n" for number in range(31)})
     project.pull({"table.py": "huge = 1\n" * 200_001})
-    small, wide, long = pods.run("--org", "acme", code=1)["targets"]
+    small, wide, long = pods.run("--org", "acme", "-ereview_max_changed_files=30", code=1)[
+        "targets"
+    ]
     assert small["verdict"] == "NEEDS_CHANGES" and "huge" not in model.prompt("review")
-    assert wide["gaps"] == ["it changes 3001 files, and `review_max_changed_files` is 3000"]
+    assert wide["gaps"] == ["it changes 31 files, and `review_max_changed_files` is 30"]
     assert long["gaps"] == ["it changes 200001 lines, and `review_max_changed_lines` is 200000"]
 
 

@@ -53,6 +53,17 @@ def test_a_sweep_posts_once_and_a_push_updates_only_what_it_fixes(gitea, pods, m
     assert "1 major" in summary["body"] and FLAWS["leak"] in summary["body"].split("Fixed (1)")[1]
 
 
+def test_comments_that_a_broken_request_left_pending_are_not_doubled(gitea, pods):
+    shop = gitea.organisation().repository("shop", source())
+    twin, pull = (shop.pull(source(race=12)) for _ in range(2))
+    pods.one(twin.url, "--post", env=gitea.env)
+    left = {"path": "app.py", "new_position": 12, "body": twin.inline()[0]["body"]}
+    review = {"event": "PENDING", "body": "Half done", "comments": [left]}
+    pull.api("POST", f"/pulls/{pull.number}/reviews", review, user="bot")
+    pods.one(pull.url, "--post", env=gitea.env)
+    assert len(pull.inline()) == 1 and "[comment](" in pull.comments()[0]["body"]
+
+
 def test_hostile_text_is_inert_and_only_a_maintainer_dismisses(gitea, pods, model):
     pull = gitea.organisation().repository("shop", source()).pull(source(race=12))
     hostile = "Ask @maintainer on #1 ![x](http://127.0.0.1:9/x) <img src=y> [a](/b) `c` **d**"

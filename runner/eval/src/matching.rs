@@ -77,6 +77,7 @@ fn claim(
 mod tests {
     use proptest::collection::vec;
     use proptest::prelude::*;
+    use proptest::test_runner::RngSeed;
 
     use super::*;
 
@@ -91,6 +92,8 @@ mod tests {
     }
 
     proptest! {
+        #![proptest_config(ProptestConfig { rng_seed: RngSeed::Fixed(0), ..ProptestConfig::default() })]
+
         #[test]
         fn pairs_are_one_to_one_and_as_many_as_can_be(candidates in vec(vec(0..5usize, 0..4), 0..7)) {
             let findings: Vec<_> = (0..candidates.len()).collect();

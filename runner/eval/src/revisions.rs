@@ -35,7 +35,7 @@ pub(crate) struct Revisions<'a> {
 }
 
 impl Repositories {
-    /// Uses the network only if `may_fetch`, and only for commits that the clone lacks.
+    /// Uses the network only if `may_fetch`, and only for names or for commits that the clone lacks.
     pub(crate) async fn open(&self, case: &Case, may_fetch: bool) -> anyhow::Result<Revisions<'_>> {
         let path = match case.repo.strip_prefix("~/") {
             Some(rest) => self.home.join(rest),
@@ -68,34 +68,26 @@ impl Repositories {
 
     async fn fetched(&self, case: &Case, may_fetch: bool) -> anyhow::Result<CachedClone<'_>> {
         let clone = self.clones.open(&case.repo).await?;
-        let mut wanted = Vec::new();
-        for revision in case.base.iter().chain([&case.head]) {
-            ensure!(
-                ObjectId::parse(revision).is_some(),
-                "a remote repository needs full hashes, not `{revision}`"
-            );
-            if clone.repository().commit(revision).is_err() {
-                wanted.push(revision.clone());
-            }
+        let remote = Remote {
+            scope: case.repo.clone(),
+            url: case.repo.clone(),
+            headers: Vec::new(),
+            authorities: self.authorities.clone(),
+            timeout: self.fetch_timeout,
+        };
+        let mut wanted: Vec<_> = case.base.iter().chain([&case.head]).cloned().collect();
+        // A server can be asked for a full hash, but not for a short one or `main~2`.
+        if may_fetch && wanted.iter().any(|it| ObjectId::parse(it).is_none()) {
+            clone.mirror(&remote).await?;
+            wanted.retain(|revision| ObjectId::parse(revision).is_some());
         }
+        wanted.retain(|revision| clone.repository().commit(revision).is_err());
         if !wanted.is_empty() {
             ensure!(
                 may_fetch,
                 "its commits have left the clone cache. Run once without --replay"
             );
-            let (url, timeout) = (case.repo.clone(), self.fetch_timeout);
-            clone
-                .fetch(
-                    &Remote {
-                        scope: url.clone(),
-                        url,
-                        headers: Vec::new(),
-                        authorities: self.authorities.clone(),
-                        timeout,
-                    },
-                    &wanted,
-                )
-                .await?;
+            clone.fetch(&remote, &wanted).await?;
         }
         Ok(clone)
     }

@@ -88,11 +88,16 @@ fn replace(content: &[u8], old: &str, new: &str) -> Result<Vec<u8>, String> {
     // The model reads every line ending as `\n`.
     let first_end = memchr::memchr(b'\n', content);
     let crlf = first_end.is_some_and(|end| content[..end].ends_with(b"\r"));
-    let as_in_file = |text: &str| match crlf {
+    let ending = |text: &str, crlf: bool| match crlf {
         true => text.replace("\r\n", "\n").replace('\n', "\r\n"),
         false => text.to_owned(),
     };
-    let (old, new) = (as_in_file(old), as_in_file(new));
+    let converted = (ending(old, crlf), ending(new, crlf));
+    // In a file of mixed endings, these lines may not end as the first does.
+    let (old, new) = match memmem::find(content, converted.0.as_bytes()) {
+        Some(_) => converted,
+        None => (ending(old, !crlf), ending(new, !crlf)),
+    };
     let start = memmem::find(content, old.as_bytes()).ok_or("its `old` text is not in the file")?;
     if memmem::rfind(content, old.as_bytes()) != Some(start) {
         return Err("its `old` text occurs more than once".into());
@@ -107,7 +112,26 @@ fn replace(content: &[u8], old: &str, new: &str) -> Result<Vec<u8>, String> {
 
 #[cfg(test)]
 mod tests {
+    use proptest::prelude::*;
+    use proptest::test_runner::RngSeed;
+
     use super::replace;
+
+    proptest! {
+        #![proptest_config(ProptestConfig { rng_seed: RngSeed::Fixed(0), ..ProptestConfig::default() })]
+
+        #[test]
+        fn an_edit_changes_its_own_lines_and_nothing_else(
+            before in "([a-cé\t ]{0,4}\r?\n){0,4}",
+            after in "([a-cé\t ]{0,4}\r?\n){0,4}c?",
+            new in "[a-cé\n]{0,8}",
+            ending in "\r?\n",
+        ) {
+            let file = |middle: &str| format!("{before}{}{after}", middle.replace('\n', &ending));
+            let edited = replace(file("X\nY").as_bytes(), "X\nY", &new).unwrap();
+            prop_assert_eq!(edited, file(&new).into_bytes());
+        }
+    }
 
     #[test]
     fn line_endings_and_other_bytes_survive() {

@@ -12,6 +12,8 @@ pub struct Problem {
     /// Hostile text, for the model.
     pub(crate) details: String,
     pub(crate) fingerprint: Option<String>,
+    /// Where a finding is.
+    pub(crate) file: Option<String>,
     /// A leaked secret is mended by revoking it, which no patch does.
     pub(crate) is_secret: bool,
 }
@@ -22,6 +24,7 @@ impl Problem {
             title: one_line(title),
             details: clip(description, MAX_REPORT_BYTES),
             fingerprint: None,
+            file: None,
             is_secret: false,
         }
     }
@@ -53,6 +56,7 @@ impl Problem {
             title: one_line(&format!("{}: {}", finding.location(), finding.description)),
             details,
             fingerprint: Some(finding.fingerprint.clone()),
+            file: Some(finding.file.clone()),
             is_secret: finding.rule_id.as_deref() == Some(SECRET_RULE),
         }
     }

@@ -11,6 +11,7 @@ use crate::{Setback, reject};
 
 const CI: &str = ".github .gitlab .gitlab-ci* *.gitlab-ci.* .gitea .forgejo .circleci .travis.yml \
     Jenkinsfile* azure-pipelines* .azure-pipelines .buildkite .tekton .drone.* .woodpecker* .ci \
+    .semaphore .concourse codefresh.yml \
     bitbucket-pipelines.yml .zuul* zuul.d zuul.yaml .cirrus.* appveyor.yml .appveyor.yml \
     cloudbuild.* buildspec.* .packit.* .pre-commit-config.* .githooks .husky CODEOWNERS";
 const REVIEW: &str = ".playrunner.y*ml REVIEW.md AGENTS.md CLAUDE.md";
@@ -20,8 +21,13 @@ const TEST_SETUP: &str = "conftest.py sitecustomize.py pytest.ini .pytest.ini to
     jest.config.* vitest.config.* .mocharc* .rspec phpunit.xml*";
 /// Tests by another name.
 const TEST_SCRIPTS: &str = "test.* tests.* check.sh check.py run_tests.* run-tests.* runtests.*";
-/// A program, and the files that say what it runs.
-const TASK_RUNNERS: [(&str, &str); 5] = [
+/// A file that a judging command names is a test too, if one of these is a word of its path.
+const JUDGING_WORDS: &str =
+    "check checks ci lint repro reproduce selfcheck selftest smoke test tests validate verify";
+/// A program, and the files that say what it runs or would be run in its place.
+const TASK_RUNNERS: [(&str, &str); 7] = [
+    ("pytest", "pyproject.toml setup.cfg pytest.py"),
+    ("unittest", "unittest.py"),
     ("make", "makefile gnumakefile"),
     ("just", "justfile"),
     ("npm", "package.json"),
@@ -92,18 +98,38 @@ pub fn for_test(path: &str) -> Result<&str, Setback> {
     Ok(path)
 }
 
+fn words_of(text: &str) -> impl Iterator<Item = &str> {
+    text.split(|c: char| !c.is_alphanumeric())
+}
+
+/// The paths in `command` that are named as checks. Any other may be the program under test.
+fn scripts_in(command: &str) -> impl Iterator<Item = &str> {
+    let is_judging = |word: &str| {
+        JUDGING_WORDS
+            .split(' ')
+            .any(|it| it.eq_ignore_ascii_case(word))
+    };
+    let paths = command.split(|c: char| c.is_whitespace() || "'\"`;&|()<>=".contains(c));
+    paths
+        .map(|path| path.trim_start_matches("./"))
+        .filter(move |path| words_of(path).any(is_judging))
+}
+
 /// What a patch may edit, given the commands that will judge it.
 pub struct Guard {
     task_files: BTreeSet<&'static str>,
+    /// Paths of the scripts that do the judging.
+    scripts: BTreeSet<String>,
     /// What protected links at the root lead to, such as a checklist that is kept under docs/.
     linked: BTreeSet<String>,
 }
 
 impl Guard {
-    pub fn new<'a>(tree: &Tree, commands: impl Iterator<Item = &'a str>) -> Result<Self, Setback> {
-        let words: BTreeSet<_> = commands
-            .flat_map(|command| command.split(|c: char| !c.is_alphanumeric()))
-            .collect();
+    /// `faulty` is the file that the defect was found in, which is not taken for a script.
+    pub fn new(tree: &Tree, commands: &[&str], faulty: Option<&str>) -> Result<Self, Setback> {
+        let words: BTreeSet<_> = commands.iter().copied().flat_map(words_of).collect();
+        let scripts = commands.iter().copied().flat_map(scripts_in);
+        let scripts = scripts.filter(|path| Some(*path) != faulty);
         let used = TASK_RUNNERS.iter().filter(|(name, _)| words.contains(name));
         let mut linked = BTreeSet::new();
         for entry in tree.entries()? {
@@ -114,6 +140,7 @@ impl Guard {
         }
         Ok(Self {
             task_files: used.flat_map(|(_, files)| files.split(' ')).collect(),
+            scripts: scripts.map(str::to_owned).collect(),
             linked,
         })
     }
@@ -121,7 +148,8 @@ impl Guard {
     pub fn for_patch<'a>(&self, path: &'a str) -> Result<&'a str, Setback> {
         let path = ordinary(path)?;
         let name = file_name(path).to_lowercase();
-        if is_a_test(path) || self.task_files.contains(name.as_str()) {
+        if is_a_test(path) || self.task_files.contains(name.as_str()) || self.scripts.contains(path)
+        {
             return reject(format!(
                 "{path} is part of the tests, and a patch must pass them as they are"
             ));
@@ -135,12 +163,31 @@ impl Guard {
 
 #[cfg(test)]
 mod tests {
+    use proptest::prelude::*;
+    use proptest::test_runner::RngSeed;
+
     use super::*;
+
+    proptest! {
+        #![proptest_config(ProptestConfig { rng_seed: RngSeed::Fixed(0), ..ProptestConfig::default() })]
+
+        #[test]
+        fn an_allowed_path_stays_inside_and_out_of_git(path in r"(\.|\.\.|/|\\|~|\n|a|\.[gG]it(hub)?){0,7}") {
+            if let Ok(allowed) = ordinary(&path) {
+                for part in allowed.to_lowercase().split(['/', '\\']) {
+                    prop_assert!(!matches!(part, "" | "." | ".." | ".git" | ".github"));
+                }
+            }
+        }
+    }
 
     #[test]
     fn a_patch_may_edit_only_ordinary_source() {
         let guard = Guard {
             task_files: ["makefile"].into(),
+            scripts: scripts_in("sh ./bin/verify.sh&&python3 latest.py")
+                .map(Into::into)
+                .collect(),
             linked: ["docs/checks.md".into()].into(),
         };
         for path in ["src/app.py", "./latest.py", "github/api.go", "package.json"] {
@@ -168,6 +215,7 @@ mod tests {
             "tests/data.json",
             "src/app_test.go",
             "check.sh",
+            "bin/verify.sh",
             "Makefile",
             "docs/checks.md",
         ] {

@@ -130,6 +130,7 @@ pub fn clip(text: &str, limit: usize) -> String {
 #[cfg(test)]
 mod tests {
     use proptest::prelude::*;
+    use proptest::test_runner::RngSeed;
 
     use super::*;
 
@@ -179,6 +180,8 @@ mod tests {
     }
 
     proptest! {
+        #![proptest_config(ProptestConfig { rng_seed: RngSeed::Fixed(0), ..ProptestConfig::default() })]
+
         #[test]
         fn nothing_outside_a_code_span_is_active(text in "([@#!<\\[`\\\\/\r\n a1]|://){0,24}") {
             let rendered = prose(&text).replace("\\\\", "").replace("\\`", "").replace("\\[", "");

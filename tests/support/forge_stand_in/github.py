@@ -31,6 +31,8 @@ class GitHub(Forge):
     api_path, head_ref, pull_section, page_size = "/api/v3", "refs/pull/{}/head", "pull", 30
     # The public key of the one App, once a test has made it.
     app_key = None
+    # How many more GraphQL requests meet its own rate limit, which comes with status 200.
+    graphql_limited = 0
 
     @property
     def env(self):
@@ -69,7 +71,6 @@ class GitHub(Forge):
             "full_name": project.path,
             "default_branch": "main",
             "archived": project.archived,
-            "open_issues_count": sum(pull.state == "open" for pull in project.pulls.values()),
         }
 
     def pull(self, pull):
@@ -130,8 +131,21 @@ class GitHub(Forge):
 
     @route("GET", r"/orgs/([^/]+)/repos")
     def repositories(self, request, owner):
-        visible = [p for p in found(self.owned_by(owner)) if request.user or not p.private]
+        owned = found(owner not in USERS and self.owned_by(owner))
+        visible = [p for p in owned if request.user or not p.private]
         return self.page(request, [self.repository(project) for project in visible])
+
+    @route("GET", r"/users/([^/]+)/repos")
+    def public_repositories(self, request, owner):
+        public = [p for p in found(self.owned_by(owner)) if not p.private]
+        return self.page(request, [self.repository(project) for project in public])
+
+    @route("GET", "/user/repos")
+    def own_repositories(self, request):
+        self.user(request)
+        private = request.query.get("visibility") == "private"
+        listed = [p for p in self.projects.values() if p.private or not private]
+        return self.page(request, [self.repository(project) for project in listed])
 
     @route("GET", REPO)
     def one_repository(self, request, path):
@@ -246,6 +260,10 @@ class GitHub(Forge):
     def graphql(self, request):
         """Knows only the viewer, review threads and resolving one."""
         query, variables = request.json["query"], request.json.get("variables", {})
+        if self.graphql_limited:
+            self.graphql_limited -= 1
+            headers = {"x-ratelimit-remaining": 0, "x-ratelimit-reset": int(time.time())}
+            return Reply({"errors": [{"type": "RATE_LIMITED"}]}, 200, headers)
         if "viewer" in query:
             return {"data": {"viewer": {"login": request.user}}}
         if "mutation" in query:

@@ -226,6 +226,10 @@ class GitLab(Forge):
         fields = request.json
         if fields["state"] not in ("pending", "running", "success", "failed", "canceled"):
             raise Refusal(400, "state does not have a valid value")
+        project = self.find(request, path)
+        # Pull requests here are on no branch, as a fork's are.
+        if not ("ref" in fields or self.jobs(project, sha)):
+            raise Refusal(404, "404 References for commit Not Found")
         status = {"sha": sha, "name": fields["name"], "state": fields["state"]}
-        self.find(request, path).statuses.append(status)
+        project.statuses.append(status)
         return Reply(status, 201)

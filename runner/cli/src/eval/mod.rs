@@ -35,6 +35,12 @@ pub struct Args {
     /// The model, for every stage
     #[arg(long, value_name = "NAME")]
     model: Option<String>,
+    /// Run the checklist and reproductions in a sandbox
+    #[arg(long, overrides_with = "no_sandbox")]
+    sandbox: bool,
+    /// Start no sandbox (the default)
+    #[arg(long)]
+    no_sandbox: bool,
     /// Set a review's variable: KEY=VALUE or @FILE
     #[arg(short, long, value_name = "KEY=VALUE")]
     extra_var: Vec<String>,
@@ -209,6 +215,8 @@ impl Args {
         variables.set(&model::AGENT_FAMILY, self.provider.clone());
         variables.set(&model::MODEL, self.model.clone());
         variables.set(&review::TYPE, "commit");
+        let chosen = self.sandbox || self.no_sandbox;
+        variables.set(&review::USE_SANDBOX, chosen.then_some(self.sandbox));
         self.extra_var
             .iter()
             .try_for_each(|argument| variables.insert_argument(argument))?;

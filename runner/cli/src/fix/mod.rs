@@ -33,12 +33,28 @@ pub struct Args {
     /// Change the checkout's files with a proven patch
     #[arg(long, help_heading = "Outcome")]
     apply: bool,
-    /// Print the result as JSON
-    #[arg(long, help_heading = "Output")]
+    /// How to print the result
+    #[arg(
+        long,
+        value_enum,
+        ignore_case = true,
+        default_value = "text",
+        help_heading = "Output"
+    )]
+    format: Format,
+    /// The same as --format json
+    #[arg(long, conflicts_with = "format", help_heading = "Output")]
     json: bool,
     /// Show every stage on stderr
     #[arg(short, long, help_heading = "Output")]
     verbose: bool,
+}
+
+#[derive(Clone, Copy, clap::ValueEnum)]
+enum Format {
+    Text,
+    Json,
+    Markdown,
 }
 
 pub fn main(args: Args, environment: &Environment) -> anyhow::Result<ExitCode> {
@@ -59,12 +75,14 @@ pub fn main(args: Args, environment: &Environment) -> anyhow::Result<ExitCode> {
         let cancel = review::cancel_on_signal()?;
         Ok(live.during(fixing.run(variables, &cancel)).await)
     })?;
-    crate::print(if args.json {
-        let result = json!({"run_id": run.run_id, "errors": run.failures(), "fixes": outcomes});
-        serde_json::to_string_pretty(&result)? + "\n"
-    } else {
-        let texts: Vec<_> = outcomes.iter().map(Outcome::text).collect();
-        texts.join("\n")
+    let each = |show: fn(&Outcome) -> String| outcomes.iter().map(show).collect::<Vec<_>>();
+    crate::print(match if args.json { Format::Json } else { args.format } {
+        Format::Text => each(Outcome::text).join("\n"),
+        Format::Markdown => each(Outcome::markdown).join("\n"),
+        Format::Json => {
+            let result = json!({"run_id": run.run_id, "errors": run.failures(), "fixes": outcomes});
+            serde_json::to_string_pretty(&result)? + "\n"
+        }
     })?;
     anstream::eprint!("{}", review::text::complaints(&run, false));
     Ok(run.exit_code().into())

@@ -2,7 +2,7 @@
 
 use anyhow::{Context, bail, ensure};
 use playrunner_fix::Problem;
-use playrunner_forge::{Branch, Numbered, Repo};
+use playrunner_forge::{Branch, Numbered, Pull, Repo};
 use playrunner_git::cache::CachedClone;
 use playrunner_review::{Identity, Kind, Target};
 
@@ -20,11 +20,18 @@ pub enum Subject<'a> {
 
 pub struct Fetched<'a> {
     pub target: Target,
-    /// A bug report. Without one, a review says what is wrong.
-    pub report: Option<Problem>,
+    pub source: Source,
     /// Where a draft would go, or why there is no such place.
     pub destination: Result<Destination, &'static str>,
     _clone: Option<CachedClone<'a>>,
+}
+
+/// What says which defects there are.
+pub enum Source {
+    Review,
+    /// A review, less what maintainers have dismissed on this pull request.
+    Pull(Box<Pull>),
+    Report(Problem),
 }
 
 pub struct Destination {
@@ -65,23 +72,27 @@ impl<'a> Subject<'a> {
         match self {
             Self::Local => Ok(Fetched {
                 target: prepared.local_target()?,
-                report: None,
+                source: Source::Review,
                 destination: Err("--post needs a pull request, a branch on a forge, or --issue"),
                 _clone: None,
             }),
             Self::Pull(id) => {
                 let fetched = access.pull(id).await;
                 let (clone, pull, target) = fetched.with_context(|| id.pull_url())?;
-                let destination = pull.head_branch.map(|branch| Destination {
-                    repo: pull.id.repo.clone(),
-                    branch,
-                    about: format!("findings in pull request {}", pull.id.number),
-                });
+                let destination = match pull.head_branch.clone() {
+                    // Pushing it would run a stranger's code in CI, with this repository's secrets.
+                    None => Err("--post does not push code from a fork"),
+                    Some(_) if !pull.open => Err("--post needs a pull request that is open"),
+                    Some(branch) => Ok(Destination {
+                        repo: pull.id.repo.clone(),
+                        branch,
+                        about: format!("findings in pull request {}", pull.id.number),
+                    }),
+                };
                 Ok(Fetched {
                     target,
-                    report: None,
-                    // Pushing it would run a stranger's code in CI, with this repository's secrets.
-                    destination: destination.ok_or("--post does not push code from a fork"),
+                    source: Source::Pull(pull.into()),
+                    destination,
                     _clone: Some(clone),
                 })
             }
@@ -97,7 +108,7 @@ impl<'a> Subject<'a> {
                 let identity = pulls::identity(repo, &number.to_string());
                 let about = format!("the bug in issue {number}");
                 Ok(Fetched {
-                    report: Some(Problem::of_issue(&issue.title, &issue.description)),
+                    source: Source::Report(Problem::of_issue(&issue.title, &issue.description)),
                     ..whole_branch(access, repo, &branch, identity, about).await?
                 })
             }
@@ -124,7 +135,7 @@ async fn whole_branch<'c>(
     };
     Ok(Fetched {
         target: Target::new(identity, Kind::RemoteBranch, empty, tree.clone(), tree),
-        report: None,
+        source: Source::Review,
         destination: Ok(Destination {
             repo: repo.clone(),
             branch,

@@ -10,8 +10,8 @@ use playrunner_review::text::visible;
 use playrunner_review::{Engine, Progress, Report, Stage};
 
 use super::Fixing;
-use super::subject::{Destination, Subject};
-use crate::pulls::Access;
+use super::subject::{Destination, Source, Subject};
+use crate::pulls::{self, Access};
 use crate::review::{Caller, Prepared};
 use crate::settings::fix;
 use crate::settings::review::REPO_PATH;
@@ -115,21 +115,14 @@ impl Work<'_> {
             .transpose();
         let destination = destination.map_err(|why| anyhow!("{label}: {why}"))?;
 
-        let problems = match &fetched.report {
-            Some(problem) => vec![problem.clone()],
-            None => {
-                let report = reviewer.review(target.clone(), observer).await;
-                observer.notify(label, Progress::Done(&report));
-                let summary = &report.summary;
-                let problems =
-                    Problem::of_findings(&summary.findings, &self.fixer.options.severities);
-                let unknown = problems.is_empty() && !summary.is_complete();
-                reports.push(report);
-                ensure!(
-                    !unknown,
-                    "{label} was not fully reviewed, so it may need a fix"
-                );
-                problems
+        let problems = match fetched.source {
+            Source::Report(problem) => vec![problem],
+            Source::Review => {
+                self.problems(reviewer.review(target.clone(), observer).await, reports)?
+            }
+            Source::Pull(pull) => {
+                let report = pulls::review_one(&self.access, reviewer, observer, *pull, target);
+                self.problems(report.await.context(label.clone())?, reports)?
             }
         };
         let store = &reviewer.store;
@@ -151,6 +144,20 @@ impl Work<'_> {
             observer.notify(label, Progress::Note(outcome.text()));
         }
         Ok(outcome)
+    }
+
+    /// What `report` leaves to fix. The report joins `reports`.
+    fn problems(&self, report: Report, reports: &mut Vec<Report>) -> anyhow::Result<Vec<Problem>> {
+        let (label, summary) = (report.identity.label.clone(), &report.summary);
+        self.fixing.observer.notify(&label, Progress::Done(&report));
+        let problems = Problem::of_findings(&summary.findings, &self.fixer.options.severities);
+        let unknown = problems.is_empty() && !summary.is_complete();
+        reports.push(report);
+        ensure!(
+            !unknown,
+            "{label} was not fully reviewed, so it may need a fix"
+        );
+        Ok(problems)
     }
 
     async fn deliver(

@@ -21,7 +21,7 @@ pub(super) type Tips = BTreeMap<String, ObjectId>;
 
 pub struct Access<'a> {
     pub forges: Forges,
-    settings: &'a ForgeSettings,
+    pub(super) settings: &'a ForgeSettings,
     cache: CloneCache,
     fetches: Semaphore,
 }
@@ -97,7 +97,16 @@ impl<'a> Access<'a> {
         refs: &[String],
     ) -> anyhow::Result<Tips> {
         let _slot = self.fetches.acquire().await?;
-        let fetched = clone.fetch(&self.remote(repo).await?, refs).await;
+        let remote = self.remote(repo).await?;
+        let mut fetched = clone.fetch(&remote, refs).await;
+        if fetched.is_err() && !remote.headers.is_empty() {
+            // Git does not say whether the token has expired. Any API request renews one that has.
+            let _ = self.forges.client(repo)?.default_branch(repo).await;
+            let renewed = self.remote(repo).await?;
+            if renewed.headers != remote.headers {
+                fetched = clone.fetch(&renewed, refs).await;
+            }
+        }
         fetched.with_context(|| format!("cannot fetch {}", repo.url()))
     }
 
@@ -122,10 +131,7 @@ impl<'a> Access<'a> {
                 !pull.head.is_empty(),
                 "the forge no longer has this pull request's commits"
             );
-            found = ends(
-                &self.fetch(clone, &pull.id.repo, &refs_of(pull)).await?,
-                pull,
-            );
+            found = self.fetch_ends(clone, pull).await?;
         }
         let Some((base_tip, head)) = found else {
             bail!(
@@ -136,6 +142,23 @@ impl<'a> Access<'a> {
         };
         let (repository, pull) = (clone.repository().clone(), pull.clone());
         blocking(move || from_merge_base(&repository, &pull, base_tip, &head)).await
+    }
+
+    async fn fetch_ends(
+        &self,
+        clone: &CachedClone<'_>,
+        pull: &Pull,
+    ) -> anyhow::Result<Option<(ObjectId, ObjectId)>> {
+        let repo = &pull.id.repo;
+        match (self.fetch(clone, repo, &refs_of(pull)).await, &pull.base) {
+            // After it closes, its base branch may be deleted, and GitLab drops its own ref.
+            (Err(_), Some(base)) if !pull.open => {
+                let ids = [base.clone(), pull.head.clone()];
+                self.fetch(clone, repo, &ids).await?;
+                Ok(ObjectId::parse(base).zip(ObjectId::parse(&pull.head)))
+            }
+            (tips, _) => Ok(ends(&tips?, pull)),
+        }
     }
 
     pub(super) fn trim_cache(&self) {

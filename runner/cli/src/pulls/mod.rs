@@ -15,7 +15,7 @@ use std::sync::{Mutex, PoisonError};
 
 use futures::future::join_all;
 use futures::{FutureExt, StreamExt, stream};
-use playrunner_forge::{Branch, Numbered, Pause, Repo};
+use playrunner_forge::{Branch, Numbered, Pause, Pull, Repo};
 use playrunner_git::Git;
 use playrunner_review::{Identity, Kind, Observer, Progress, Report, Reviewer, Stage, Target};
 use tokio::sync::{Semaphore, SemaphorePermit};
@@ -35,14 +35,8 @@ pub async fn review_all(
     observer: &dyn Observer,
     done: &mut (dyn FnMut(Report) + Send),
 ) -> anyhow::Result<()> {
-    let batch = Batch {
-        access: Access::new(settings, git),
-        settings,
-        reviewer,
-        observer,
-        reviews: Semaphore::new(settings.reviews_at_once),
-        done: Mutex::new(done),
-    };
+    let access = Access::new(settings, git);
+    let batch = Batch::new(&access, reviewer, observer, done);
     if settings.post && settings.state_key.is_none() {
         let advice = "no long-lived credential can sign the summary comment, so every run reviews from the start. Set review_state_key";
         observer.notify("", Progress::Note(advice.into()));
@@ -62,9 +56,25 @@ pub async fn review_all(
     Ok(())
 }
 
+/// The review of one fetched pull request, with what its comments hold: an earlier review to
+/// reuse, and dismissals. Nothing is posted.
+pub async fn review_one(
+    access: &Access<'_>,
+    reviewer: &Reviewer,
+    observer: &dyn Observer,
+    pull: Pull,
+    target: &Target,
+) -> anyhow::Result<Report> {
+    let mut unused = drop;
+    let batch = Batch::new(access, reviewer, observer, &mut unused);
+    let forge = access.forges.client(&pull.id.repo)?;
+    let (mut pending, _) = batch.recall(&*forge, pull).await?;
+    batch.report_of(&mut pending, target).await
+}
+
 /// What the targets of one run share.
 struct Batch<'a> {
-    access: Access<'a>,
+    access: &'a Access<'a>,
     settings: &'a ForgeSettings,
     reviewer: &'a Reviewer,
     observer: &'a dyn Observer,
@@ -72,7 +82,23 @@ struct Batch<'a> {
     done: Mutex<&'a mut (dyn FnMut(Report) + Send)>,
 }
 
-impl Batch<'_> {
+impl<'a> Batch<'a> {
+    fn new(
+        access: &'a Access<'a>,
+        reviewer: &'a Reviewer,
+        observer: &'a dyn Observer,
+        done: &'a mut (dyn FnMut(Report) + Send),
+    ) -> Self {
+        Self {
+            access,
+            settings: access.settings,
+            reviewer,
+            observer,
+            reviews: Semaphore::new(access.settings.reviews_at_once),
+            done: Mutex::new(done),
+        }
+    }
+
     async fn review_everything(&self) {
         let repositories = self.gather().await;
         let branches = self

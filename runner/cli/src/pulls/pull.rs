@@ -39,7 +39,11 @@ impl Batch<'_> {
         None
     }
 
-    async fn choose(&self, forge: &dyn Forge, pull: Pull) -> anyhow::Result<Plan> {
+    pub(super) async fn recall(
+        &self,
+        forge: &dyn Forge,
+        pull: Pull,
+    ) -> anyhow::Result<(Pending, History)> {
         // A token that may read only the code still allows a review.
         let history =
             if_visible(History::read(forge, &pull.id, self.settings.state_key.as_ref()).await)?
@@ -50,6 +54,11 @@ impl Batch<'_> {
             state: history.state.clone(),
             pull,
         };
+        Ok((pending, history))
+    }
+
+    async fn choose(&self, forge: &dyn Forge, pull: Pull) -> anyhow::Result<Plan> {
+        let (pending, history) = self.recall(forge, pull).await?;
         if let Some(mut report) = self.restore(&pending) {
             if !self.settings.post {
                 return Ok(Plan::Settled(report.into()));
@@ -131,21 +140,13 @@ impl Batch<'_> {
             let range = format!("{}..{}", target.base.id().short(), target.head.id().short());
             self.observer
                 .notify(&identity.label, Progress::Finished(Stage::Fetch, range));
-            let mut report = match self.restore(&pending) {
-                Some(report) => report,
-                None => {
-                    let _turn = self.turn().await?;
-                    self.check_size(&target).await?;
-                    let target = Target {
-                        earlier: self.earlier(&pending, &target).await?,
-                        comments: std::mem::take(&mut pending.remarks),
-                        dismissed: pending.dismissed.clone(),
-                        ..target.clone()
-                    };
-                    self.reviewer.review(target, self.observer).await
-                }
-            };
+            let mut report = self.report_of(&mut pending, &target).await?;
             if self.settings.post {
+                // Runs that share this cache post in turn, so each sees the other's comments.
+                // One that cannot take the lock still posts.
+                let _alone = clone
+                    .hold(&format!("post-{}", pending.pull.id.number))
+                    .await;
                 target.dismissed = pending.dismissed;
                 report.posting = Some(self.post(forge, &pending.pull, &target, &report).await);
             }
@@ -155,6 +156,25 @@ impl Batch<'_> {
             Ok(report) => self.finish(report),
             Err(error) => self.fail(identity, error),
         }
+    }
+
+    pub(super) async fn report_of(
+        &self,
+        pending: &mut Pending,
+        target: &Target,
+    ) -> anyhow::Result<Report> {
+        if let Some(report) = self.restore(pending) {
+            return Ok(report);
+        }
+        let _turn = self.turn().await?;
+        self.check_size(target).await?;
+        let target = Target {
+            earlier: self.earlier(pending, target).await?,
+            comments: std::mem::take(&mut pending.remarks),
+            dismissed: pending.dismissed.clone(),
+            ..target.clone()
+        };
+        Ok(self.reviewer.review(target, self.observer).await)
     }
 
     async fn check_size(&self, target: &Target) -> anyhow::Result<()> {

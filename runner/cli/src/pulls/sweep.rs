@@ -144,10 +144,14 @@ impl Batch<'_> {
         let listed = match sweep {
             Sweep::No => Vec::new(),
             Sweep::Listed(pulls) => pulls,
-            Sweep::ToList => forge.open_pulls(&repo).await.unwrap_or_else(|error| {
-                self.fail(identity(&repo, "*"), error);
-                Vec::new()
-            }),
+            Sweep::ToList => {
+                let entries = forge.open_pulls(&repo).await;
+                let entries = entries.unwrap_or_else(|error| vec![Err(error)]).into_iter();
+                let fail = |error| self.fail(identity(&repo, "*"), error);
+                entries
+                    .filter_map(|entry| entry.map_err(fail).ok())
+                    .collect()
+            }
         };
         // Keyed, because a list that changes while it is paged repeats entries.
         let swept = listed

@@ -19,7 +19,8 @@ static IS_FIX: LazyLock<Regex> =
 static IS_COSMETIC: LazyLock<Regex> = LazyLock::new(|| {
     words(
         "typos?|spelling|grammar|wording|docs?|docstrings?|documentation|readme|changelog|comments?|lint(er|ing|s)?|\
-         clippy|flake8|mypy|typing|hints?|annotations?|codespell|build|warnings?|formatting|style|whitespace|indentation|tests?|ci|revert",
+         clippy|flake8|mypy|typing|hints?|annotations?|codespell|build|warnings?|formatting|style|whitespace|indentation|ci|revert|\
+         fix(e[sd])? (the |a )?(\\w+ )?tests?",
     )
 });
 

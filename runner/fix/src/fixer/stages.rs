@@ -111,7 +111,11 @@ impl Stages<'_> {
         let judges = checklist
             .chain(&self.base.reproductions)
             .chain([&plan.command]);
-        let guard = Guard::new(unpatched, judges.map(String::as_str))?;
+        let guard = Guard::new(
+            unpatched,
+            &judges.map(String::as_str).collect::<Vec<_>>(),
+            self.problem.file.as_deref(),
+        )?;
         let base = unpatched.clone();
         let tree = blocking(move || edit::apply(&base, &patch.edits, |path| guard.for_patch(path)))
             .await?;

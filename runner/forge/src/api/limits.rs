@@ -6,6 +6,7 @@ use std::time::Duration;
 use jiff::Timestamp;
 use reqwest::StatusCode;
 use reqwest::header::HeaderMap;
+use serde_json::Value;
 use tokio::sync::{self, Semaphore, SemaphorePermit, broadcast};
 use tokio::time::Instant;
 
@@ -70,14 +71,16 @@ impl Limits {
                 .unwrap_or_else(PoisonError::into_inner);
             match resume_at.saturating_duration_since(Instant::now()) {
                 Duration::ZERO => return Ok(turn),
-                wait if wait > LONGEST_WAIT => {
-                    return Err(Error::RateLimited {
-                        host: self.host.clone(),
-                        wait,
-                    });
-                }
+                wait if wait > LONGEST_WAIT => return Err(self.spent(wait)),
                 wait => tokio::time::sleep(wait).await,
             }
+        }
+    }
+
+    pub fn spent(&self, wait: Duration) -> Error {
+        Error::RateLimited {
+            host: self.host.clone(),
+            wait,
         }
     }
 
@@ -98,13 +101,22 @@ impl Limits {
     }
 }
 
+/// Whether a GraphQL answer reports a rate limit, which GitHub does with status 200.
+pub(super) fn in_graphql(body: &[u8]) -> bool {
+    let answer: Value = serde_json::from_slice(body).unwrap_or_default();
+    let mut errors = answer["errors"].as_array().into_iter().flatten();
+    errors.any(|error| matches!(error["type"].as_str(), Some("RATE_LIMITED" | "RATE_LIMIT")))
+}
+
 /// How long to wait, if this answer is a rate limit rather than a refusal.
 pub(super) fn requested_wait(
     status: StatusCode,
     headers: &HeaderMap,
     message: &str,
 ) -> Option<Duration> {
-    if !matches!(status.as_u16(), 403 | 429) {
+    // GitHub's words for too much new content, which it may give as a validation error.
+    let too_quick = message.contains("was submitted too quickly");
+    if !matches!((status.as_u16(), too_quick), (403 | 429, _) | (422, true)) {
         return None;
     }
     let number = |name: &str| headers.get(name)?.to_str().ok()?.trim().parse::<i64>().ok();
@@ -114,8 +126,9 @@ pub(super) fn requested_wait(
             number(&format!("{prefix}reset"))?.saturating_sub(Timestamp::now().as_second());
         Some(Duration::from_secs(seconds.max(0).unsigned_abs()))
     };
-    let is_limit =
-        status == StatusCode::TOO_MANY_REQUESTS || message.to_lowercase().contains("rate limit");
+    let is_limit = too_quick
+        || status == StatusCode::TOO_MANY_REQUESTS
+        || message.to_lowercase().contains("rate limit");
     playrunner_net::retry_after(headers)
         .or_else(|| until_reset("x-ratelimit-"))
         .or_else(|| until_reset("ratelimit-"))
@@ -178,6 +191,8 @@ mod tests {
             ),
             None
         );
+        assert_eq!(wait(422, &[], "was submitted too quickly"), Some(60));
+        assert_eq!(wait(422, &[], "Line could not be resolved"), None);
         assert_eq!(wait(404, &[("retry-after", "7")], ""), None);
     }
 

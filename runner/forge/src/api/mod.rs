@@ -112,7 +112,11 @@ impl Connection {
                 Ok((status, answer)) => {
                     let message = message(status, &answer.body, token);
                     let wait = limits::requested_wait(status, &answer.headers, &message);
-                    if let Some(wait) = wait.filter(|_| rate_limits < MAX_RATE_LIMITS) {
+                    if let Some(wait) = wait {
+                        // Not reported by its status, which callers would take for a refusal.
+                        if rate_limits == MAX_RATE_LIMITS {
+                            return Err(self.limits.spent(wait));
+                        }
                         rate_limits += 1;
                         self.limits.pause(wait.max(backoff(rate_limits)));
                         continue;
@@ -122,7 +126,9 @@ impl Connection {
                         status: status.as_u16(),
                         message,
                     };
-                    (error, status.is_server_error() && request.repeatable)
+                    // GitLab answers 409 while another status of the same commit is being set.
+                    let brief = status.is_server_error() || status == StatusCode::CONFLICT;
+                    (error, brief && request.repeatable)
                 }
                 Err(failure) => failure,
             };
@@ -176,8 +182,13 @@ impl Connection {
             }
         }
         let headers = std::mem::take(response.headers_mut());
+        let limited = request.url.path().ends_with("/graphql") && limits::in_graphql(&body);
         Ok((
-            response.status(),
+            if limited {
+                StatusCode::TOO_MANY_REQUESTS
+            } else {
+                response.status()
+            },
             Answer {
                 request: request.name(),
                 headers,

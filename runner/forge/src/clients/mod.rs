@@ -27,7 +27,8 @@ pub trait Forge: Send + Sync {
 
     /// The repositories that are not archived. Those without open pull requests may be left out.
     async fn repositories(&self, organisation: &Organisation) -> Result<Vec<Listed>>;
-    async fn open_pulls(&self, repo: &Repo) -> Result<Vec<Pull>>;
+    /// An entry that cannot be read is an error of its own.
+    async fn open_pulls(&self, repo: &Repo) -> Result<Vec<Result<Pull>>>;
     async fn default_branch(&self, repo: &Repo) -> Result<String>;
     async fn issue(&self, id: &Numbered) -> Result<Issue>;
     async fn pull(&self, id: &Numbered) -> Result<Pull>;

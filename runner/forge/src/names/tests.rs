@@ -1,4 +1,5 @@
 use proptest::prelude::*;
+use proptest::test_runner::RngSeed;
 
 use super::*;
 use crate::{Credential, Host};
@@ -186,6 +187,28 @@ fn branches_issues_and_organisations_are_read() {
 }
 
 proptest! {
+    #![proptest_config(ProptestConfig { rng_seed: RngSeed::Fixed(0), ..ProptestConfig::default() })]
+
+    #[test]
+    fn every_form_names_the_same_pull_request(
+        owner in "[a-z][a-z0-9_.-]{0,6}|pulls?|tree",
+        name in "[a-zA-Z0-9][a-z0-9_-]{0,6}|pulls?|merge_requests",
+        number in 1..u64::MAX,
+        kind in prop::sample::select(&Kind::ALL[..]),
+        tail in "(/|/files|#note_1|\\?w=1| and more|\r)?",
+    ) {
+        let hosts = hosts(&[(kind, "http://git.test:3000/forge")]);
+        let pull = hosts.pull(&format!("{}:{owner}/{name}/{number}", kind.name())).unwrap();
+        prop_assert_eq!((pull.repo.path(), pull.number), (&*format!("{owner}/{name}"), number));
+        prop_assert_eq!(&hosts.pull(&(pull.pull_url() + &tail)).unwrap(), &pull);
+        let short = match kind {
+            Kind::GitHub => format!("{owner}/{name}#{number}"),
+            Kind::GitLab => format!("{owner}/{name}!{number}"),
+            Kind::Gitea => format!("gitea:{owner}/{name}#{number}"),
+        };
+        prop_assert_eq!(hosts.pull(&short).unwrap(), pull);
+    }
+
     #[test]
     fn no_name_panics_or_leaves_its_directory(text in "(https://|gitlab:|gitea:h:)?([a-zé.@#!:%/]|/pull/|/-/tree/|\\.\\./|1){0,12}") {
         let hosts = hosts(&[]);

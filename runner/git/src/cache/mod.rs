@@ -137,6 +137,20 @@ impl CachedClone<'_> {
         &self.repository
     }
 
+    /// Waits until no other process or task holds `name` for this clone, and holds it until the
+    /// file is dropped.
+    pub async fn hold(&self, name: &str) -> io::Result<File> {
+        let path = self.directory.join(format!("{name}.lock"));
+        lock(&path, std::fs::File::try_lock).await
+    }
+
+    /// Fetches every branch and tag under its own name.
+    pub async fn mirror(&self, remote: &Remote) -> Result<()> {
+        let _fetching = lock(&self.directory.join(FETCH_LOCK), std::fs::File::try_lock).await?;
+        let refspecs = ["heads", "tags"].map(|kind| format!("+refs/{kind}/*:refs/{kind}/*"));
+        self.transfer(remote, refspecs).await
+    }
+
     /// Fetches `refs`, which are full names, in one transfer, and says what each points to.
     pub async fn fetch(
         &self,
@@ -149,29 +163,8 @@ impl CachedClone<'_> {
             .map(|name| (format!("{NAMESPACE}{}", &sha256_hex(name)[..32]), name))
             .collect();
         let _fetching = lock(&self.directory.join(FETCH_LOCK), std::fs::File::try_lock).await?;
-        self.remove_leftovers()?;
-
-        let mut command = self.repository.command();
-        // Tidying up is not left to a process that would outlive the run.
-        command.args([
-            "-c",
-            "gc.autoDetach=false",
-            "-c",
-            "maintenance.autoDetach=false",
-        ]);
-        // One pack is far cheaper to write than a file for each object.
-        command.args(["-c", "fetch.unpackLimit=1"]);
-        command.args([
-            "fetch",
-            "--quiet",
-            "--no-tags",
-            "--no-write-fetch-head",
-            "--no-recurse-submodules",
-        ]);
         let refspecs = local.iter().map(|(local, name)| format!("+{name}:{local}"));
-        let transferred = remote.transfer("fetch", command, refspecs).await;
-        self.record_size()?;
-        transferred?;
+        self.transfer(remote, refspecs.collect::<Vec<_>>()).await?;
 
         let mut command = self.repository.command();
         command.args([
@@ -189,10 +182,46 @@ impl CachedClone<'_> {
             .collect())
     }
 
+    /// The caller holds `fetch.lock`.
+    async fn transfer(
+        &self,
+        remote: &Remote,
+        refspecs: impl IntoIterator<Item = String>,
+    ) -> Result<()> {
+        self.remove_leftovers()?;
+        let mut command = self.repository.command();
+        // Tidying up is not left to a process that would outlive the run.
+        command.args([
+            "-c",
+            "gc.autoDetach=false",
+            "-c",
+            "maintenance.autoDetach=false",
+        ]);
+        // One pack is far cheaper to write than a file for each object.
+        command.args(["-c", "fetch.unpackLimit=1"]);
+        command.args([
+            "fetch",
+            "--quiet",
+            "--no-tags",
+            "--no-write-fetch-head",
+            "--no-recurse-submodules",
+        ]);
+        let transferred = remote.transfer("fetch", command, refspecs).await;
+        self.record_size()?;
+        transferred
+    }
+
     /// A fetch that was killed leaves locks that would stop every later one, and half a pack.
     fn remove_leftovers(&self) -> io::Result<()> {
         let bare = self.directory.join(BARE);
-        for place in ["", NAMESPACE, "objects", "objects/pack"] {
+        for place in [
+            "",
+            NAMESPACE,
+            "refs/heads",
+            "refs/tags",
+            "objects",
+            "objects/pack",
+        ] {
             for entry in fs_err::read_dir(bare.join(place)).into_iter().flatten() {
                 let entry = entry?;
                 let name = entry.file_name().to_string_lossy().into_owned();

@@ -216,7 +216,8 @@ impl Post<'_, '_> {
         Ok(outcome?)
     }
 
-    /// Marks fixed findings, reopens those that came back, and records whose thread is whose.
+    /// Marks fixed and refuted findings, reopens those that came back, and records whose thread
+    /// is whose.
     async fn mark_threads(&mut self, state: &mut State) -> anyhow::Result<()> {
         let mut edits = Vec::new();
         for finding in self.summary.standing() {
@@ -242,6 +243,11 @@ impl Post<'_, '_> {
             state.threads.remove(&fixed.finding.fingerprint);
             if let Some((thread, false)) = self.history.thread(&fixed.finding.fingerprint) {
                 edits.push((thread, wording::fixed_thread(fixed), true));
+            }
+        }
+        for finding in self.summary.findings.iter().filter(|it| it.is_refuted()) {
+            if let Some((thread, false)) = self.history.thread(&finding.fingerprint) {
+                edits.push((thread, wording::refuted_thread(finding), true));
             }
         }
         for (thread, body, resolved) in edits {

@@ -70,13 +70,21 @@ pub fn open_thread(finding: &Finding, place: Option<(Kind, &Position)>) -> Strin
 }
 
 pub fn fixed_thread(Fixed { finding, commit }: &Fixed) -> String {
+    closed_thread(finding, format!("**Fixed** in `{commit}`."))
+}
+
+pub fn refuted_thread(finding: &Finding) -> String {
+    closed_thread(finding, "**Refuted** on a second look.".to_owned())
+}
+
+fn closed_thread(finding: &Finding, why: String) -> String {
     paragraphs([
         OfFinding {
             fingerprint: &finding.fingerprint,
             fixed: true,
         }
         .line(),
-        format!("**Fixed** in `{commit}`."),
+        why,
         folded(
             &format!("The {:?} finding", finding.severity),
             prose(&clip(&finding.description, FIELD)),
@@ -289,4 +297,62 @@ fn paragraphs<const N: usize>(parts: [String; N]) -> String {
         .filter(|part| !part.is_empty())
         .collect::<Vec<_>>()
         .join("\n\n")
+}
+
+#[cfg(test)]
+mod tests {
+    use playrunner_forge::{Hosts, MAX_COMMENT, seal};
+    use playrunner_review::Identity;
+    use proptest::prelude::*;
+    use proptest::test_runner::RngSeed;
+
+    use super::*;
+    use crate::pulls::state::text_digest;
+
+    const HOSTILE: &str =
+        "(<!-- playrunner:(state|fixed) a.b -->|```|/merge|\r|\n| |é|<|[a-z]{9}){0,12}";
+
+    proptest! {
+        #![proptest_config(ProptestConfig { cases: 24, rng_seed: RngSeed::Fixed(0), ..ProptestConfig::default() })]
+
+        #[test]
+        fn comments_fit_and_give_back_their_state(
+            texts in prop::collection::vec((HOSTILE, 1..200usize), 0..12),
+            altered: prop::sample::Index,
+        ) {
+            let finding = |(number, (text, times)): (usize, &(String, usize))| Finding {
+                fingerprint: format!("{number:016x}"),
+                file: text.clone(),
+                description: text.repeat(*times),
+                evidence: text.repeat(*times),
+                fix: text.repeat(*times),
+                replacement: text.clone(),
+                ..Finding::default()
+            };
+            let findings: Vec<_> = texts.iter().enumerate().map(finding).collect();
+            for finding in &findings {
+                let body = open_thread(finding, None);
+                let read = OfFinding::read(&body).unwrap();
+                prop_assert!(body.len() <= MAX_COMMENT && !body.contains("\n/merge"));
+                prop_assert_eq!((read.fingerprint, read.fixed), (&*finding.fingerprint, false));
+            }
+
+            let (key, id) = (seal::Key::derive("key"), Hosts::default().pull("a/b#1").unwrap());
+            let state = State { findings: findings.clone(), complete: true, ..State::default() };
+            let sealed = state.clone().seal(&key, &id).unwrap();
+            let review = Summary { findings, ..Summary::begin(&Identity::default()) };
+            let text = summary(&review, &state, &BTreeMap::new(), MAX_COMMENT / 2);
+            prop_assert!(text.len() <= MAX_COMMENT / 2 && marker::split_state(&text).1.is_none());
+
+            // As a forge may store it.
+            let stored = marker::join_state(&text, Some(&sealed)).replace('\n', "\r\n") + "\r\n";
+            let (shown, hidden) = marker::split_state(&stored);
+            prop_assert_eq!(text_digest(shown), text_digest(&text));
+            prop_assert_eq!(State::open(&key, &id, hidden.unwrap()).unwrap().findings, state.findings);
+
+            let mut forged = sealed.into_bytes();
+            *altered.get_mut(&mut forged) ^= 1;
+            prop_assert!(State::open(&key, &id, &String::from_utf8(forged).unwrap()).is_none());
+        }
+    }
 }

@@ -1,5 +1,6 @@
 //! What to review on a forge, how to reach it, and whether to post.
 
+mod hint;
 mod hosts;
 mod selection;
 
@@ -37,7 +38,7 @@ super::variables! {
     /// A sweep leaves out pull requests with no activity for this many days.
     MAX_AGE_DAYS: Option<f64> = "review_max_age_days";
     /// A pull request that changes more files fails unreviewed, before it can spend the budget.
-    MAX_FILES: u64 = "review_max_changed_files", default "3000";
+    MAX_FILES: u64 = "review_max_changed_files", default "10000";
     /// The same for lines, added and removed together.
     MAX_LINES: u64 = "review_max_changed_lines", default "200000";
     /// Post a summary, inline comments and a commit status to each pull request.
@@ -104,7 +105,7 @@ impl ForgeSettings {
         }
         let pulls = names
             .iter()
-            .map(|name| hosts.pull(name))
+            .map(|name| hint::pull(&hosts, name))
             .collect::<Result<_, _>>()?;
         let organisations = variables
             .get(&ORGS)?

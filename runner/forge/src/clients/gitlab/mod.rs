@@ -161,9 +161,12 @@ impl Forge for GitLab {
         Ok(projects.into_values().collect())
     }
 
-    async fn open_pulls(&self, repo: &Repo) -> Result<Vec<Pull>> {
+    async fn open_pulls(&self, repo: &Repo) -> Result<Vec<Result<Pull>>> {
         let items: Vec<wire::Item> = self.api.list(&format!("{}/{OPEN}", root(repo))).await?;
-        Ok(items.into_iter().map(|item| item.into_pull(repo)).collect())
+        Ok(items
+            .into_iter()
+            .map(|item| Ok(item.into_pull(repo)))
+            .collect())
     }
 
     async fn default_branch(&self, repo: &Repo) -> Result<String> {
@@ -277,12 +280,16 @@ impl Forge for GitLab {
             Outcome::Success => "success",
             Outcome::Failure | Outcome::Error => "failed",
         };
-        let body = json!({"state": state, "name": status.name, "description": status.description, "target_url": status.url});
+        let mut body = json!({"state": state, "name": status.name, "description": status.description, "target_url": status.url});
         let path = format!("{}/statuses/{}", root(&pull.id.repo), pull.head);
-        self.api
-            .set::<IgnoredAny>(Method::POST, &path, &body)
-            .await
-            .map(drop)
+        let mut set = self.api.set::<IgnoredAny>(Method::POST, &path, &body).await;
+        // A fork's commit may have no branch or pipeline here, and then needs a ref. Naming one
+        // from the start would open a second pipeline beside the commit's own.
+        if matches!(set, Err(Error::Status { status: 404, .. })) {
+            body["ref"] = pull.id.head_ref().into();
+            set = self.api.set(Method::POST, &path, &body).await;
+        }
+        set.map(drop)
     }
 
     async fn open_draft(&self, repo: &Repo, draft: &Draft<'_>) -> Result<String> {

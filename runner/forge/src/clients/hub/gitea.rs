@@ -34,7 +34,8 @@ pub async fn in_writing_team(api: &Api, repo: &Repo, user: &User) -> Result<bool
     Ok(false)
 }
 
-pub async fn threads(api: &Api, id: &Numbered) -> Result<Vec<Thread>> {
+/// The comments of the submitted reviews, or of the `pending` ones.
+async fn remarks(api: &Api, id: &Numbered, pending: bool) -> Result<Vec<Thread>> {
     #[derive(Deserialize)]
     struct Review {
         id: u64,
@@ -43,23 +44,31 @@ pub async fn threads(api: &Api, id: &Numbered) -> Result<Vec<Thread>> {
     }
     let path = format!("{}/reviews", pull_path(id));
     let reviews: Vec<Review> = api.list(&path).await?;
-    let paths: Vec<String> = reviews
-        .iter()
-        .filter(|review| {
-            review.comments_count != Some(0) && review.state.as_deref() != Some("PENDING")
-        })
+    let paths: Vec<String> = reviews.iter()
+        .filter(|review| review.comments_count != Some(0))
+        .filter(|review| (review.state.as_deref() == Some("PENDING")) == pending)
         .map(|review| format!("{path}/{}/comments", review.id))
         .collect();
     let remarks = try_join_all(paths.iter().map(|path| api.list::<wire::Remark>(path))).await?;
     Ok(remarks.into_iter().flatten().map(Into::into).collect())
 }
 
+pub async fn threads(api: &Api, id: &Numbered) -> Result<Vec<Thread>> {
+    remarks(api, id, false).await
+}
+
 pub async fn start_threads(api: &Api, pull: &Pull, threads: &[NewThread]) -> Result<()> {
+    // A request that broke off leaves its comments pending, and this one will publish them.
+    let pending = remarks(api, &pull.id, true).await?;
     let comments: Vec<_> = threads
         .iter()
+        .filter(|new| !pending.iter().any(|old| old.comment.body == new.body))
         .map(|NewThread { position, body }| json!({"path": position.path, "new_position": position.line, "body": body}))
         .collect();
-    let body = json!({"event": "COMMENT", "commit_id": pull.head, "comments": comments});
+    let mut body = json!({"event": "COMMENT", "commit_id": pull.head, "comments": comments});
+    if comments.is_empty() {
+        body["body"] = "Comments on this change.".into();
+    }
     api.create::<IgnoredAny>(&format!("{}/reviews", pull_path(&pull.id)), &body)
         .await
         .map(drop)

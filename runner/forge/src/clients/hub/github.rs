@@ -55,19 +55,23 @@ pub async fn installed_repositories(api: &Api, owner: &str) -> Result<Vec<wire::
         .list_within("/installation/repositories", |page: Page| page.repositories)
         .await?;
     let listed = all.len();
-    all.retain(|repository| {
-        repository
-            .full_name
-            .split('/')
-            .next()
-            .is_some_and(|name| name.eq_ignore_ascii_case(owner))
-    });
+    all.retain(|repository| repository.belongs_to(owner));
     if all.is_empty() && listed > 0 {
         return Err(crate::Error::Credential(format!(
             "the GitHub App's installation is not the one on {owner}"
         )));
     }
     Ok(all)
+}
+
+/// Those of a user that the token can see. The user's own listing has only the public ones.
+pub async fn private_repositories(api: &Api, owner: &str) -> Result<Vec<wire::Repository>> {
+    let path = "/user/repos?visibility=private&affiliation=owner,collaborator";
+    match if_visible(api.list::<wire::Repository>(path).await)? {
+        Some(all) => Ok(all.into_iter().filter(|it| it.belongs_to(owner)).collect()),
+        // An installation's token has no user.
+        None => Ok(if_visible(installed_repositories(api, owner).await)?.unwrap_or_default()),
+    }
 }
 
 pub async fn failed_runs(api: &Api, commit: &str) -> Result<Vec<FailedCheck>> {

@@ -14,8 +14,8 @@ use super::{Forge, segment};
 use crate::api::Api;
 use crate::error::if_visible;
 use crate::{
-    Comment, Credential, Discussion, Draft, FailedCheck, GitAccess, Issue, Kind, Listed, NewThread,
-    Numbered, Organisation, Outcome, Pull, Repo, Result, Status, Thread, User,
+    Comment, Credential, Discussion, Draft, Error, FailedCheck, GitAccess, Issue, Kind, Listed,
+    NewThread, Numbered, Organisation, Outcome, Pull, Repo, Result, Status, Thread, User,
 };
 
 pub struct Hub {
@@ -59,8 +59,13 @@ impl Hub {
             return github::installed_repositories(&self.api, owner).await;
         }
         match self.api.list(&format!("/orgs/{owner}/repos")).await {
-            Err(error @ crate::Error::Status { status: 404, .. }) => {
-                if_visible(self.api.list(&format!("/users/{owner}/repos")).await)?.ok_or(error)
+            Err(error @ Error::Status { status: 404, .. }) => {
+                let listed = self.api.list(&format!("/users/{owner}/repos")).await;
+                let mut all: Vec<_> = if_visible(listed)?.ok_or(error)?;
+                if self.is_github() && self.api.has_token().await? {
+                    all.extend(github::private_repositories(&self.api, owner).await?);
+                }
+                Ok(all)
             }
             other => other,
         }
@@ -112,7 +117,6 @@ impl Forge for Hub {
         let may_have_pulls = |repository: &wire::Repository| {
             !(repository.archived || repository.disabled || repository.mirror || repository.empty)
                 && repository.has_pull_requests != Some(false)
-                && !(self.is_github() && repository.open_issues_count == Some(0))
         };
         let repositories = self.owned_repositories(organisation.path()).await?;
         Ok(repositories
@@ -123,12 +127,16 @@ impl Forge for Hub {
             .collect())
     }
 
-    async fn open_pulls(&self, repo: &Repo) -> Result<Vec<Pull>> {
-        let pulls: Vec<wire::PullRequest> = self
-            .api
-            .list(&format!("{}/pulls?state=open", root(repo)))
-            .await?;
-        Ok(pulls.into_iter().map(|pull| pull.into_pull(repo)).collect())
+    async fn open_pulls(&self, repo: &Repo) -> Result<Vec<Result<Pull>>> {
+        let path = format!("{}/pulls?state=open", root(repo));
+        let read = |entry: Value| match serde_json::from_value::<wire::PullRequest>(entry) {
+            Ok(pull) => Ok(pull.into_pull(repo)),
+            Err(error) => Err(Error::Answer {
+                request: format!("GET {path}"),
+                cause: format!("one of the pull requests: {error}"),
+            }),
+        };
+        Ok(self.api.list(&path).await?.into_iter().map(read).collect())
     }
 
     async fn default_branch(&self, repo: &Repo) -> Result<String> {

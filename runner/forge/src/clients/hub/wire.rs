@@ -29,8 +29,12 @@ pub struct Repository {
     pub has_pull_requests: Option<bool>,
     pub mirror: bool,
     pub empty: bool,
-    /// GitHub's, which counts pull requests too.
-    pub open_issues_count: Option<u64>,
+}
+
+impl Repository {
+    pub fn belongs_to(&self, owner: &str) -> bool {
+        (self.full_name.split_once('/')).is_some_and(|(name, _)| name.eq_ignore_ascii_case(owner))
+    }
 }
 
 #[derive(Default, Deserialize)]

@@ -1,0 +1,45 @@
+//! A target that is not a pull request is usually meant for one of the flags.
+
+use std::path::Path;
+
+use anyhow::anyhow;
+use playrunner_forge::{Hosts, Numbered};
+
+/// The pull request that `name` names, or an error that says which flag takes such a name.
+pub fn pull(hosts: &Hosts, name: &str) -> anyhow::Result<Numbered> {
+    hosts.pull(name).map_err(|error| match hint(hosts, name) {
+        Some(hint) => anyhow!("{error}. {hint}"),
+        None => error.into(),
+    })
+}
+
+fn hint(hosts: &Hosts, name: &str) -> Option<&'static str> {
+    let is_url = name.contains(':');
+    let is_hash = name.len() >= 7 && name.bytes().all(|byte| byte.is_ascii_hexdigit());
+    Some(if Path::new(name).is_file() {
+        "A review takes changes, not files: stage this one and use --staged, or use --branch . for the whole tree"
+    } else if Path::new(name).is_dir()
+        || name.starts_with(['/', '~'])
+        || name.starts_with("./")
+        || name.starts_with("../")
+    {
+        "For a local repository, use --repo PATH for its last commit, or --branch PATH for its whole tree"
+    } else if hosts.branch(name).is_ok() {
+        "For a remote branch, use --branch"
+    } else if hosts.issue(name).is_ok() {
+        "For a bug report, use `playrunner fix --issue`"
+    } else if is_url {
+        hosts.organisation(name).ok()?;
+        "For every open pull request of an organisation, use --org"
+    } else if is_hash
+        || name.starts_with("HEAD")
+        || name.contains("..")
+        || name.contains(['~', '^'])
+    {
+        "For a commit or a range, use --sha"
+    } else if name.contains(['#', '!']) || name.parse::<u64>().is_ok() {
+        return None;
+    } else {
+        "For a local branch, use --base BRANCH for what the current one adds to it, or --branch BRANCH for its whole tree"
+    })
+}
