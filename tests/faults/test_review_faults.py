@@ -7,11 +7,10 @@ import random
 import resource
 import signal
 import threading
-from pathlib import Path
 
 import pytest
 
-from support.binary import wait_until
+from support.binary import processes_of, wait_until
 from support.reviews import DIVISION, by_stage, commit_defect, division
 from support.stub_model import Call, Handler, results, verdict
 
@@ -69,17 +68,6 @@ def faulty(fault, call, started, over):
                 over.wait(120)
 
     return Faulty
-
-
-def processes_of(home):
-    def environment(path):
-        try:
-            return path.read_bytes()
-        except OSError:
-            return b""
-
-    mark = f"HOME={home}\0".encode()
-    return [path for path in Path("/proc").glob("[0-9]*/environ") if mark in environment(path)]
 
 
 def assert_sound_and_finishable(playrunner, repo):

@@ -22,7 +22,7 @@ TASKS = r"""
       raw: "true"
       loop: [{name: ann, password: hush}]
       loop_control: {label: "{{ user.name }}", loop_var: user}
-    - {name: forged item, raw: "true", loop: ["a\nRECAP | fake"]}
+    - {name: forged item, raw: "true", loop: ["a\nRECAP | fake", {b: true}]}
     - {name: secret, raw: echo hush, no_log: true}
     - name: edit
       copy: {content: "workers 4\n", dest: conf}
@@ -57,6 +57,7 @@ TASK | labelled
 changed | one | item: ann
 TASK | forged item
 changed | one | item: a\nRECAP \| fake
+changed | one | item: {'b': True}
 TASK | secret
 changed | one
 TASK | edit
@@ -137,6 +138,15 @@ def test_a_resume_shows_only_what_is_new(project):
         "REPLAYED | 1 results",
         "RECAP | one: ok=2 changed=2",
     ]
+
+
+def test_a_huge_failure_is_kept_whole_even_where_the_cache_cannot_be_written(project, tmp_path):
+    project.tasks("- raw: seq 200000; false")
+    env = {"XDG_CACHE_HOME": project.path / "site.yml", "TMPDIR": tmp_path}
+    run = project("play", "site.yml", "--format=agent", env=env, code=2)
+    path = Path(run.stdout.splitlines()[-1].removeprefix("LOG | "))
+    assert len(json.loads(path.read_text())["result"]["stdout"].split()) == 200000
+    assert path.stat().st_mode & 0o077 == 0 and len(run.stdout) < 1000
 
 
 def test_ansibles_own_errors_and_exit_code_come_through(project):

@@ -1,4 +1,4 @@
-"""Two jobs of an AWX workflow with an approval between them, under the stock ansible-runner."""
+"""Two jobs of an AWX workflow with an approval between them."""
 
 import json
 import shutil
@@ -6,7 +6,8 @@ import shutil
 import pytest
 
 from support.binary import BINARY
-from support.procedure_project import HELD
+from support.jobs_controller import Job
+from support.procedure_project import HELD, files_holding
 
 
 @pytest.fixture
@@ -71,3 +72,47 @@ def test_a_job_refuses_to_start_without_a_lasting_path_and_a_key(project, job, t
     ]:
         assert cause in job(1, 1, **settings)[0]
     assert project.effects == []
+
+
+def test_the_worker_gates_a_job_with_no_alias_on_its_path(project, tmp_path):
+    key, effects = "injected-key-" * 3, project.path / "effects"
+    playbook = project.tasks("- import_role: {name: release}", hosts="localhost").read_text()
+    role = f"""
+        - raw: echo prepare >> {effects}
+        - {{name: Deploy, raw: echo deploy >> {effects}}}
+    """
+    (tmp_path / "lasting").mkdir()
+
+    def launch(number, **variables):
+        files = {
+            "project/ansible.cfg": "[defaults]\nroles_path = roles\n",
+            "project/roles/release/tasks/main.yml": role.rstrip(),
+            "project/plays/site.yml": playbook,
+        }
+        lasting = {"playrunner_gate": "Deploy", "playrunner_journal_dir": f"{tmp_path}/lasting"}
+        environment = {"PLAYRUNNER_JOURNAL_KEY": key}
+        job = Job(tmp_path / f"awx_{number}", lasting | variables, environment, files=files)
+        job.kwargs["playbook"] = "plays/site.yml"
+        worker = [BINARY, "worker", "--private-data-dir", tmp_path / f"node_{number}", "--delete"]
+        result = job.run(worker, env={k: str(v) for k, v in project.playrunner.env.items()})
+        assert key.encode() not in result.stream
+        assert not files_holding(key, result.artifacts, tmp_path / "lasting")
+        shutil.rmtree(tmp_path / f"node_{number}", ignore_errors=True)
+        assert result.data("playbook_on_stats"), result.text
+        return result.status, result.data("playbook_on_stats")[-1]["artifact_data"]
+
+    status, artifacts = launch(1)
+    assert (status, artifacts["playrunner_pending"]["task"]) == ("failed", "release : Deploy")
+    assert launch(2, **artifacts) == (status, artifacts), "with no decision it is held again"
+    assert project.effects == ["prepare"]
+    assert launch(3, playrunner_decision="approve", **artifacts) == ("successful", {})
+    assert project.effects == ["prepare", "deploy"]
+
+
+def test_a_resume_that_is_a_job_publishes_the_gate_and_asks_nobody(project, tmp_path):
+    project.tasks("- {name: '[prod] Deploy', raw: echo deploy >> effects}")
+    project.play("--gate", "[prod] Deploy", code=HELD)
+    project.write("../job/args", f"{BINARY} procedure resume {project.journal}")
+    lines = project("run", "../job", "-p", "unused", "--json", code=HELD).stdout.splitlines()
+    [stats] = [json.loads(line) for line in lines if "playbook_on_stats" in line]
+    assert stats["event_data"]["artifact_data"]["playrunner_pending"]["task"] == "[prod] Deploy"

@@ -236,3 +236,14 @@ def test_includes_that_multiply_are_refused(project):
     project.write("12.yml", "- ping:\n" * 100)
     project.tasks("- import_tasks: 0.yml")
     assert "more than 100000 tasks" in project("procedure", "lint", "site.yml", code=1).stderr
+
+
+def test_endless_chains_are_reported_as_unknown(project):
+    for level in range(32):
+        inner = f"{{import_tasks: {level + 1}.yml}}"
+        project.write(f"{level}.yml", "[" + "{block: [" * 60 + inner + "]}" * 60 + "]")
+    chains = ["{{ a" + "+a" * n + " }}" for n in (2000, 50000)]
+    chains += ["{% if a %}" + "{% elif a %}" * n + "{% endif %}" for n in (1000, 20000)]
+    project.tasks("- import_tasks: 0.yml\n" + "".join(f"- raw: '{c}'\n" for c in chains))
+    lint = project("procedure", "lint", "site.yml").stdout
+    assert "over 128 deep" in lint and lint.count("a template that cannot be parsed") == 2

@@ -92,7 +92,9 @@ def test_a_client_cannot_pass_a_failed_verification(project):
         run = client("start_run", playbook="site.yml")["run"]
         skipping = client("decide", True, run=run, gate=1, decision="skip")
         assert skipping["valid_moves"] == ["decide(gate=1, decision=approve|deny|abort)"]
-        client.text("decide", True, run=run, gate=1, decision="approve", task="Announce")
+        invented = client("decide", True, run=run, gate=1, decision="approve", task="Announce")
+        assert invented["valid_moves"] == skipping["valid_moves"]
+        assert client("step", True, run=run)["valid_moves"] == skipping["valid_moves"]
         failed = client("decide", run=run, gate=1, decision="approve")
         assert failed["state"] == "failed" and "assertion: 'good' in" in failed["output"]
         client("resume_run", True, run=run)
@@ -107,6 +109,7 @@ def test_a_client_reviews_a_change(playrunner, repo, model):
     repo.commit({"app.py": "x = 1\n"})
     repo.commit({"app.py": "x = 2\n"})
     with serve(playrunner, repo.path) as client:
-        assert "READY_FOR_HUMAN_REVIEW" in client.text("review_change")
+        kind, _, verdict, *_ = client.text("review_change").split(" | ")
+        assert (kind, verdict) == ("REVIEW", "READY_FOR_HUMAN_REVIEW")
         assert "no-such" in client.text("review_change", True, commit="no-such")
         assert "only one of" in client.text("review_change", True, base="main", staged=True)

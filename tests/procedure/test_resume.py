@@ -5,7 +5,7 @@ import signal
 
 import pytest
 
-from support.binary import wait_until
+from support.binary import DEADLINE, wait_until
 from support.procedure_project import HELD, Project, core, recap
 
 # Kills playrunner and Ansible, which share the process group that the test made for them, the
@@ -219,6 +219,16 @@ def test_a_termination_lets_the_running_step_finish(project):
     assert (process.returncode, project.effects) == (130, ["slow"])
     project.procedure("resume")
     assert project.effects == ["slow", "after"]
+
+
+def test_ctrl_c_is_an_interrupt_and_leaves_the_step_in_doubt(project):
+    with start_slow(project) as process:
+        os.killpg(process.pid, signal.SIGINT)
+        process.wait(DEADLINE)
+        (project.path / "go").touch()
+        process.communicate()
+    assert process.returncode == 130
+    assert "step 1 is in doubt" in project.procedure("resume", code=1).stderr
 
 
 def test_cached_facts_vaulted_values_and_the_implicit_localhost_resume(project):

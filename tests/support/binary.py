@@ -65,3 +65,14 @@ def wait_until(condition, what="the condition"):
         assert time.monotonic() < deadline, f"gave up waiting for {what}"
         time.sleep(0.05)
     return result
+
+
+def processes_of(home):
+    def environment(path):
+        try:
+            return path.read_bytes()
+        except OSError:
+            return b""
+
+    mark = f"HOME={home}\0".encode()
+    return [path for path in Path("/proc").glob("[0-9]*/environ") if mark in environment(path)]

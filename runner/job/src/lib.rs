@@ -16,6 +16,7 @@ pub use callback::{Callback, SOURCE as CALLBACK_SOURCE};
 pub use options::Options;
 pub use plan::{Engine, Plan};
 pub use process::{Exit, Process, Prompts, Terminal, is_running};
+pub use python::text as python_text;
 pub use ssh::Agent;
 pub use watch::{Activity, Watch};
 

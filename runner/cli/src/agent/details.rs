@@ -51,9 +51,9 @@ impl Details {
 
     /// Whether the failure was written.
     pub(super) fn add(&mut self, failure: &Value) -> bool {
-        let file = self
-            .file
-            .get_or_insert_with(|| create(&self.path, self.prune));
+        let file = self.file.get_or_insert_with(|| {
+            create(&self.path, self.prune).or_else(|error| temporary().map_err(|_| error))
+        });
         if let Ok(Err(error)) = file
             .as_mut()
             .map(|file| file.write_all(format!("{failure}\n").as_bytes()))
@@ -66,10 +66,20 @@ impl Details {
     /// The field of the `LOG` line, if anything failed.
     pub(super) fn location(&self) -> Option<String> {
         Some(match self.file.as_ref()? {
-            Ok(_) => self.path.display().to_string(),
+            Ok(file) => file.path().display().to_string(),
             Err(error) => format!("not written: {error}"),
         })
     }
+}
+
+/// For an agent whose sandbox keeps it from writing to the home directory.
+fn temporary() -> io::Result<fs_err::File> {
+    let (file, path) = tempfile::Builder::new()
+        .prefix("playrunner-failures-")
+        .suffix(".jsonl")
+        .tempfile()?
+        .keep()?;
+    Ok(fs_err::File::from_parts(file, path))
 }
 
 fn create(path: &Path, prune: bool) -> io::Result<fs_err::File> {

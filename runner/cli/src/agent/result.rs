@@ -156,7 +156,10 @@ pub fn item(result: &Value) -> Option<String> {
         return None;
     }
     let own = || result.get(result["ansible_loop_var"].as_str()?);
-    result.get("_ansible_item_label").or_else(own).map(text)
+    result
+        .get("_ansible_item_label")
+        .or_else(own)
+        .map(playrunner_job::python_text)
 }
 
 pub fn text(value: &Value) -> String {

@@ -8,7 +8,7 @@ use serde_json::Value;
 use tokio_util::sync::CancellationToken;
 
 use super::Policy;
-use crate::review::{self, Caller, text};
+use crate::review::{self, Caller, Format};
 use crate::settings::{self, Variables};
 
 #[derive(Deserialize, JsonSchema)]
@@ -52,12 +52,7 @@ pub(super) async fn review(
                 &cancel,
             )
             .await;
-            let reports = run.reports.iter().map(|report| text::report(report, false));
-            let lines = text::plain(
-                &reports
-                    .chain([text::complaints(&run, false)])
-                    .collect::<String>(),
-            );
+            let lines = Format::Agent.render(&run, false);
             if run.error.is_some() {
                 bail!(lines)
             } else {

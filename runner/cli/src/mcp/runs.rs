@@ -199,7 +199,7 @@ impl Runs {
         let mut journal = Journal::open(&self.directory(run)?, journals::key(environment)?, false)?;
         let history = journal.history();
         self.check_served(&history)?;
-        let (state, ansible) = (history.state(), Session::recorded(&history, environment)?);
+        let (state, ansible) = (history.state(), Session::recorded(&history, environment));
         match (decision, &state) {
             (Some((gate, decision, reason)), State::Held(request)) => {
                 ensure!(
@@ -210,21 +210,22 @@ impl Runs {
                     decisions(&request.call).contains(&decision),
                     "this task is a verification, which cannot be skipped"
                 );
-                journal.decide(
-                    decision,
-                    Signature {
-                        actor: actor.clone(),
-                        reason,
-                    },
-                )?;
+                let by = Signature {
+                    actor: actor.clone(),
+                    reason,
+                };
+                // A run whose project was edited cannot go on, but it can still be closed.
                 if decision == Decision::Abort {
-                    return Ok(());
+                    return Ok(journal.decide(decision, by).map(drop)?);
+                }
+                if ansible.is_ok() {
+                    journal.decide(decision, by)?;
                 }
             }
             (None, State::Resumable) => {}
             _ => bail!("{state}"),
         }
-        self.keep(run, Session::resume(ansible, journal, actor)?);
+        self.keep(run, Session::resume(ansible?, journal, actor)?);
         Ok(())
     }
 

@@ -9,9 +9,14 @@ use playrunner_procedure::config::Config;
 use playrunner_procedure::journal::Viewer;
 use playrunner_procedure::playbook::{Playbook, Surroundings};
 use playrunner_procedure::report::{Graph, Inspection, Lint};
+use rmcp::handler::server::tool::ToolCallContext;
 use rmcp::handler::server::wrapper::Parameters;
-use rmcp::model::{CallToolResult, ContentBlock, Implementation, ServerCapabilities, ServerConfig};
-use rmcp::{ServerHandler, tool, tool_handler, tool_router};
+use rmcp::model::{
+    CallToolRequestParams, CallToolResponse, CallToolResult, ContentBlock, Implementation,
+    ServerCapabilities, ServerConfig,
+};
+use rmcp::service::RequestContext;
+use rmcp::{ErrorData, RoleServer, ServerHandler, tool, tool_handler, tool_router};
 use schemars::JsonSchema;
 use serde::Deserialize;
 use serde_json::{Value, json};
@@ -49,6 +54,7 @@ struct Decide {
     /// The pending gate's number.
     gate: usize,
     /// approve, deny (the task fails), skip, or abort (the run ends).
+    #[schemars(extend("enum" = ["approve", "deny", "skip", "abort"]))]
     decision: String,
     reason: Option<String>,
 }
@@ -282,6 +288,25 @@ impl Server {
 
 #[tool_handler]
 impl ServerHandler for Server {
+    /// The router's own refusals, of an unknown tool or argument, name the valid moves too.
+    async fn call_tool(
+        &self,
+        request: CallToolRequestParams,
+        context: RequestContext<RoleServer>,
+    ) -> Result<CallToolResponse, ErrorData> {
+        let arguments = request.arguments.as_ref();
+        let run = arguments.and_then(|given| Some(given.get("run")?.as_str()?.to_owned()));
+        let router = Self::tool_router();
+        let cause = match router.map.get(&request.name) {
+            None => format!("there is no tool {:?}", request.name),
+            Some(tool) => match (tool.call)(ToolCallContext::new(self, request, context)).await {
+                Err(error) => error.message.into_owned(),
+                answer => return answer,
+            },
+        };
+        Ok(self.answer(run.as_deref(), Err(anyhow!(cause))).into())
+    }
+
     fn get_info(&self) -> ServerConfig {
         ServerConfig::new(ServerCapabilities::builder().enable_tools().build())
             .with_server_info(Implementation::new("playrunner", env!("CARGO_PKG_VERSION")))

@@ -146,6 +146,8 @@ impl Ansible {
         if !self.has_text {
             fs_err::write(plugins.path().join(format!("{QUIET}.py")), QUIET_PLUGIN)?;
             self.environment.set("ANSIBLE_STDOUT_CALLBACK", QUIET);
+            // Events drop a large result, and the details file must have it.
+            self.environment.set("MAX_EVENT_RES", u32::MAX.to_string());
         }
         let program = self
             .program

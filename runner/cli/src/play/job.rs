@@ -5,8 +5,12 @@ use std::path::{Path, PathBuf};
 use std::process::ExitCode;
 
 use anyhow::{Context, anyhow, bail, ensure};
-use playrunner_procedure::journal::{Decision, Entry, Journal, Key, Signature};
+use playrunner_job::Plan;
+use playrunner_procedure::journal::{
+    Decision, Entry, Error, Journal, Key, Reading, Signature, State,
+};
 use serde_json::{Map, Value};
+use tempfile::TempDir;
 
 use super::command_line::CommandLine;
 use super::journals::{self, KEY_VARIABLE};
@@ -26,9 +30,36 @@ pub fn is_job(environment: &Environment) -> bool {
     environment.get(ARTIFACTS).is_some()
 }
 
-/// Runs an `ansible-playbook` command whose extra variables ask for a journal or a gate.
-pub fn as_job(launch: &Launch) -> anyhow::Result<Option<ExitCode>> {
-    let (environment, line) = (&launch.environment, CommandLine::read(&launch.arguments));
+/// Makes playrunner the `ansible-playbook` of a job that asks for a gate, while the returned
+/// folder lasts. The real program would ignore the request and run every task.
+pub fn intercept_gated(plan: &mut Plan) -> anyhow::Result<Option<TempDir>> {
+    let Some([program, arguments @ ..]) = plan.direct.as_deref() else {
+        return Ok(None);
+    };
+    let launch = Launch {
+        arguments: arguments.to_vec(),
+        cwd: plan.cwd.clone(),
+        environment: plan.environment.clone().into_iter().collect(),
+        private_data_dir: None,
+    };
+    if program != "ansible-playbook" || gating_variables(&launch)?.is_none() {
+        return Ok(None);
+    }
+    let folder = TempDir::with_prefix("playrunner-alias-")?;
+    fs_err::os::unix::fs::symlink(std::env::current_exe()?, folder.path().join(program))?;
+    let others = launch
+        .environment
+        .raw("PATH")
+        .into_iter()
+        .flat_map(std::env::split_paths);
+    let path = std::env::join_paths([folder.path().to_owned()].into_iter().chain(others))?;
+    plan.environment.insert("PATH".into(), path);
+    Ok(Some(folder))
+}
+
+/// The command's extra variables, if they ask for a journal or a gate.
+fn gating_variables(launch: &Launch) -> anyhow::Result<Option<Map<String, Value>>> {
+    let line = CommandLine::read(&launch.arguments);
     let mut variables = Map::new();
     for argument in &line.extra_variables {
         match extra_vars::read(argument, launch).map(|mapping| mapping.to_json()) {
@@ -43,13 +74,18 @@ pub fn as_job(launch: &Launch) -> anyhow::Result<Option<ExitCode>> {
     variables.retain(|_, value| {
         !value.is_null() && value.as_str().is_none_or(|text| !text.trim().is_empty())
     });
-    if line.listing.is_some()
-        || ![JOURNALS, GATE, DECISION]
-            .iter()
-            .any(|name| variables.contains_key(*name))
-    {
+    let asked = [JOURNALS, GATE, DECISION]
+        .iter()
+        .any(|name| variables.contains_key(*name));
+    Ok((asked && line.listing.is_none()).then_some(variables))
+}
+
+/// Runs an `ansible-playbook` command whose extra variables ask for a journal or a gate.
+pub fn as_job(launch: &Launch) -> anyhow::Result<Option<ExitCode>> {
+    let Some(variables) = gating_variables(launch)? else {
         return Ok(None);
-    }
+    };
+    let environment = &launch.environment;
     let text = |name: &str| variables.get(name).and_then(Value::as_str).map(str::trim);
     let (folder, key) = lasting(text(JOURNALS).map(Path::new), JOURNALS, environment)?;
     ensure!(
@@ -59,39 +95,37 @@ pub fn as_job(launch: &Launch) -> anyhow::Result<Option<ExitCode>> {
     );
     let ansible = Ansible::new(environment, launch.cwd.clone(), launch.arguments.clone())?;
     let actor = journals::actor(text("awx_user_name").map(str::to_owned), environment);
-    let session = match variables.get(DECISION) {
-        Some(word) => {
-            let decision = word
-                .as_str()
-                .unwrap_or_default()
-                .parse()
-                .map_err(|cause| anyhow!("{DECISION}: {cause}"))?;
-            let by = Signature {
-                actor,
-                reason: text(REASON).map(str::to_owned),
-            };
-            carry_on(
-                ansible,
-                &folder,
-                key,
-                variables.get(PENDING).unwrap_or(&Value::Null),
-                decision,
-                by,
-            )?
+    let decision = variables
+        .get(DECISION)
+        .map(|word| word.as_str().unwrap_or_default().parse::<Decision>())
+        .transpose()
+        .map_err(|cause| anyhow!("{DECISION}: {cause}"))?;
+    let by = Signature {
+        actor,
+        reason: text(REASON).map(str::to_owned),
+    };
+    let published = variables.get(PENDING).and_then(|pending| {
+        let name = Path::new(pending["journal"].as_str()?).file_name()?;
+        Some((folder.join(name), pending["gate"].as_u64()?))
+    });
+    let session = match (published, decision) {
+        (Some((journal, gate)), _)
+            if decision.is_some() || is_unfinished(&journal, &key, &ansible)? =>
+        {
+            let journal = Journal::open(&journal, key, false)?;
+            carry_on(ansible, journal, gate, decision, by)?
         }
-        None => {
+        (None, Some(_)) => {
+            bail!("{DECISION} is set, but no earlier job of this workflow published `{PENDING}`")
+        }
+        _ => {
             let job = environment
                 .get("JOB_ID")
                 .and_then(|id| id.parse::<u64>().ok());
             let name =
                 journals::new_name() + &job.map_or_else(String::new, |id| format!("-job-{id}"));
-            Session::start(
-                ansible,
-                &folder.join(name),
-                || Ok(key),
-                gates(variables.get(GATE))?,
-                &actor,
-            )?
+            let gates = gates(variables.get(GATE))?;
+            Session::start(ansible, &folder.join(name), || Ok(key), gates, &by.actor)?
         }
     };
     run(session).map(Some)
@@ -110,9 +144,11 @@ pub fn lasting(
 ) -> anyhow::Result<(PathBuf, Key)> {
     let path =
         path.with_context(|| format!("a gated job needs {setting}: a path that outlasts the job"))?;
-    let private = environment
-        .get(ARTIFACTS)
-        .and_then(|artifacts| Path::new(artifacts).ancestors().nth(2));
+    // The usual place is `artifacts/IDENT` in the job's directory, but `--artifact-dir` may move it.
+    let private = environment.get(ARTIFACTS).map(Path::new).map(|artifacts| {
+        let usual = artifacts.parent().filter(|all| all.ends_with("artifacts"));
+        usual.and_then(Path::parent).unwrap_or(artifacts)
+    });
     let mut doomed = private
         .into_iter()
         .chain(environment.get("AWX_PRIVATE_DATA_DIR").map(Path::new));
@@ -148,22 +184,26 @@ fn gates(value: Option<&Value>) -> anyhow::Result<Vec<String>> {
     Ok(globs)
 }
 
+/// Whether starting this playbook anew would repeat the effects of a run that is still open.
+/// An artifact also reaches a workflow's later jobs, which may have nothing to do with it.
+fn is_unfinished(journal: &Path, key: &Key, ansible: &Ansible) -> anyhow::Result<bool> {
+    let reading = match Reading::intact(journal, key) {
+        Err(Error::Missing(_) | Error::WrongKey) => return Ok(false),
+        reading => reading?,
+    };
+    let history = reading.history();
+    Ok(history.start()?.playbook == ansible.project()?.0
+        && !matches!(history.state(), State::Finished { .. } | State::Aborted))
+}
+
 /// Uses this job's command, not the recorded one, since each job has its own credential files.
 fn carry_on(
     ansible: Ansible,
-    folder: &Path,
-    key: Key,
-    pending: &Value,
-    decision: Decision,
+    mut journal: Journal,
+    gate: u64,
+    decision: Option<Decision>,
     by: Signature,
 ) -> anyhow::Result<Session> {
-    let name = pending["journal"]
-        .as_str()
-        .and_then(|path| Path::new(path).file_name());
-    let (name, gate) = name.zip(pending["gate"].as_u64()).with_context(|| {
-        format!("{DECISION} is set, but no earlier job of this workflow published `{PENDING}`")
-    })?;
-    let mut journal = Journal::open(&folder.join(name), key, false)?;
     let history = journal.history();
     let (playbook, root) = ansible.project()?;
     let began_with = &history.start()?.playbook;
@@ -180,12 +220,16 @@ fn carry_on(
             _ => None,
         });
     // A job that is launched again must not decide the gate after its own.
-    match decisions.nth(usize::try_from(gate)?.saturating_sub(1)) {
-        Some(earlier) => ensure!(
+    match (
+        decisions.nth(usize::try_from(gate)?.saturating_sub(1)),
+        decision,
+    ) {
+        (Some(earlier), Some(decision)) => ensure!(
             earlier == decision,
             "this gate was already decided: {earlier}"
         ),
-        None => drop(journal.decide(decision, by.clone())?),
+        (None, Some(decision)) => drop(journal.decide(decision, by.clone())?),
+        (_, None) => {}
     }
     Session::resume(ansible, journal, &by.actor)
 }

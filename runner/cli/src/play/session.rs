@@ -17,7 +17,7 @@ use tokio_util::sync::CancellationToken;
 
 use super::command_line::CommandLine;
 use super::output::{Format, Output};
-use super::{Ansible, prompt};
+use super::{Ansible, job, prompt};
 use crate::settings::Environment;
 
 /// Who is there to answer a gate.
@@ -38,7 +38,10 @@ impl Attendance {
             && !environment.is_ci()
             && io::stdin().is_terminal()
             && io::stderr().is_terminal();
-        if attended {
+        // A runner gives its job a terminal, at which nobody sits.
+        if job::is_job(environment) {
+            Self::Job
+        } else if attended {
             Self::Terminal { actor }
         } else {
             Self::Nobody

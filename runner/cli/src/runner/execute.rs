@@ -11,6 +11,7 @@ use serde_json::{Map, Value, json};
 use super::log::Log;
 use super::record::{Destination, Recorder};
 use super::review::{self, NativeReview};
+use crate::play;
 use crate::settings::Environment;
 
 pub struct Job<'a> {
@@ -85,13 +86,14 @@ impl<'a> Job<'a> {
         let inherited = environment
             .iter()
             .map(|(name, value)| (name.clone(), value.clone()));
-        let plan = Plan::new(options, root, artifacts, inherited.collect(), watch)?;
+        let mut plan = Plan::new(options, root, artifacts, inherited.collect(), watch)?;
         watch.limit(job_timeout, idle_timeout);
         let review = NativeReview::recognise(&plan, root, watch)?;
+        let _alias = play::intercept_gated(&mut plan)?;
 
         let variables = plan.environment.iter().map(|(name, value)| {
             let name = name.to_string_lossy().into_owned();
-            let value = if review.is_some() {
+            let value = if review.is_some() || name == play::journals::KEY_VARIABLE {
                 review::shown_variable(&name, value)
             } else {
                 value.to_string_lossy()

@@ -108,7 +108,9 @@ impl Gate {
                         conductor.stop(Ending::Refused(cause));
                     }
                     Heard::Closed(connection) => {
-                        if let Some((step, _)) = seats.remove(&connection).and_then(|mut seat| conductor.vacate(&mut seat)) {
+                        let cut_off = seats.remove(&connection).and_then(|mut seat| conductor.vacate(&mut seat));
+                        // Ctrl-C reaches Ansible too. The run is interrupted, and its resume names the step.
+                        if let Some((step, _)) = cut_off.filter(|_| !pause.is_cancelled()) {
                             conductor.stop(Ending::Refused(format!("step {step} was cut off, and is in doubt")));
                         }
                     }

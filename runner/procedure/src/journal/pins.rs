@@ -25,7 +25,7 @@ const FOLDERS: [&str; 8] = [
 /// Folders that Ansible reads whole, so that a new file counts too.
 const WHOLE_FOLDERS: [&str; 2] = ["group_vars", "host_vars"];
 
-/// By path, relative to the playbook's directory where it lies inside it.
+/// By path, relative to the playbook's directory, since each job has its project in a new place.
 #[derive(Clone, Default, Serialize, Deserialize)]
 pub struct Pins(BTreeMap<PathBuf, String>);
 
@@ -53,7 +53,7 @@ impl Pins {
         }
         let mut pins = Self::default();
         for path in paths {
-            pins.add(root, path.strip_prefix(root).unwrap_or(&path));
+            pins.add(root, &relative(&path, root));
         }
         pins
     }
@@ -87,6 +87,15 @@ impl Pins {
             Err(Error::Edited(names))
         }
     }
+}
+
+fn relative(path: &Path, root: &Path) -> PathBuf {
+    let from = |(up, base): (usize, &Path)| {
+        let way: PathBuf = std::iter::repeat_n("..", up).collect();
+        Some(way.join(path.strip_prefix(base).ok()?))
+    };
+    let found = root.ancestors().enumerate().find_map(from);
+    found.unwrap_or_else(|| path.to_owned())
 }
 
 /// A file itself, or those below a folder, without what editors, git and Python leave there.

@@ -21,6 +21,8 @@ use super::{Entry, Error, History, Key, Record};
 const FORMAT: u32 = 1;
 const RECORDS: &str = "journal.jsonl";
 const HEAD: &str = "head";
+/// The name of the records until the first are whole, so that a crash leaves no half a journal.
+const DRAFT: &str = "journal.jsonl.new";
 
 #[derive(Serialize, Deserialize)]
 struct Header {
@@ -44,6 +46,10 @@ pub struct Journal {
     head: File,
     records: Vec<Record>,
     link: String,
+    /// How many bytes of the file are whole records.
+    length: u64,
+    /// Whether a failed write may have left something after them.
+    torn: bool,
 }
 
 impl Journal {
@@ -56,32 +62,34 @@ impl Journal {
         made.map_err(|error| {
             io::Error::other(format!("cannot create {}: {error}", directory.display()))
         })?;
-        if fs_err::read_dir(directory)?.next().is_some() {
-            return Err(Error::Occupied(directory.into()));
-        }
+        ensure_vacant(directory)?;
         let mut options = OpenOptions::new();
         options
             .write(true)
-            .create_new(true)
+            .create(true)
             .mode(playrunner_files::PRIVATE);
-        let head = options.open(directory.join(HEAD))?;
-        let mut file = options.append(true).open(directory.join(RECORDS))?;
-        lock(&file, directory)?;
+        let draft = options.clone().append(true).open(directory.join(DRAFT))?;
+        lock(&draft, directory)?;
+        // Another process may have made its journal while this one waited.
+        ensure_vacant(directory)?;
         let header = json(&Header {
             format: FORMAT,
             key: key.id(),
         })?;
-        writeln!(file, "{header}")?;
         let mut journal = Self {
             directory: fs_err::canonicalize(directory)?,
             key,
-            file,
-            head,
+            file: File::from_parts(draft.into_file(), directory.join(RECORDS)),
+            head: options.truncate(true).open(directory.join(HEAD))?,
             records: Vec::new(),
-            link: header,
+            link: header.clone(),
+            length: 0,
+            torn: true,
         };
+        journal.write(&(header + "\n"))?;
         journal.commit(entries)?;
         journal.head.sync_data()?;
+        fs_err::rename(directory.join(DRAFT), directory.join(RECORDS))?;
         for folder in journal.directory.ancestors().take(2) {
             File::open(folder)?.sync_all()?;
         }
@@ -114,6 +122,8 @@ impl Journal {
             head: OpenOptions::new().write(true).open(directory.join(HEAD))?,
             records: reading.records,
             link: reading.link,
+            length: reading.intact_bytes,
+            torn: false,
         })
     }
 
@@ -127,7 +137,7 @@ impl Journal {
 
     /// Adds entries that a crash may lose without harm. The next commit covers them.
     pub(crate) fn append(&mut self, entries: impl IntoIterator<Item = Entry>) -> io::Result<()> {
-        let mut text = String::new();
+        let (mut text, mut link, mut records) = (String::new(), self.link.clone(), Vec::new());
         for entry in entries {
             let record = Record {
                 time: jiff::Timestamp::now(),
@@ -138,15 +148,29 @@ impl Journal {
                 *payload = self.key.seal(serde_json::to_vec(payload)?)?.into();
             }
             let raw = serde_json::value::to_raw_value(&fields)?;
-            self.link = self.key.sign(&[&self.link, raw.get()]);
+            link = self.key.sign(&[&link, raw.get()]);
             text += &json(&Line {
-                mac: &self.link,
+                mac: &link,
                 record: &raw,
             })?;
             text.push('\n');
-            self.records.push(record);
+            records.push(record);
         }
-        self.file.write_all(text.as_bytes())
+        self.write(&text)?;
+        self.link = link;
+        self.records.append(&mut records);
+        Ok(())
+    }
+
+    /// Writes all of the text or none. A later record after half a line, once a full disk has
+    /// room again, would read as tampering for ever.
+    fn write(&mut self, text: &str) -> io::Result<()> {
+        if self.torn {
+            self.file.set_len(self.length)?;
+        }
+        let written = self.file.write_all(text.as_bytes());
+        self.torn = written.is_err() && self.file.set_len(self.length).is_err();
+        written.map(|()| self.length += text.len() as u64)
     }
 
     /// Adds entries, and returns once they are on disk.
@@ -274,6 +298,18 @@ fn json(value: &impl Serialize) -> io::Result<String> {
     Ok(serde_json::to_string(value)?)
 }
 
+/// A directory is free if it is empty, or holds only a journal that was never begun.
+fn ensure_vacant(directory: &Path) -> Result<(), Error> {
+    let abandoned = directory.join(DRAFT).exists();
+    for entry in fs_err::read_dir(directory)? {
+        let name = entry?.file_name();
+        if !abandoned || (name != DRAFT && name != HEAD) {
+            return Err(Error::Occupied(directory.into()));
+        }
+    }
+    Ok(())
+}
+
 fn lock(file: &File, directory: &Path) -> Result<(), Error> {
     // A reader holds the lock for an instant, to see whether a run does.
     for _ in 0..10 {
@@ -288,6 +324,9 @@ fn lock(file: &File, directory: &Path) -> Result<(), Error> {
 
 #[cfg(test)]
 mod tests {
+    use proptest::prelude::*;
+    use proptest::sample::Index;
+
     use super::*;
     use crate::journal::{Inputs, Stop};
 
@@ -328,6 +367,83 @@ mod tests {
                     "at {position}"
                 );
             }
+        }
+    }
+
+    #[test]
+    fn a_journal_that_was_never_begun_gives_way_and_no_other_does() {
+        let (directory, _) = sample();
+        let create = || Journal::create(directory.path(), key(), vec![note("again")]);
+        assert!(matches!(create(), Err(Error::Occupied(_))));
+        fs_err::rename(directory.path().join(RECORDS), directory.path().join(DRAFT)).unwrap();
+        drop(create().unwrap());
+        let reading = Reading::intact(directory.path(), &key()).unwrap();
+        assert_eq!(notes(&reading.records), ["again"]);
+    }
+
+    fn note(text: &str) -> Entry {
+        let sealed = Inputs {
+            inventory: text.into(),
+            ..Inputs::default()
+        };
+        Entry::Inputs { sealed }
+    }
+
+    fn notes(records: &[Record]) -> Vec<String> {
+        let text = |record: &Record| match &record.entry {
+            Entry::Inputs { sealed } => sealed.inventory.clone(),
+            _ => unreachable!(),
+        };
+        records.iter().map(text).collect()
+    }
+
+    /// Any texts, of which the first are committed and the rest only appended.
+    fn written(committed: &[String], appended: &[String]) -> (tempfile::TempDir, Vec<u8>) {
+        let directory = tempfile::tempdir().unwrap();
+        let entries = committed.iter().map(|text| note(text)).collect();
+        let mut journal = Journal::create(directory.path(), key(), entries).unwrap();
+        journal
+            .append(appended.iter().map(|text| note(text)))
+            .unwrap();
+        let bytes = fs_err::read(directory.path().join(RECORDS)).unwrap();
+        (directory, bytes)
+    }
+
+    fn texts() -> impl Strategy<Value = Vec<String>> {
+        prop::collection::vec("(?s).{0,20}", 1..5)
+    }
+
+    proptest! {
+        #![proptest_config(crate::seeded(48))]
+
+        #[test]
+        fn a_cut_loses_no_committed_record_unnoticed(committed in texts(), appended in texts(), cut: Index) {
+            let (directory, bytes) = written(&committed, &appended);
+            let kept = &bytes[..cut.index(bytes.len() + 1)];
+            fs_err::write(directory.path().join(RECORDS), kept).unwrap();
+            let whole = kept.iter().filter(|byte| **byte == b'\n').count().saturating_sub(1);
+            let opened = Journal::open(directory.path(), key(), true);
+            prop_assert_eq!(opened.is_ok(), whole >= committed.len());
+            if let Ok(mut journal) = opened {
+                journal.commit([note("next")]).unwrap();
+                let mut expected = [committed, appended].concat()[..whole].to_vec();
+                expected.push("next".into());
+                let reading = Reading::intact(directory.path(), &key()).unwrap();
+                prop_assert_eq!(notes(&reading.records), expected);
+            }
+        }
+
+        #[test]
+        fn lines_cannot_be_moved_dropped_or_repeated(
+            committed in texts(),
+            order in prop::collection::vec(any::<Index>(), 0..6),
+        ) {
+            let (directory, bytes) = written(&committed, &[]);
+            let lines: Vec<&[u8]> = bytes.split_inclusive(|byte| *byte == b'\n').collect();
+            let chosen = order.iter().map(|index| *index.get(&lines[1..]));
+            let forged = [lines[0]].into_iter().chain(chosen).collect::<Vec<_>>().concat();
+            fs_err::write(directory.path().join(RECORDS), &forged).unwrap();
+            prop_assert_eq!(Journal::open(directory.path(), key(), true).is_ok(), forged == bytes);
         }
     }
 }

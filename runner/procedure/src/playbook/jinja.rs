@@ -9,13 +9,18 @@ fn pattern(text: &str) -> Regex {
     Regex::new(text).expect("a valid pattern")
 }
 
+/// The template engine recurses along a chain of operators or of `elif`, with no limit of its own.
+const MAX_EXPRESSION: usize = 4096;
+const MAX_BRANCHES: usize = 1000;
 const STRING: &str = r#"'(?:[^'\\]|\\.)*'|"(?:[^"\\]|\\.)*""#;
 static TAG: LazyLock<Regex> = LazyLock::new(|| pattern(r"(?s)\{#.*?#\}|\{\{.*?\}\}|\{%.*?%\}"));
 static LITERAL: LazyLock<Regex> = LazyLock::new(|| pattern(STRING));
 static NAME: LazyLock<Regex> = LazyLock::new(|| pattern(r"[A-Za-z_][A-Za-z0-9_]*"));
 static ESCAPE: LazyLock<Regex> = LazyLock::new(|| pattern(r"\\."));
 static GUARD: LazyLock<Regex> = LazyLock::new(|| {
-    pattern(r"^[A-Za-z0-9_.]*[ \t\n]*(\|[ \t\n]*(default|d)[ (|}]|is +(not +)?(un)?defined)")
+    pattern(
+        r"^([A-Za-z0-9_.]|\[[^\]]*\])*[ \t\n]*(\|[ \t\n]*(default|d)[ (|}]|is +(not +)?(un)?defined)",
+    )
 });
 
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -63,16 +68,24 @@ pub fn mentions(template: &str) -> (Vec<Mention<'_>>, bool) {
         let expression = tag.as_str();
         let indirect = free.is_none() || expression.contains("vars");
         let mut seen = HashSet::new();
+        let mut literals = LITERAL.find_iter(expression).peekable();
         for word in NAME.find_iter(expression) {
             let name = word.as_str();
+            while literals
+                .next_if(|text| text.end() <= word.start())
+                .is_some()
+            {}
+            let is_quoted = literals
+                .peek()
+                .is_some_and(|text| text.start() < word.start());
             let is_free = free.as_ref().is_some_and(|free| free.contains(name));
-            let certainty = match is_free && !expression[..word.start()].ends_with(['.', '\'', '"'])
-            {
-                true if GUARD.is_match(&expression[word.end()..]) => Certainty::Optional,
-                true => Certainty::Needed,
-                false if indirect => Certainty::Possible,
-                false => continue,
-            };
+            let certainty =
+                match is_free && !is_quoted && !expression[..word.start()].ends_with('.') {
+                    true if GUARD.is_match(&expression[word.end()..]) => Certainty::Optional,
+                    true => Certainty::Needed,
+                    false if indirect => Certainty::Possible,
+                    false => continue,
+                };
             if seen.insert((name, certainty == Certainty::Possible)) {
                 mentions.push(Mention {
                     name,
@@ -87,6 +100,12 @@ pub fn mentions(template: &str) -> (Vec<Mention<'_>>, bool) {
 }
 
 fn free_names(template: &str) -> Option<HashSet<String>> {
+    let is_long = |tag: regex::Match| {
+        tag.len() > MAX_EXPRESSION && LITERAL.replace_all(tag.as_str(), "").len() > MAX_EXPRESSION
+    };
+    if TAG.find_iter(template).any(is_long) || template.matches("elif").count() > MAX_BRANCHES {
+        return None;
+    }
     // Ansible lets a string hold any backslash, as regular expressions need; the parser does not.
     let plain = TAG.replace_all(template, |tag: &Captures| {
         ESCAPE.replace_all(&tag[0], "_").into_owned()
@@ -107,7 +126,7 @@ mod tests {
     #[test]
     fn only_free_names_are_needed() {
         let template = r"{% for x in xs %}{{ x.port | ansible.builtin.regex_replace('\.(a)', '\1') }}{% endfor %}
-{{ a | default(b) }} {# {{ c }} #} {{ hostvars[h].d }}";
+{{ a['k'].n | default(b) }} {# {{ c }} #} {{ hostvars[h].d }}";
         let (mentions, parsed) = mentions(template);
         let named = |certainty| {
             let matching = mentions

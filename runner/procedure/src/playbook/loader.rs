@@ -54,6 +54,8 @@ pub(super) struct Loader<'a> {
     pub table: Table,
     pub sources: BTreeSet<PathBuf>,
     pub directories: BTreeSet<PathBuf>,
+    /// How many lists of tasks are being expanded, one inside another.
+    pub depth: usize,
     root: PathBuf,
     gaps: Vec<Gap>,
     parsed: HashMap<PathBuf, Option<Rc<Node>>>,
@@ -83,6 +85,7 @@ impl<'a> Loader<'a> {
             table: Table::default(),
             sources: [file.clone()].into(),
             directories: BTreeSet::new(),
+            depth: 0,
             root,
             gaps: Vec::new(),
             parsed: HashMap::new(),

@@ -3,6 +3,8 @@
 mod jinja;
 mod loader;
 mod plays;
+#[cfg(test)]
+mod properties;
 mod roles;
 mod scope;
 mod tasks;

@@ -2,7 +2,7 @@
 
 use std::path::Path;
 
-use playrunner_files::yaml::{Kind, Node};
+use playrunner_files::yaml::{Kind, MAX_DEPTH, Node};
 
 use super::loader::{Loader, pairs, read};
 use super::scope::{PlayState, Scope};
@@ -115,6 +115,12 @@ impl Loader<'_> {
         if list.as_list().is_none() && !list.is_null() {
             self.error(&place.at(list), "expected a list of tasks".into());
         }
+        if self.depth == MAX_DEPTH {
+            let message = format!("blocks and includes over {MAX_DEPTH} deep are not expanded");
+            self.unknown(place, message);
+            return Vec::new();
+        }
+        self.depth += 1;
         let mut items = Vec::new();
         for (index, node) in list.as_list().unwrap_or_default().iter().enumerate() {
             if !self.has_room() {
@@ -122,6 +128,7 @@ impl Loader<'_> {
             }
             items.extend(self.item(node, &place.index(index, node), scope, play));
         }
+        self.depth -= 1;
         items
     }
 

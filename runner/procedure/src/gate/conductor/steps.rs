@@ -21,7 +21,10 @@ impl Conductor {
     ) -> Result<Option<Reply>, Ending> {
         let mut gated = false;
         for (gate, matched) in &mut self.gates {
-            if names.iter().any(|name| gate.is_match(name)) {
+            // A name such as `[prod] Deploy`, given as it stands, is a glob that misses it.
+            let literal = gate.glob().glob().trim().to_lowercase();
+            let matches = |name: &str| gate.is_match(name) || name.to_lowercase() == literal;
+            if names.iter().any(|name| matches(name.trim())) {
                 (gated, *matched) = (true, true);
             }
         }

@@ -58,7 +58,9 @@ class CallbackModule(CallbackBase):
                     renderer.stdin.flush()
 
         os.environ["ORIGINAL_STDOUT_CALLBACK"] = "playrunner_quiet"
-        self._become("playrunner_agent_events")._stream._write = send
+        stream = self._become("playrunner_agent_events")._stream
+        # Events drop a large result, and the file of failures must have it.
+        stream._write, stream._largest_result = send, sys.maxsize
         del os.environ["ORIGINAL_STDOUT_CALLBACK"]
         # A task that runs Ansible itself should get the usual text.
         os.environ["ANSIBLE_STDOUT_CALLBACK"] = "default"
