@@ -24,6 +24,7 @@ from support.stub_model import reporting
 # Stands where the real program would, for the tests that only ask who gets the launch.
 WITNESS = '#!/bin/sh\nprintf "%s\\n" real "$PPID" "$@"; exit 7\n'
 NOTES = "review_extra_notes"
+ARTIFACTS = "AWX_ISOLATED_DATA_DIR"
 
 
 def with_vars(text):
@@ -107,6 +108,14 @@ FROM_THE_INVENTORY = {
             "listing": json.dumps({"all": {"vars": {NOTES: "the winner"}}}),
         },
     ),
+    "a script that is asked about each host": (
+        ["-i", "hosts"],
+        {
+            "hosts": '#!/bin/sh\ncat "listing$1"\n',
+            "listing--list": json.dumps({"local": ["localhost"]}),
+            "listing--host": json.dumps({NOTES: "the winner"}),
+        },
+    ),
     "host_vars over group_vars": (
         [],
         {"group_vars/all": f"{NOTES}: loser", "host_vars/localhost.yml": f"{NOTES}: the winner"},
@@ -114,7 +123,7 @@ FROM_THE_INVENTORY = {
     "ansible.cfg": (
         [],
         {
-            "ansible.cfg": "[defaults]\ninventory = inv/hosts\n",
+            "ansible.cfg": "[defaults]\ninventory = inv/hosts\n[inventory]\nexport = yes\n",
             "inv/hosts": "[local]\nlocalhost\n",
             "inv/group_vars/local.yml": f"{NOTES}: the winner",
         },
@@ -146,9 +155,25 @@ def test_ansible_resolves_that_variable_the_same_way(ansible, model, case):
     assert_the_winner_was_sent(model)
 
 
-def test_an_inventory_that_says_nothing_of_reviews_starts_no_python(alias):
-    files = {"hosts": inventory_script({"web": {"port": 80}}), "group_vars/all.yml": "a: '{{ b }}'"}
-    assert "NEEDS_CHANGES" in alias("-i", "hosts", "review.yml", files=files).stdout
+@pytest.mark.parametrize(
+    "files",
+    [
+        {"inv": inventory_script({"web": {"port": 80}}), "group_vars/all.yml": "a: '{{ b }}'"},
+        {"inv/hosts": """#!/bin/sh\necho '{"all": ["web"], "_meta": {"hostvars": {}}}'\n"""},
+        {"inv": """#!/bin/sh\necho '{"all": {"hosts": ["web"]}}'\n"""},
+        {},
+    ],
+    ids=["AWX's script", "another script", "one without _meta", "a missing one"],
+)
+def test_an_inventory_that_says_nothing_of_reviews_needs_no_ansible(alias, files):
+    shown = alias("-i", "inv", "review.yml", files=files).stdout
+    assert "NEEDS_CHANGES" in shown and ("inv does not exist" in shown) == (not files)
+
+
+def test_runner_in_a_path_is_the_private_data_directory(alias, project, model):
+    files, env = {"env/v": f"{NOTES}: the winner"}, {ARTIFACTS: project / "artifacts/1"}
+    alias("-e", "@/runner/env/v", "review.yml", files=files, env=env)
+    assert_the_winner_was_sent(model)
 
 
 def test_the_collections_playbook_runs_by_name(alias):
@@ -164,7 +189,10 @@ FOR_ANSIBLE = {
     "a vault file": (["-e", "@v.yml"], {"v.yml": "$ANSIBLE_VAULT;1.1;AES256\n6162\n"}),
     "vaulted group_vars": ([], {"group_vars/all": "$ANSIBLE_VAULT;1.1;AES256\n6162\n"}),
     "a missing file": (["-e", "@missing.yml"], {}),
-    "a missing inventory": (["-i", "missing"], {}),
+    "a missing inventory that is demanded": (
+        ["-i", "missing"],
+        {"ansible.cfg": "[inventory]\nunparsed_is_failed = yes\n"},
+    ),
     "a limit": (["--limit", "web"], {}),
     "tags in ansible.cfg": ([], {"ansible.cfg": "[tags]\nrun = deploy\n"}),
     "--syntax-check": (["--syntax-check"], {}),
@@ -224,9 +252,11 @@ def test_a_stock_runner_gets_the_same_results_by_both_routes(tmp_path, playrunne
 
 
 LATER_TASKS = """\
-      register: review
+      register: review_one
       environment: {OPENAI_API_KEY: key-of-the-task}
-    - ansible.builtin.set_fact: {said: "{{ review.plaibook_ci.targets[0].comments[0].suggestion }}"}
+    - playrunner.core.review: {agent_family: rules}
+    - ansible.builtin.set_fact:
+        said: "{{ review_one.plaibook_ci.targets[0].comments[0].suggestion }}"
     - ansible.builtin.debug: {msg: "later: {{ said }}"}
 """
 

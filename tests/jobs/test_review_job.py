@@ -75,6 +75,7 @@ def test_each_event_is_one_that_awx_keeps(result):
         assert event["start_line"] == line
         line = event["end_line"]
         assert line - event["start_line"] >= len(event["stdout"].splitlines())
+        assert "\n" not in event["stdout"].replace("\r\n", ""), "AWX breaks lines only at CRLF"
         assert len(event["stdout"].encode()) <= 1024, "AWX's output view would cut it"
         assert event["event_data"].get("host", "localhost") == "localhost"
     assert len({event["uuid"] for event in result.events if event["uuid"]}) == len(result.events)
@@ -229,7 +230,7 @@ def test_a_long_call_sends_progress_events_and_keepalives(launch, model):
         if "Still working" in event["stdout"] and "lenses" in event["stdout"]:
             release.set()
 
-    result = launch({}, "--keepalive-seconds=1", on_event=on_event)
+    result = launch({}, "--keepalive-seconds=1", on_event=on_event, settings={"idle_timeout": 6})
     assert release.is_set()
     assert b'"keepalive"' in result.stream
     assert DEFECT["description"] in result.text

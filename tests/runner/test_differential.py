@@ -129,6 +129,12 @@ def test_control_flow(playrunner, job, core):
 
 
 @every_core
+def test_less_usual_tasks(playrunner, job, core):
+    events, _ = differ(playrunner, job, core, "-p", "corners.yml", "--forks", 1, code=2)
+    assert "hunter2" not in json.dumps(events)
+
+
+@every_core
 def test_prompts_vault_async_and_ssh(playrunner, job, core, sshd, ssh_key):
     password = job.write("../vault-password", "vault key")
     vault = playrunner(

@@ -10,6 +10,7 @@ import pytest
 
 from support import images, tools
 from support.binary import wait_until
+from support.jobs_controller import REVIEW
 from support.runner_jobs import INVENTORY, program
 
 
@@ -87,6 +88,17 @@ def test_the_engine_is_called_as_by_the_stock_runner(playrunner, job, tmp_path, 
     expected = {"auths": {"registry": {"auth": base64.b64encode(b"u:p").decode()}}}
     assert json.loads((tmp_path / "credentials").read_text()) == expected
     assert not os.listdir(scratch)
+
+
+def test_a_review_in_a_container_leaves_no_credential_behind(playrunner, job, engines):
+    job.write("project/review.yml", REVIEW)
+    job.write("env/envvars", "ANTHROPIC_API_KEY: hunter2")
+    options = ["--process-isolation", "--container-image=i", "--container-option=--user=root"]
+    done = playrunner("run", job.path, "-i", 1, "-p", "review.yml", *options)
+    assert done.stdout.split()[-4:] == ["ansible-playbook", "-i", "/runner/inventory", "review.yml"]
+    assert "--user=root" in json.loads(job.read("command"))["command"]
+    for path in job.artifacts.rglob("*"):
+        assert path.is_dir() or "hunter2" not in path.read_text(), path
 
 
 @pytest.mark.parametrize(

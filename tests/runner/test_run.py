@@ -15,6 +15,7 @@ def test_the_alias_prints_the_version_that_scripts_expect(playrunner, tmp_path):
     alias = tmp_path / "ansible-runner"
     alias.symlink_to(BINARY)
     assert playrunner("--version", program=alias).stdout == "2.4.3\n"
+    assert playrunner("worker", "--version", program=alias).stdout == "2.4.3\n"
     playrunner(program=alias, code=2)
 
 
@@ -98,6 +99,13 @@ def test_an_unusable_file_is_named_and_nothing_runs(playrunner, job, name, conte
     job.write(name, content)
     assert message in playrunner("run", *job.script("touch ran"), code=1).stderr
     assert not (job.path / "project/ran").exists()
+    assert job.outcome() == ("error", 1)
+
+
+def test_a_setting_outranks_the_quiet_flag_and_a_directory_is_no_args_file(playrunner, job):
+    job.write("env/settings", "suppress_ansible_output: no")
+    job.write("args/notes", "")
+    assert playrunner("run", *job.script("echo hello"), "-q").stdout == "hello\n"
 
 
 def test_an_args_file_replaces_the_command(playrunner, job):

@@ -86,7 +86,7 @@ def test_a_background_job_ends_by_itself(playrunner, job):
 
 
 def test_stop_spares_a_process_that_took_over_the_pid(playrunner, job):
-    with subprocess.Popen(["sleep", "600"]) as other:
+    with subprocess.Popen(["start", "600"], executable="sleep") as other:
         job.write("pid", f"{other.pid}\n")
         playrunner("stop", job.path)
         spared = other.poll() is None

@@ -9,6 +9,8 @@ import subprocess
 
 import pytest
 
+from support import tools
+from support.binary import BINARY
 from support.runner_jobs import (
     EOF_LINE,
     Job,
@@ -92,6 +94,7 @@ def test_keyword_arguments_of_the_python_interface(playrunner, ansible):
         "extravars": {"a": 1},
         "envvars": {"B": True, "JOB_ID": 12},
         "tags": "t",
+        "skip_tags": [],
         "fact_cache_type": "",
         "settings": {"suppress_output_file": True},
     }
@@ -132,9 +135,18 @@ def test_the_directory_is_deleted_when_it_is_temporary_or_on_request(playrunner,
     )
 
 
+def test_what_a_job_made_read_only_is_deleted_too(playrunner, job):
+    # Root would not notice the mode.
+    unprivileged = ["--dev-bind", "/", "/", "--cap-drop", "ALL", BINARY]
+    arguments = [*unprivileged, "worker", "--private-data-dir", job.path, "--delete"]
+    stream = shell_job("mkdir -p cache/module && touch cache/module/file && chmod -R a-w cache")
+    playrunner(*arguments, program=tools.apt("bwrap", "bubblewrap"), input=stream, text=False)
+    assert not job.path.exists()
+
+
 def test_base64_may_have_line_breaks(playrunner):
     archive = zipped(("args", "true", FILE), ("padding", os.urandom(200_000), FILE))
-    wrapped = line(zipfile=len(archive)) + base64.encodebytes(archive).rstrip()
+    wrapped = line(zipfile=len(archive)) + base64.encodebytes(archive)
     work(playrunner, line(kwargs={}) + wrapped + EOF_LINE)
 
 

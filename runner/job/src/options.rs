@@ -34,7 +34,7 @@ fn is_among(name: &str, lists: [&str; 2]) -> bool {
 pub struct Options(Map<String, Value>);
 
 impl Options {
-    pub fn new(keywords: Map<String, Value>, private_data_dir: &Path) -> Result<Self> {
+    pub fn new(keywords: Map<String, Value>) -> Result<Self> {
         // To ignore one could be to ignore a demand for isolation.
         if let Some(name) = keywords
             .keys()
@@ -42,14 +42,17 @@ impl Options {
         {
             bail!("the job has the option {name:?}, which this runner does not know");
         }
-        let mut options = Self(keywords);
-        let settings = options.merged("settings", private_data_dir)?;
-        options.0.extend(
+        Ok(Self(keywords))
+    }
+
+    pub fn with_settings(mut self, private_data_dir: &Path) -> Result<Self> {
+        let settings = self.merged("settings", private_data_dir)?;
+        self.0.extend(
             settings
                 .into_iter()
                 .filter(|(name, _)| is_among(name, [SHARED, SETTINGS])),
         );
-        Ok(options)
+        Ok(self)
     }
 
     pub(crate) fn get(&self, name: &str) -> Option<&Value> {
@@ -66,9 +69,15 @@ impl Options {
         }
     }
 
-    /// By Python's rule, under which any text but the empty one is true.
     pub fn flag(&self, name: &str) -> bool {
-        self.get(name).is_some_and(|value| match value {
+        self.flag_or(name, false)
+    }
+
+    /// By Python's rule, under which anything is true but zero and what is empty.
+    pub fn flag_or(&self, name: &str, default: bool) -> bool {
+        self.get(name).map_or(default, |value| match value {
+            Value::Array(items) => !items.is_empty(),
+            Value::Object(fields) => !fields.is_empty(),
             Value::Bool(flag) => *flag,
             Value::Number(number) => number.as_f64() != Some(0.0),
             other => other != "",

@@ -187,3 +187,65 @@ impl<R: BufRead> Reader<R> {
         Ok(Zip(spool))
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use proptest::prelude::*;
+    use proptest::sample::Index;
+
+    use super::*;
+
+    fn job(playbook: &str, zip: Zip) -> Vec<u8> {
+        let mut bytes = Vec::new();
+        let mut writer = Writer::new(&mut bytes);
+        writer.line(&json!({"kwargs": playbook})).unwrap();
+        writer.zip(zip).unwrap();
+        writer.eof().unwrap();
+        drop(writer);
+        bytes
+    }
+
+    /// The playbook and the content of `file`, once the whole job has arrived.
+    fn receive(bytes: &[u8], read_size: usize) -> io::Result<(Option<String>, Option<Vec<u8>>)> {
+        let mut reader = Reader::new(BufReader::with_capacity(read_size, bytes));
+        let (mut playbook, directory) = (None, tempfile::tempdir()?);
+        loop {
+            match reader.message()? {
+                Message::Kwargs(record) => playbook = record.get("kwargs"),
+                Message::Zip(zip) => zip.unpack(directory.path())?,
+                Message::Eof => break,
+                _ => return Err(io::Error::other("not a part of a job")),
+            }
+        }
+        Ok((playbook, std::fs::read(directory.path().join("file")).ok()))
+    }
+
+    proptest! {
+        #![proptest_config(crate::seeded())]
+
+        #[test]
+        fn a_job_arrives_whole_or_is_refused(
+            playbook in ".{0,20}",
+            content in prop::collection::vec(0..9u8, 0..600),
+            read_size in 1..100usize,
+            (place, byte) in any::<(Index, u8)>(),
+        ) {
+            let directory = tempfile::tempdir().unwrap();
+            std::fs::write(directory.path().join("file"), &content).unwrap();
+            let mut bytes = job(&playbook, Zip::of(directory.path()).unwrap());
+            prop_assert!(bytes.is_ascii());
+            let whole = receive(&bytes, read_size).unwrap();
+            prop_assert_eq!(whole, (Some(playbook), Some(content.clone())));
+
+            // Only the last line ending can be spared.
+            let place = place.index(bytes.len() - 1);
+            prop_assert!(receive(&bytes[..place], read_size).is_err());
+
+            // Names and times have no checksum, but content has.
+            bytes[place] = byte;
+            if let Ok((_, Some(received))) = receive(&bytes, read_size) {
+                prop_assert_eq!(received, content);
+            }
+        }
+    }
+}

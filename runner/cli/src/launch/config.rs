@@ -9,6 +9,10 @@ use super::Launch;
 pub struct Config {
     /// The sources to use when the command line names none.
     pub inventory: Vec<PathBuf>,
+    /// Whether a missing source may be an error, and not only a warning.
+    pub demands_inventory: bool,
+    /// Whether Ansible is sure to run an executable source.
+    pub runs_scripts: bool,
 }
 
 impl Config {
@@ -50,6 +54,41 @@ impl Config {
                 Some("/etc/ansible/hosts".into()).filter(|default: &PathBuf| default.exists()),
             ),
         };
-        Some(Self { inventory })
+        let strictness = [
+            (
+                "ANSIBLE_INVENTORY_UNPARSED_FAILED",
+                "inventory",
+                "unparsed_is_failed",
+            ),
+            (
+                "ANSIBLE_INVENTORY_ANY_UNPARSED_IS_FAILED",
+                "inventory",
+                "any_unparsed_is_failed",
+            ),
+        ];
+        let selection = [
+            ("ANSIBLE_INVENTORY_ENABLED", "inventory", "enable_plugins"),
+            ("ANSIBLE_INVENTORY_IGNORE", "inventory", "ignore_extensions"),
+            (
+                "ANSIBLE_INVENTORY_IGNORE",
+                "defaults",
+                "inventory_ignore_extensions",
+            ),
+            (
+                "ANSIBLE_INVENTORY_IGNORE_REGEX",
+                "inventory",
+                "ignore_patterns",
+            ),
+            (
+                "ANSIBLE_INVENTORY_IGNORE_REGEX",
+                "defaults",
+                "inventory_ignore_patterns",
+            ),
+        ];
+        Some(Self {
+            inventory,
+            demands_inventory: strictness.into_iter().any(is_set),
+            runs_scripts: !selection.into_iter().any(is_set),
+        })
     }
 }

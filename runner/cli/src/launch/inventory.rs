@@ -1,31 +1,38 @@
 //! What the inventory, `group_vars` and `host_vars` give `localhost`.
 //!
-//! Most say nothing of a review, and reading them shows that without starting Python.
+//! Most say nothing of a review, and reading them shows that without starting Ansible.
 
+use std::ffi::OsStr;
 use std::os::unix::fs::PermissionsExt;
 use std::path::{Path, PathBuf};
 use std::process::Stdio;
 
 use playrunner_files::yaml::Node;
 use serde_json::{Map, Value};
+use tokio::process::Command;
 
-use super::Launch;
+use super::{Config, Launch};
 use crate::settings::is_ours;
 
 pub const SHARD: &str = "review_shard";
 const VARIABLE_DIRECTORIES: [&str; 2] = ["group_vars", "host_vars"];
 
 /// A mapping of variables, or `None` if only `ansible-playbook` can find them.
-pub async fn variables(sources: &[PathBuf], playbook_dir: &Path, launch: &Launch) -> Option<Node> {
-    // Ansible warns of a missing source, and the user should see that.
-    if playbook_dir.join("vars_plugins").exists() || !sources.iter().all(|path| path.exists()) {
+pub async fn variables(
+    sources: &[PathBuf],
+    playbook_dir: &Path,
+    config: &Config,
+    launch: &Launch,
+) -> Option<Node> {
+    if playbook_dir.join("vars_plugins").exists() {
         return None;
     }
-    let relevant = sets_ours_beside(playbook_dir)
-        || sources.iter().any(|source| {
-            may_set_ours(source)
-                || source.is_file() && source.parent().is_some_and(sets_ours_beside)
-        });
+    let mut relevant = sets_ours_beside(playbook_dir);
+    for source in sources {
+        relevant = relevant
+            || source.is_file() && source.parent().is_some_and(sets_ours_beside)
+            || rule_out(source, config, launch).await.is_none();
+    }
     let variables = if relevant {
         of_localhost(list(sources, playbook_dir, launch).await?)?
     } else {
@@ -37,26 +44,63 @@ pub async fn variables(sources: &[PathBuf], playbook_dir: &Path, launch: &Launch
 /// Whether the `group_vars` or `host_vars` in `directory` may set one of our variables.
 pub fn sets_ours_beside(directory: &Path) -> bool {
     let mut paths = VARIABLE_DIRECTORIES.iter().map(|name| directory.join(name));
-    paths.any(|path| path.exists() && may_set_ours(&path))
+    paths.any(|path| path.exists() && scan(&path).is_none_or(|scripts| !scripts.is_empty()))
 }
 
-fn may_set_ours(path: &Path) -> bool {
-    let opaque_or_ours = |entry: walkdir::DirEntry| -> Option<bool> {
-        if !entry.file_type().is_file() {
-            // Reading a pipe here would leave nothing for Ansible.
-            return Some(!entry.file_type().is_dir());
+/// `Some` if `source` surely sets none of our variables.
+async fn rule_out(source: &Path, config: &Config, launch: &Launch) -> Option<()> {
+    for script in scan(source)? {
+        config.runs_scripts.then_some(())?;
+        let ask = async |arguments: &[&str]| {
+            let answer = json_of(command(&script, launch).args(arguments)).await?;
+            (!mentions_ours(&answer.to_string())).then_some(answer)
+        };
+        let listing = ask(&["--list"]).await?;
+        // Without this key, a script is asked about each host.
+        if listing["_meta"].get("hostvars").is_none() {
+            let groups = listing.as_object()?.values();
+            let lists = groups.filter_map(|group| group.get("hosts").unwrap_or(group).as_array());
+            for host in lists.flatten() {
+                ask(&["--host", host.as_str()?]).await?;
+            }
         }
-        let text = playrunner_files::read_text(entry.path()).ok()?;
+    }
+    Some(())
+}
+
+/// The scripts under `path` whose output is yet to be seen. `None` if a file mentions one of our
+/// variables, or only Ansible can tell what it holds.
+fn scan(path: &Path) -> Option<Vec<PathBuf>> {
+    let mut scripts = Vec::new();
+    for entry in walkdir::WalkDir::new(path).follow_links(true) {
+        let entry = entry.ok()?;
+        if entry.file_type().is_dir() {
+            continue;
+        }
+        let text = super::read_file(entry.path()).filter(|text| !mentions_ours(text))?;
         let executable = entry.path().metadata().ok()?.permissions().mode() & 0o111 != 0;
-        let mut words = text.split(|c: char| !c.is_ascii_alphanumeric() && c != '_');
-        Some(
-            text.starts_with("$ANSIBLE_VAULT")
-                || executable && !only_prints_a_literal(&text)
-                || words.any(|word| word == "plugin" || is_ours(word)),
-        )
-    };
-    let mut entries = walkdir::WalkDir::new(path).follow_links(true).into_iter();
-    entries.any(|entry| entry.ok().and_then(opaque_or_ours).unwrap_or(true))
+        if !(executable && text.starts_with("#!")) {
+            let opaque = text.starts_with("$ANSIBLE_VAULT")
+                || text.contains('\0')
+                || words(&text).any(|word| word == "plugin");
+            (!opaque).then_some(())?;
+        } else if !only_prints_a_literal(&text) {
+            // In a directory Ansible passes over backups, hidden files and more.
+            let name = entry.file_name().to_str()?;
+            let stem = name.trim_end_matches(".py").trim_end_matches(".sh");
+            let usual = entry.depth() == 0 || entry.depth() == 1 && !stem.contains(['.', '~']);
+            scripts.push(usual.then(|| entry.into_path())?);
+        }
+    }
+    Some(scripts)
+}
+
+fn words(text: &str) -> impl Iterator<Item = &str> {
+    text.split(|c: char| !c.is_ascii_alphanumeric() && c != '_')
+}
+
+fn mentions_ours(text: &str) -> bool {
+    words(text).any(is_ours)
 }
 
 /// AWX writes its inventory as a script that prints one string, so its text is its output.
@@ -71,19 +115,33 @@ fn only_prints_a_literal(script: &str) -> bool {
 
 /// Every host's variables. `localhost` is added, to get what Ansible gives its implicit one.
 async fn list(sources: &[PathBuf], playbook_dir: &Path, launch: &Launch) -> Option<Value> {
-    let mut command = tokio::process::Command::new("ansible-inventory");
+    let mut command = command("ansible-inventory", launch);
     for source in sources {
         command.arg("--inventory").arg(source);
     }
-    let output = command
+    command
         .args(["--inventory", "localhost,", "--list", "--playbook-dir"])
         .arg(playbook_dir)
+        .env("ANSIBLE_INVENTORY_ANY_UNPARSED_IS_FAILED", "true")
+        // That form leaves a group's variables out of its hosts'.
+        .env("ANSIBLE_INVENTORY_EXPORT", "false");
+    json_of(&mut command).await
+}
+
+/// `program`, as a part of the job.
+fn command(program: impl AsRef<OsStr>, launch: &Launch) -> Command {
+    let mut command = Command::new(program);
+    command
         .current_dir(&launch.cwd)
         .env_clear()
         .envs(launch.environment.iter())
-        .env("ANSIBLE_INVENTORY_ANY_UNPARSED_IS_FAILED", "true")
         .stdin(Stdio::null())
-        .kill_on_drop(true)
+        .kill_on_drop(true);
+    command
+}
+
+async fn json_of(command: &mut Command) -> Option<Value> {
+    let output = command
         .output()
         .await
         .ok()

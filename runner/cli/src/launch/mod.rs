@@ -16,17 +16,22 @@ mod scope;
 mod stages;
 
 use std::path::{Path, PathBuf};
+use std::time::Duration;
 
 use playrunner_files::yaml::{self, Node};
 
 use crate::settings::{Environment, Variables, is_ours};
 use command_line::CommandLine;
 use config::Config;
+pub use playbook::names_a_review;
 use playbook::{REVIEW, ReviewPlay};
 use scope::Scope;
 
 /// The key of the verdict in a job's artifacts.
 pub const CI_RESULT: &str = "plaibook_ci";
+
+/// The longest time without an event. Keepalives do not hold off a runner's `idle_timeout`.
+const SILENCE: Duration = Duration::from_secs(10);
 
 /// One `ansible-playbook` command.
 pub struct Launch {
@@ -41,10 +46,14 @@ pub struct Launch {
 
 impl Launch {
     fn path(&self, given: &str) -> PathBuf {
-        match (given.strip_prefix("/runner/"), &self.private_data_dir) {
-            (Some(inside), Some(directory)) => directory.join(inside),
-            _ => self.cwd.join(self.environment.expand(given)),
-        }
+        let inside = given
+            .strip_prefix("/runner/")
+            .zip(self.private_data_dir.as_ref());
+        // In an execution environment, `/runner` is also a real directory that may hold the job's.
+        let moved = inside.map(|(inside, directory)| directory.join(inside));
+        moved
+            .filter(|path| path.exists())
+            .unwrap_or_else(|| self.cwd.join(self.environment.expand(given)))
     }
 }
 
@@ -57,7 +66,9 @@ pub struct ReviewJob {
     variables: Variables,
     /// An argument of the task that is none of our variables.
     unknown_argument: Option<String>,
+    missing_inventory: Vec<PathBuf>,
     check: bool,
+    silence: Duration,
     cwd: PathBuf,
     environment: Environment,
 }
@@ -81,7 +92,8 @@ pub async fn recognise(launch: &Launch) -> Option<ReviewJob> {
     let extra_vars: Vec<Node> = extra_vars
         .map(|argument| extra_vars::read(argument, launch))
         .collect::<Option<_>>()?;
-    let mut sources = Config::read(launch)?.inventory;
+    let config = Config::read(launch)?;
+    let mut sources = config.inventory.clone();
     if !command.inventory.is_empty() {
         let named = command
             .inventory
@@ -91,9 +103,14 @@ pub async fn recognise(launch: &Launch) -> Option<ReviewJob> {
         let files = named.filter(|(name, path)| !name.contains(',') || path.exists());
         sources = files.map(|(_, path)| path).collect();
     }
+    // In a container, the runner names an inventory whether or not the job has one.
+    let (sources, missing): (Vec<_>, Vec<_>) = sources.into_iter().partition(|path| path.exists());
+    if config.demands_inventory && !missing.is_empty() {
+        return None;
+    }
 
     let mut scope = Scope::default();
-    scope.overlay(&inventory::variables(&sources, directory, launch).await?)?;
+    scope.overlay(&inventory::variables(&sources, directory, &config, launch).await?)?;
     for mapping in play.variables.iter().chain(&extra_vars) {
         scope.overlay(mapping)?;
     }
@@ -105,7 +122,9 @@ pub async fn recognise(launch: &Launch) -> Option<ReviewJob> {
         unknown_argument: first_unknown(arguments.map(|(name, _)| name.key_text())),
         play_name: play.name,
         task_name: play.task_name,
+        missing_inventory: missing,
         check: command.check,
+        silence: SILENCE,
         cwd: launch.cwd.clone(),
         environment: launch.environment.clone(),
     })
@@ -127,10 +146,17 @@ impl ReviewJob {
             task_path: String::new(),
             unknown_argument: first_unknown(arguments.iter().map(|(name, _)| name.clone())),
             variables: variables.into_iter().chain(arguments).collect(),
+            missing_inventory: Vec::new(),
             check,
+            silence: SILENCE,
             cwd,
             environment,
         }
+    }
+
+    /// Shortens the time for which the review may send no event.
+    pub fn speak_within(&mut self, limit: Duration) {
+        self.silence = self.silence.min(limit);
     }
 }
 
@@ -140,7 +166,12 @@ fn first_unknown(mut arguments: impl Iterator<Item = String>) -> Option<String> 
 }
 
 /// Only a regular file: reading a pipe here would leave nothing for Ansible.
+fn read_file(path: &Path) -> Option<String> {
+    path.is_file()
+        .then(|| playrunner_files::read_text(path))?
+        .ok()
+}
+
 fn read_yaml(path: &Path) -> Option<Node> {
-    let text = path.is_file().then(|| playrunner_files::read_text(path))?;
-    yaml::parse(&text.ok()?).ok()
+    yaml::parse(&read_file(path)?).ok()
 }

@@ -18,6 +18,8 @@ const HOST: &str = "localhost";
 const WIDTH: usize = 80;
 /// AWX's output view cuts an event's text at 1024 bytes.
 const SHOWN_BYTES: usize = 960;
+/// Each gains a CR on its way there.
+const SHOWN_LINES: usize = 50;
 
 #[derive(Clone, Copy, PartialEq)]
 pub enum Ending {
@@ -256,6 +258,8 @@ fn pieces(text: &str) -> Vec<String> {
     let (mut rest, mut lead) = (text.trim_end(), "");
     while !rest.is_empty() {
         let window = &rest[..rest.floor_char_boundary(SHOWN_BYTES)];
+        let last_line = window.match_indices('\n').nth(SHOWN_LINES);
+        let window = last_line.map_or(window, |(at, _)| &window[..=at]);
         let boundary = window.rfind('\n').or_else(|| window.rfind(' '));
         let (piece, after) = match boundary {
             Some(at) if window.len() < rest.len() => (&rest[..at], &rest[at + 1..]),
@@ -286,7 +290,10 @@ mod tests {
             pieces(&unbroken).concat().replace("\n... ", "").trim_end(),
             unbroken
         );
-        let all = [pieces(&text), pieces(&unbroken)].concat();
-        assert!(all.iter().all(|piece| piece.len() < 1024));
+        let all = [pieces(&text), pieces(&unbroken), pieces(&"a\n".repeat(900))].concat();
+        assert!(
+            all.iter()
+                .all(|piece| piece.replace('\n', "\r\n").len() < 1024)
+        );
     }
 }

@@ -1,5 +1,7 @@
 //! Tells a review from any other playbook, by its content.
 
+use std::path::Path;
+
 use playrunner_files::yaml::{self, Kind, Node};
 
 use super::scope::is_literal;
@@ -9,6 +11,14 @@ pub const REVIEW: &str = "playrunner.core.review";
 const COLLECTION_PLAYBOOK: &str = include_str!(
     "../../../../collections/ansible_collections/playrunner/core/playbooks/review.yml"
 );
+
+/// Whether `playbook` is or mentions one of the collection's reviews, whoever may run it.
+pub fn names_a_review(playbook: &Path) -> bool {
+    let text = super::read_file(playbook).unwrap_or_default();
+    [REVIEW, "playrunner.core.fix"]
+        .iter()
+        .any(|name| playbook.ends_with(name) || text.contains(name))
+}
 
 /// One play on `localhost` whose one task is the review.
 pub struct ReviewPlay {

@@ -11,7 +11,7 @@ use tokio::sync::mpsc;
 use tokio_util::sync::CancellationToken;
 
 use super::narrator::{Ending, Narrator};
-use super::stages::{SILENCE, Stages, Update};
+use super::stages::{Stages, Update};
 use super::{CI_RESULT, ReviewJob, artifacts, ci_result};
 use crate::fix;
 use crate::review::{self, Caller, Run, text};
@@ -42,6 +42,13 @@ impl ReviewJob {
                 json!({CI_RESULT: verdict}),
             )?;
             return Ok(TASK_FAILED);
+        }
+        for source in &self.missing_inventory {
+            let warning = format!(
+                "[WARNING]: the inventory {} does not exist",
+                source.display()
+            );
+            narrator.say(None, &warning);
         }
         if self.check {
             self.variables.set(&forge::POST, false);
@@ -94,7 +101,7 @@ impl ReviewJob {
                 biased;
                 Some(update) = updates.recv() => stages.show(update, narrator),
                 run = &mut reviewing => break run,
-                () = tokio::time::sleep(SILENCE) => stages.show_waiting(narrator),
+                () = tokio::time::sleep(self.silence) => stages.show_waiting(narrator),
             }
         };
         while let Ok(update) = updates.try_recv() {

@@ -1,15 +1,10 @@
 //! The review's progress, as tasks that begin and end.
 
-use std::time::Duration;
-
 use playrunner_review::{Progress, Report, Stage};
 use serde_json::{Value, json};
 
 use super::narrator::{Ending, Narrator, Task};
 use crate::review::text;
-
-/// The longest time without an event. Keepalives do not hold off a runner's `idle_timeout`.
-pub const SILENCE: Duration = Duration::from_secs(10);
 
 /// [`Progress`] that borrows nothing.
 pub struct Update {

@@ -13,15 +13,14 @@ use crate::settings::Environment;
 #[derive(Parser)]
 #[command(
     name = "ansible-runner",
+    version = super::VERSION,
+    propagate_version = true,
     infer_long_args = true,
     args_override_self = true
 )]
 pub struct Cli {
     #[command(subcommand)]
-    pub command: Option<Command>,
-    /// Print the version of ansible-runner whose interface this is
-    #[arg(long)]
-    pub version: bool,
+    pub command: Command,
     /// Say what the runner does, on stderr
     #[arg(long, global = true)]
     pub debug: bool,
@@ -33,25 +32,18 @@ pub struct Cli {
 #[derive(Subcommand)]
 pub enum Command {
     /// Run a job in the foreground
-    #[command(version = super::VERSION)]
     Run(RunArgs),
     /// Run a job in the background
-    #[command(version = super::VERSION)]
     Start(StartArgs),
     /// Cancel the job that `start` began
-    #[command(version = super::VERSION)]
     Stop(JobArgs),
     /// Exit 0 if the job that `start` began is running
-    #[command(version = super::VERSION)]
     IsAlive(JobArgs),
     /// Write a job to stdout, for a worker
-    #[command(version = super::VERSION)]
     Transmit(JobArgs),
     /// Run the job on stdin, and write its results to stdout
-    #[command(version = super::VERSION)]
     Worker(WorkerArgs),
     /// Show and store the results on stdin
-    #[command(version = super::VERSION)]
     Process(ProcessArgs),
 }
 

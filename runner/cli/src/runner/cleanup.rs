@@ -1,5 +1,8 @@
 //! `worker cleanup`: removes the directories and images that earlier jobs left.
 
+use std::fs::Permissions;
+use std::io;
+use std::os::unix::fs::PermissionsExt;
 use std::path::{Path, PathBuf};
 use std::process::ExitCode;
 use std::time::Duration;
@@ -62,6 +65,22 @@ pub fn is_system_directory(path: &Path, environment: &Environment) -> bool {
         && protected.any(|other| other.canonicalize().is_ok_and(|other| other == path))
 }
 
+/// Removes a job's directory, with whatever the job made read-only in it.
+pub fn remove_job_directory(path: &Path) -> io::Result<()> {
+    // It may be gone already, by its own worker's hand.
+    if std::fs::remove_dir_all(path).is_ok() || !path.exists() {
+        return Ok(());
+    }
+    let entries = walkdir::WalkDir::new(path).follow_root_links(false);
+    for entry in entries.into_iter().flatten() {
+        if entry.depth() > 0 && entry.file_type().is_dir() {
+            // If this fails, the removal says why.
+            let _ = std::fs::set_permissions(entry.path(), Permissions::from_mode(0o700));
+        }
+    }
+    fs_err::remove_dir_all(path)
+}
+
 fn remove_directories(
     pattern: &str,
     args: &CleanupArgs,
@@ -95,7 +114,7 @@ fn remove_directories(
         );
     }
     let grace = Duration::from_secs(u64::from(args.grace_period) * 60);
-    let mut count = 0;
+    let (mut count, mut failure) = (0, None);
     for path in matches {
         let Ok(metadata) = path.symlink_metadata() else {
             continue;
@@ -116,10 +135,13 @@ fn remove_directories(
             continue;
         }
         remove_credentials(&path)?;
-        fs_err::remove_dir_all(path)?;
-        count += 1;
+        // One that cannot be removed must not keep all the others for ever.
+        match remove_job_directory(&path) {
+            Ok(()) => count += 1,
+            Err(error) => failure = Some(error),
+        }
     }
-    Ok(count)
+    failure.map_or(Ok(count), |error| Err(error.into()))
 }
 
 /// Removes the registry credentials that the jobs of the directory `root` left.

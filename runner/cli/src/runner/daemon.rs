@@ -114,9 +114,9 @@ pub fn stop(root: &Path) -> Result<ExitCode> {
     Ok(ExitCode::SUCCESS)
 }
 
+/// By this runner or by the stock one.
 fn was_started(pid: u32) -> bool {
     let command = std::fs::read(format!("/proc/{pid}/cmdline")).unwrap_or_default();
-    command
-        .split(|byte| *byte == 0)
-        .any(|word| word == b"start")
+    let mut words = command.split(|byte| *byte == 0);
+    words.any(|word| word.ends_with(b"ansible-runner")) && words.any(|word| word == b"start")
 }

@@ -1,5 +1,6 @@
 //! One job, from its options to its final status. All of this is the same for both engines.
 
+use std::ffi::OsStr;
 use std::path::Path;
 
 use anyhow::{Context, Result};
@@ -11,7 +12,8 @@ use serde_json::{Map, Value, json};
 use super::log::Log;
 use super::record::{Destination, Recorder};
 use super::review::{self, NativeReview};
-use crate::play;
+use crate::launch;
+use crate::play::{self, journals::KEY_VARIABLE};
 use crate::settings::Environment;
 
 pub struct Job<'a> {
@@ -24,7 +26,7 @@ pub struct Job<'a> {
 impl<'a> Job<'a> {
     /// `root` is the private data directory.
     pub fn new(keywords: Map<String, Value>, root: &'a Path) -> Result<Self> {
-        let options = Options::new(keywords, root)?;
+        let options = Options::new(keywords)?;
         let ident = options.text("ident")?.unwrap_or_else(new_uuid);
         let base = options
             .text("artifact_dir")?
@@ -32,10 +34,15 @@ impl<'a> Job<'a> {
             .transpose()?;
         let directory =
             super::directory_of(&ident, &base.unwrap_or_else(|| root.join("artifacts")))?;
+        let artifacts = Artifacts::create(directory)?;
+        let options = options.with_settings(root).inspect_err(|cause| {
+            // An earlier job of this ident may have left `successful` there.
+            let _ = artifacts.write_status(&Status::Error(cause.to_string()));
+        })?;
         Ok(Self {
             options,
             ident,
-            artifacts: Artifacts::create(directory)?,
+            artifacts,
             root,
         })
     }
@@ -90,10 +97,13 @@ impl<'a> Job<'a> {
         watch.limit(job_timeout, idle_timeout);
         let review = NativeReview::recognise(&plan, root, watch)?;
         let _alias = play::intercept_gated(&mut plan)?;
+        // A review's credentials stay private in a container and under Ansible too.
+        let confidential =
+            review.is_some() || plan.playbook.as_deref().is_some_and(launch::names_a_review);
 
         let variables = plan.environment.iter().map(|(name, value)| {
             let name = name.to_string_lossy().into_owned();
-            let value = if review.is_some() || name == play::journals::KEY_VARIABLE {
+            let value = if confidential || name == KEY_VARIABLE {
                 review::shown_variable(&name, value)
             } else {
                 value.to_string_lossy()
@@ -107,7 +117,7 @@ impl<'a> Job<'a> {
             masked.join(" ")
         ));
         let mut started = json!({
-            "command": if review.is_some() { &masked } else { &plan.command },
+            "command": if confidential { &masked } else { &plan.command },
             "cwd": plan.cwd.to_string_lossy(),
             "env": variables.collect::<Value>(),
         });
@@ -132,9 +142,13 @@ impl<'a> Job<'a> {
             watch.activity.clone(),
         )?;
         let exit = match review {
-            Some(review) => review.run(&plan, artifacts.path(), &mut recorder, watch)?,
-            None => plan.run(&mut recorder, watch)?,
+            Some(review) => review.run(&plan, artifacts.path(), idle_timeout, &mut recorder, watch),
+            None => plan.run(&mut recorder, watch),
         };
+        if confidential || plan.environment.contains_key(OsStr::new(KEY_VARIABLE)) {
+            plan.remove_environment_file();
+        }
+        let exit = exit?;
         playrunner_protocol::Sink::flush(&mut recorder)?;
         Ok(match exit {
             Exit::Code(code) => Status::Exited(code),

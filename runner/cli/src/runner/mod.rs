@@ -33,24 +33,21 @@ const VERSION: &str = "2.4.3";
 
 /// `argv` is whole, the program's name first.
 pub fn main(argv: Vec<OsString>, environment: &Environment) -> anyhow::Result<ExitCode> {
-    let cli = Cli::parse_from(&argv);
-    let command = match cli.command {
-        Some(command) if !cli.version => command,
-        None if !cli.version => Cli::command()
-            .error(
-                clap::error::ErrorKind::MissingSubcommand,
-                "a command is required",
-            )
-            .exit(),
-        _ => return crate::print(format!("{VERSION}\n")).map(|()| ExitCode::SUCCESS),
+    let cli = match Cli::try_parse_from(&argv) {
+        Ok(cli) => cli,
+        // Scripts expect the bare number.
+        Err(usage) if usage.kind() == clap::error::ErrorKind::DisplayVersion => {
+            return crate::print(format!("{VERSION}\n")).map(|()| ExitCode::SUCCESS);
+        }
+        Err(usage) => usage.exit(),
     };
     // A worker's stderr is part of its stream.
     let log = Log::open(
         cli.debug,
         cli.logfile,
-        !matches!(command, Command::Worker(_)),
+        !matches!(cli.command, Command::Worker(_)),
     )?;
-    match command {
+    match cli.command {
         Command::Run(args) => run::main(&args, &Watch::start()?, environment, &log),
         Command::Start(args) if args.detached => daemon::serve(&args.run, environment, &log),
         Command::Start(args) => daemon::start(&args.run, &argv, environment),

@@ -2,11 +2,13 @@
 
 use std::borrow::Cow;
 use std::ffi::OsStr;
+use std::io;
 use std::path::{Path, PathBuf};
+use std::time::Duration;
 
 use anyhow::Result;
 use playrunner_job::{Exit, Plan, Watch};
-use playrunner_protocol::Sink;
+use playrunner_protocol::{Event, Sink};
 use tempfile::TempDir;
 
 use crate::launch::{self, Launch, ReviewJob};
@@ -57,9 +59,10 @@ impl NativeReview {
     }
 
     pub fn run(
-        self,
+        mut self,
         plan: &Plan,
         artifacts: &Path,
+        idle_timeout: Option<Duration>,
         sink: &mut dyn Sink,
         watch: &Watch,
     ) -> Result<Exit> {
@@ -70,7 +73,10 @@ impl NativeReview {
         {
             return Ok(*exit);
         }
-        let cancel = watch.token().child_token();
+        if let Some(timeout) = idle_timeout {
+            self.job.speak_within(timeout / 2);
+        }
+        let (sink, cancel) = (&mut AsTerminal(sink), watch.token().child_token());
         let code =
             crate::block_on(async { Ok(self.job.run(Some(artifacts), sink, cancel).await?) })?;
         Ok(if code != 0 && watch.reason().is_some() {
@@ -78,6 +84,20 @@ impl NativeReview {
         } else {
             Exit::Code(code)
         })
+    }
+}
+
+/// Ends lines with CRLF, as the terminal of any other job does. AWX breaks lines at nothing else.
+struct AsTerminal<'a>(&'a mut dyn Sink);
+
+impl Sink for AsTerminal<'_> {
+    fn emit(&mut self, mut event: Event) -> io::Result<()> {
+        event.stdout = event.stdout.replace('\n', "\r\n");
+        self.0.emit(event)
+    }
+
+    fn flush(&mut self) -> io::Result<()> {
+        self.0.flush()
     }
 }
 
@@ -96,7 +116,9 @@ pub fn shown_variable<'a>(name: &str, value: &'a OsStr) -> Cow<'a, str> {
 /// Without the words that give variables their values.
 pub fn shown_command(command: &[String]) -> Vec<String> {
     let shown = |word: &String| {
-        if word.contains(['=', '{']) {
+        // Of long options, only `--extra-vars` and a container's `--env` do.
+        let is_other_option = word.starts_with("--") && !word.starts_with("--e");
+        if word.contains(['=', '{']) && !is_other_option {
             MASK.to_owned()
         } else {
             word.clone()

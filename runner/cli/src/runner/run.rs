@@ -55,7 +55,8 @@ pub fn main(
 ) -> Result<ExitCode> {
     let root = super::private_directory(&args.job.private_data_dir)?;
     let job = Job::new(args.keywords(&root, environment)?, &root)?;
-    let mut local = if job.options.flag("quiet") || job.options.flag("suppress_ansible_output") {
+    let quiet = job.options.flag("quiet");
+    let mut local = if job.options.flag_or("suppress_ansible_output", quiet) {
         Local::Quiet
     } else if args.format == Format::Agent {
         let details = Details::at(job.artifacts.path().join("details.jsonl"));

@@ -17,6 +17,7 @@ use playrunner_protocol::{Artifacts, Numbered, Status};
 use serde_json::{Map, Value, json};
 
 use super::arguments::WorkerArgs;
+use super::cleanup::{is_system_directory, remove_job_directory};
 use super::execute::Job;
 use super::log::Log;
 use super::record::Destination;
@@ -177,7 +178,11 @@ fn work(
         std::thread::spawn(move || results.keep_alive(interval));
     }
     let directory = Directory::prepare(args, environment)?;
-    let keywords = match receive(&directory.path) {
+    let received = receive();
+    // Until now a signal ends the worker, which has nothing on disk. From here it cancels the job.
+    let watch = Watch::start()?;
+    let unpacked = received.and_then(|(keywords, zip)| unpack(keywords, zip, &directory.path));
+    let keywords = match unpacked {
         Ok(keywords) => keywords,
         Err(error) => {
             return Ok(Ending::error(
@@ -187,7 +192,7 @@ fn work(
         }
     };
     let job = Job::new(keywords, &directory.path)?;
-    let mut status = job.execute(results, &Watch::start()?, environment, log);
+    let mut status = job.execute(results, &watch, environment, log);
     // Packed before the status is sent, so that a failure here can still be the last status.
     let artifacts = job.artifacts.zip();
     if let Err(cause) = &artifacts
@@ -203,25 +208,27 @@ fn work(
     })
 }
 
-/// Unpacks the job into `root`, and returns its keyword arguments.
-fn receive(root: &Path) -> Result<Map<String, Value>> {
+type Keywords = Map<String, Value>;
+
+fn receive() -> Result<(Keywords, Option<Zip>)> {
     let mut stream = Reader::new(io::stdin().lock());
-    let (mut keywords, mut unpacked) = (None::<Map<String, Value>>, false);
+    let (mut keywords, mut files) = (None, None);
     loop {
         match stream.message()? {
             Message::Kwargs(record) => keywords = record.get("kwargs"),
-            Message::Zip(zip) => {
-                zip.unpack(root)?;
-                unpacked = true;
-            }
-            Message::Eof => break,
+            Message::Zip(zip) => ensure!(files.replace(zip).is_none(), "the stream has two zips"),
+            Message::Eof => return Ok((keywords.context("the stream has no kwargs")?, files)),
             // Not quoted: the line may be the one with the credentials.
-            Message::Stray(_) => bail!("a line of the stream is not JSON"),
+            Message::Stray(text) => ensure!(text.is_empty(), "a line of the stream is not JSON"),
             Message::Status(_) | Message::Event(_) => {}
         }
     }
-    let mut keywords = keywords.context("the stream has no kwargs")?;
-    if unpacked {
+}
+
+/// Unpacks the job into `root`, and returns its keyword arguments as they apply there.
+fn unpack(mut keywords: Keywords, zip: Option<Zip>, root: &Path) -> Result<Keywords> {
+    if let Some(zip) = zip {
+        zip.unpack(root)?;
         let ident = keywords.get("ident").map(|ident| {
             ident
                 .as_str()
@@ -278,14 +285,14 @@ impl Directory {
             });
         };
         if args.delete {
-            let system = super::cleanup::is_system_directory(given, environment);
+            let system = is_system_directory(given, environment);
             ensure!(
                 !system,
                 "--delete would remove the system directory {}",
                 given.display()
             );
             // It may be absent, or a mount point that can only be emptied.
-            let _ = std::fs::remove_dir_all(given);
+            let _ = remove_job_directory(given);
         }
         Ok(Self {
             path: super::private_directory(given)?,
@@ -298,7 +305,7 @@ impl Drop for Directory {
     fn drop(&mut self) {
         if self.delete {
             // `worker cleanup` is for whatever stays.
-            let _ = std::fs::remove_dir_all(&self.path);
+            let _ = remove_job_directory(&self.path);
         }
     }
 }

@@ -29,15 +29,13 @@ pub fn ansible_playbook(
     environment: &Environment,
 ) -> anyhow::Result<ExitCode> {
     let arguments = argv.get(1..).unwrap_or_default();
-    if let Some(launch) = launch(arguments, environment)
-        && let Some(code) = crate::block_on(review(launch))?
-    {
-        return Ok(code);
-    }
-    if let Some(launch) = launch(arguments, environment)
-        && let Some(code) = crate::play::as_job(&launch)?
-    {
-        return Ok(code);
+    if let Some(launch) = launch(arguments, environment) {
+        if let Some(code) = crate::block_on(review(&launch))? {
+            return Ok(code);
+        }
+        if let Some(code) = crate::play::as_job(&launch)? {
+            return Ok(code);
+        }
     }
     let Some(real) = real_program(PROGRAM, environment) else {
         let _ = writeln!(
@@ -73,16 +71,20 @@ fn launch(arguments: &[OsString], environment: &Environment) -> Option<Launch> {
     let arguments = arguments
         .iter()
         .map(|word| word.to_str().map(str::to_owned));
+    let artifacts = environment.get(ARTIFACTS).map(Path::new);
+    let all_artifacts = artifacts
+        .and_then(Path::parent)
+        .filter(|path| path.ends_with("artifacts"));
     Some(Launch {
         arguments: arguments.collect::<Option<_>>()?,
         cwd: std::env::current_dir().ok()?,
         environment: environment.clone(),
-        private_data_dir: None,
+        private_data_dir: all_artifacts.and_then(Path::parent).map(Path::to_owned),
     })
 }
 
-async fn review(launch: Launch) -> anyhow::Result<Option<ExitCode>> {
-    let Some(job) = launch::recognise(&launch).await else {
+async fn review(launch: &Launch) -> anyhow::Result<Option<ExitCode>> {
+    let Some(job) = launch::recognise(launch).await else {
         return Ok(None);
     };
     let artifacts = launch.environment.get(ARTIFACTS).map(Path::new);

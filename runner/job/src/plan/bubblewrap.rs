@@ -36,8 +36,7 @@ pub(super) fn wrapper(
     if let Some(base) = options.text("directory_isolation_base_path")?
         && *cwd == layout.project
     {
-        let keep = options.get("directory_isolation_cleanup").is_some()
-            && !options.flag("directory_isolation_cleanup");
+        let keep = !options.flag_or("directory_isolation_cleanup", true);
         let copy = tempfile::Builder::new()
             .prefix("runner_di_")
             .disable_cleanup(keep)

@@ -20,7 +20,10 @@ pub(super) fn build(
         module.is_none() || !options.flag("playbook"),
         "a job cannot have both a playbook and a module"
     );
-    if let Some(line) = read_optional(&layout.root.join("args"))? {
+    let args = layout.root.join("args");
+    if !args.is_dir()
+        && let Some(line) = read_optional(&args)?
+    {
         let command = python::split(&line).context("cannot parse the args file")?;
         ensure!(!command.is_empty(), "the args file is empty");
         return Ok(command);

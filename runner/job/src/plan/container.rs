@@ -14,6 +14,7 @@ use tempfile::TempDir;
 use super::{Layout, word, words};
 use crate::{Options, Variables, python};
 
+pub(super) const ENVIRONMENT_FILE: &str = "env.list";
 /// Engines read no longer line of an environment file.
 const LONGEST_LINE: usize = 60_000;
 
@@ -124,7 +125,7 @@ impl Container {
         };
         let credentials =
             self.write_credentials(&options.mapping("container_auth_data")?, environment)?;
-        let env_file = layout.artifacts.join("env.list");
+        let env_file = layout.artifacts.join(ENVIRONMENT_FILE);
         write_atomic(&env_file, env_list(environment), PRIVATE)?;
 
         let mut command = vec![self.program.clone()];

@@ -77,6 +77,8 @@ pub struct Plan {
     pub environment: Variables,
     /// The command without the agent, unless it is isolated.
     pub direct: Option<Vec<String>>,
+    /// On the host, if the job names one.
+    pub playbook: Option<PathBuf>,
     inherited: Variables,
     isolation: Isolation,
     prompts: Prompts,
@@ -151,11 +153,13 @@ impl Plan {
         let passwords = options.merged("passwords", &layout.root)?.into_iter();
         let answers = passwords.filter(|(_, answer)| !answer.is_null());
         let answers = answers.map(|(pattern, answer)| (pattern, python::text(&answer)));
+        let playbook = options.get("playbook").and_then(|name| name.as_str());
         Ok(Self {
             command: [wrapper, command].concat(),
             cwd,
             environment,
             direct,
+            playbook: playbook.map(|name| layout.project.join(name)),
             inherited,
             isolation,
             prompts: Prompts::new(answers.collect(), watch.activity.clone())?,
@@ -183,6 +187,11 @@ impl Plan {
         };
         facts.map(FactCache::close).transpose()?;
         Ok(exit)
+    }
+
+    /// A container's variables are in a file among the artifacts.
+    pub fn remove_environment_file(&self) {
+        let _ = std::fs::remove_file(self.artifacts.join(container::ENVIRONMENT_FILE));
     }
 
     pub fn has_ssh_key(&self) -> bool {

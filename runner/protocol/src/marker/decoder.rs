@@ -7,9 +7,9 @@ use std::path::PathBuf;
 use base64::Engine;
 use base64::engine::general_purpose::STANDARD;
 
-use super::{ERASE_LINE, partial_path};
+use super::{ERASE_LINE, is_event_id, partial_path};
 use crate::event::Fields;
-use crate::{Event, Sink, json};
+use crate::{Event, Sink, json, new_uuid};
 
 const ESCAPE: u8 = 0x1b;
 const RECENT: usize = 4096;
@@ -131,6 +131,7 @@ impl Decoder {
 
     /// Takes the first `length` held bytes as text. They hold no line ending.
     fn release(&mut self, length: usize) {
+        remember(&mut self.recent, &self.held[..length]);
         self.text.extend(self.held.drain(..length));
         debug_assert!(ERASE_LINE.starts_with(&self.held));
         self.payload.clear();
@@ -138,10 +139,7 @@ impl Decoder {
     }
 
     fn add_text(&mut self, mut bytes: &[u8], sink: &mut dyn Sink) -> io::Result<()> {
-        if self.recent.len() > 2 * RECENT {
-            self.recent.drain(..self.recent.len() - RECENT);
-        }
-        self.recent.extend_from_slice(bytes);
+        remember(&mut self.recent, bytes);
         while self.open.is_none()
             && let Some(end) = memchr::memchr(b'\n', bytes)
         {
@@ -166,7 +164,11 @@ impl Decoder {
             if !fields.contains_key("event") {
                 fields.extend(self.take_partial(&uuid).unwrap_or_default());
             }
-            self.open = Some(Event::from_fields(fields));
+            let event = self.open.insert(Event::from_fields(fields));
+            // The id names a file, and no output may end its job.
+            if !is_event_id(&event.uuid) {
+                event.uuid = new_uuid();
+            }
         }
         Ok(())
     }
@@ -188,6 +190,13 @@ impl Decoder {
             None => sink.emit(Event::verbose(text)),
         }
     }
+}
+
+fn remember(recent: &mut Vec<u8>, bytes: &[u8]) {
+    if recent.len() > 2 * RECENT {
+        recent.drain(..recent.len() - RECENT);
+    }
+    recent.extend_from_slice(bytes);
 }
 
 fn is_base64(byte: u8) -> bool {
@@ -235,7 +244,28 @@ mod tests {
         assert_eq!(partials.read_dir().unwrap().count(), 0);
     }
 
+    #[test]
+    fn an_id_that_is_a_path_is_replaced() {
+        let events = decode(None, &marker(r#"{"uuid":"../x"}"#), 9);
+        assert!(is_event_id(&events[0].uuid));
+    }
+
     proptest! {
+        #![proptest_config(crate::seeded())]
+
+        #[test]
+        fn output_without_a_marker_is_all_text_and_all_seen_by_prompts(
+            text in "(\x1b|\\[|K|\x1b\\[K|7|Password|: |é|\r\n){0,30}\n",
+            read_size in 1..40usize,
+        ) {
+            let (mut decoder, mut shown) = (Decoder::new(None), String::new());
+            for read in text.as_bytes().chunks(read_size) {
+                decoder.feed(read, &mut |event: Event| shown += &event.stdout).unwrap();
+            }
+            prop_assert_eq!(decoder.take_recent(), text.as_bytes());
+            prop_assert_eq!(shown, text);
+        }
+
         #[test]
         fn text_survives_any_split(
             before in "(\x1b|\\[|K|\x1b\\[K|a|é|\n){0,20}",

@@ -44,7 +44,8 @@ async fn remarks(api: &Api, id: &Numbered, pending: bool) -> Result<Vec<Thread>>
     }
     let path = format!("{}/reviews", pull_path(id));
     let reviews: Vec<Review> = api.list(&path).await?;
-    let paths: Vec<String> = reviews.iter()
+    let paths: Vec<String> = reviews
+        .iter()
         .filter(|review| review.comments_count != Some(0))
         .filter(|review| (review.state.as_deref() == Some("PENDING")) == pending)
         .map(|review| format!("{path}/{}/comments", review.id))

@@ -37,7 +37,7 @@ class ActionModule(ActionBase):
             encoding="utf-8",
         ) as binary:
             assert binary.stdin and binary.stdout
-            send(binary.stdin, list(task_vars))
+            send(binary.stdin, [name for name in task_vars if not is_result(task_vars[name])])
             for line in binary.stdout:
                 if not line.startswith("{"):
                     raise AnsibleActionFail(f"playrunner: {line.strip()}")
@@ -66,6 +66,11 @@ class ActionModule(ActionBase):
             variables[SHARD] = shards([hostvars[host].get(SHARD) for host in hosts]) or None
         check = bool(self._task.check_mode)
         return {"variables": variables, "arguments": self._task.args, "check": check}
+
+
+def is_result(value: object) -> bool:
+    """What a task registered, perhaps as `review_result`, is no misspelt setting."""
+    return isinstance(value, dict) and "changed" in value
 
 
 def shards(values: list[Any]) -> list[str]:
