@@ -14,17 +14,6 @@ use crate::settings::model::Provider;
 use crate::settings::review::{Caller, ReviewSettings, Selection};
 use crate::settings::{self, Environment, Variables};
 
-/// The environment may hold credentials that this run does not use. They are masked as well.
-const CREDENTIAL_SUFFIXES: [&str; 5] = [
-    "_API_KEY",
-    "_TOKEN",
-    "_SECRET",
-    "_SECRET_ACCESS_KEY",
-    "_PASSWORD",
-];
-/// A shorter value is more likely a placeholder, and a word that code uses too.
-const MIN_CREDENTIAL_LENGTH: usize = 12;
-
 pub struct Prepared {
     pub settings: ReviewSettings,
     /// With every layer applied.
@@ -83,7 +72,9 @@ impl Prepared {
         if settings.forge.post && !matches!(settings.selection, Selection::Remote) {
             notices.push("nothing is posted, since this is not a pull request".to_owned());
         }
-        let unused = variables.secrets().chain(credentials(environment));
+        let unused = variables
+            .secrets()
+            .chain(settings::credentials(environment));
         let masker = Masker::new(secrets.iter().map(String::as_str).chain(unused));
         let mut options = settings.options.clone();
         options.notes = masker.mask(&options.notes).into_owned();
@@ -143,18 +134,6 @@ impl Prepared {
             .map(|error| self.reviewer.masker.mask(&error.to_string()).into_owned())
             .collect()
     }
-}
-
-pub fn credentials(environment: &Environment) -> impl Iterator<Item = &str> {
-    let names = environment.iter().filter_map(|(name, _)| name.to_str());
-    let values = names
-        .filter(|name| {
-            CREDENTIAL_SUFFIXES
-                .iter()
-                .any(|suffix| name.ends_with(suffix))
-        })
-        .filter_map(|name| environment.get(name));
-    values.filter(|value| value.len() >= MIN_CREDENTIAL_LENGTH)
 }
 
 pub fn new_run_id() -> String {

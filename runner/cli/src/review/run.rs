@@ -11,9 +11,9 @@ use playrunner_review::{Engine, Observer, PostStatus, Progress, Report, Verdict}
 use playrunner_rules::Masker;
 use tokio_util::sync::CancellationToken;
 
-use super::prepared::{Prepared, credentials, new_run_id};
+use super::prepared::{Prepared, new_run_id};
 use crate::settings::review::{Caller, Selection};
-use crate::settings::{Environment, Variables};
+use crate::settings::{Environment, Variables, credentials};
 use crate::{html, pulls};
 
 pub struct Run {

@@ -1,5 +1,6 @@
 //! Flags, variables and the environment, merged and validated once into typed values.
 
+mod credentials;
 mod environment;
 pub mod fix;
 pub mod forge;
@@ -9,6 +10,7 @@ pub mod sandbox;
 mod value;
 mod variables;
 
+pub use credentials::credentials;
 pub use environment::Environment;
 pub use value::FromValue;
 pub(crate) use variables::variables;

@@ -66,6 +66,10 @@ fn declared() -> impl Iterator<Item = &'static Declared> {
     AREAS.iter().flat_map(|(_, variables)| *variables)
 }
 
+pub(super) fn secret_variables() -> impl Iterator<Item = &'static Declared> {
+    declared().filter(|variable| variable.takes == SecretString::EXPECTED)
+}
+
 fn is_known(name: &str) -> bool {
     declared().any(|variable| variable.name == name) || WITHOUT_EFFECT.contains(&name)
 }
@@ -204,8 +208,7 @@ impl Variables {
 
     /// The values of the secret variables, whether or not this run uses them.
     pub fn secrets(&self) -> impl Iterator<Item = &str> {
-        let secret = declared().filter(|variable| variable.takes == SecretString::EXPECTED);
-        secret.filter_map(|variable| Some(self.0.get(variable.name)?.as_str()?.trim()))
+        secret_variables().filter_map(|variable| Some(self.0.get(variable.name)?.as_str()?.trim()))
     }
 
     /// Whether any layer sets the variable.
