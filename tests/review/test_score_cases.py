@@ -26,6 +26,7 @@ RIGHT_ANSWERS = {
     "real_bug_refut_in_code": ([0], [], (100, 80, 100), CHANGES),
     "multiline_unfixed_bug_echo": ([0], [], (100, 80, 100), CHANGES),
     "echo_hides_live_finding": ([0, 1], [0], (90, 100, 100), CHANGES),
+    "fix_none_needed_survives": ([], [], (100, 100, 100), READY),
     "unknown_lens": ([0], [], (80, 100, 100), CHANGES),
 }
 
@@ -71,7 +72,8 @@ def test_merge(playrunner, model, repo, case):
     scores = tuple(expected[f"score_{lens}"] for lens in ("functionality", "security", "quality"))
     answer = (kept, echoed, scores, expected["verdict"])
     if case["name"] in RIGHT_ANSWERS or "quirk" in case:
-        answer, retracted = RIGHT_ANSWERS[case["name"]], []
+        answer = RIGHT_ANSWERS[case["name"]]
+        retracted = [] if answer[0] else [0]
     else:
         assert target["score"] == expected["score_overall"]
     assert indices(target["retracted"]) == retracted

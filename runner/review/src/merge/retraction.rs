@@ -9,7 +9,7 @@ use crate::Finding;
 
 const WITHDRAWING_FIX: &str = r"
     n/?a | not\ applicable(\ here)?
-  | no(\ \w+){0,2}\ (fix|change|action)\w*(\ (is|are|was))?\ (needed|required|necessary)(\ here)?
+  | (none|no(\ \w+){0,2}\ (fix|change|action)\w*)(\ (is|are|was))?\ (needed|required|necessary)(\ here)?
   | (i\ am\ |i'm\ |i\ )?(drop|dropp(ed|ing)|withdraw(ing)?|retract(ed|ing)?|disregard|ignore)\ (this|the)\ finding
   | ((this|the)(\ finding)?\ is\ |this\ was\ )?(not\ actionable|(self-)?refuted|withdrawn|retracted|a\ false\ positive)
   | (this|it|(the|this)(\ current|\ existing)?\ (code|logic|implementation|behaviou?r))\ is(\ actually|\ already)?\ correct(\ as\ (is|written))?";
@@ -131,6 +131,7 @@ mod tests {
         for fix in [
             "N/A - the guard covers it.",
             "No fix needed.",
+            "None needed.",
             "The code is already correct.",
             "Refuted: the caller checks.",
             "Dropping this finding.",
