@@ -131,7 +131,8 @@ def test_control_flow(playrunner, job, core):
 @every_core
 def test_less_usual_tasks(playrunner, job, core):
     events, _ = differ(playrunner, job, core, "-p", "corners.yml", "--forks", 1, code=2)
-    assert "hunter2" not in json.dumps(events)
+    # Only the data: ansible-core 2.19 itself prints the message of a hidden task that fails.
+    assert "hunter2" not in json.dumps([event.get("event_data") for event in events])
 
 
 @every_core

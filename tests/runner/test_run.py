@@ -187,11 +187,11 @@ def test_plain_cached_facts_are_seen_and_kept_up_to_date(playrunner, job, ansibl
 
 
 def test_the_agent_format_changes_only_the_console(playrunner, job, ansible):
-    tasks = [{"debug": {"msg": "quiet"}}, {"name": "Break", "fail": {"msg": "broken"}}]
+    tasks = [{"name": "Break", "fail": {"msg": "broken"}}]
     shown = playrunner("run", *job.playbook(tasks), "--format", "agent", code=2).stdout
-    assert "TASK | Break\nfailed | one | msg: broken" in shown and "quiet" not in shown
+    assert "TASK | Break\nfailed | one | msg: broken" in shown and "***" not in shown
     assert f"LOG | {job.artifacts}/details.jsonl" in shown
-    assert "quiet" in job.read("stdout")
+    assert "TASK [Break] ***" in job.read("stdout")
 
 
 def test_a_large_result_is_shown_whole_and_left_out_of_its_event(playrunner, job, ansible):

@@ -317,10 +317,11 @@ class CallbackModule(CallbackBase):
         with self._stream.event("playbook_on_play_start", fields):
             self._text.v2_playbook_on_play_start(play)
 
-    def _task_start(self, task: Any, conditional: bool) -> Any:
+    def _task_start(self, task: Any, conditional: bool, handler: bool = False) -> Any:
         self._stream.task = task_context(task)
         fields = {"name": task.get_name(), "is_conditional": conditional}
-        fields["uuid"] = self._unique(task._uuid)
+        # The stock runner's events repeat a handler's id each time that it runs.
+        fields["uuid"] = str(task._uuid) if handler else self._unique(task._uuid)
         return self._stream.event("playbook_on_task_start", fields)
 
     def v2_playbook_on_task_start(self, task: Any, is_conditional: bool) -> None:
@@ -330,7 +331,7 @@ class CallbackModule(CallbackBase):
             self._text.v2_playbook_on_task_start(task, is_conditional)
 
     def v2_playbook_on_handler_task_start(self, task: Any) -> None:
-        with self._task_start(task, True):
+        with self._task_start(task, True, handler=True):
             self._text.v2_playbook_on_handler_task_start(task)
 
     def v2_runner_on_start(self, host: Any, task: Any) -> None:
