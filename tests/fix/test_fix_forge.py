@@ -29,7 +29,7 @@ def test_a_pull_requests_fix_is_a_draft_on_a_new_branch(fix, forge, model):
     assert "Proven: the reproduction fails" in draft["body"]
     assert "@maintainer" not in draft["body"] and " <img" not in draft["body"]
     files = repository.api("GET", f"/git/commits/{draft['head']['sha']}")["files"]
-    assert [file["filename"] for file in files] == ["pages.py", "tests/test_last_page.py"]
+    assert sorted(file["filename"] for file in files) == ["pages.py", "tests/test_last_page.py"]
     assert repository.api("GET", f"/pulls/{pull.number}")["head"]["sha"] == pull.head
     assert not pull.comments()
 

@@ -184,7 +184,7 @@ mod tests {
 
         #[test]
         fn nothing_outside_a_code_span_is_active(text in "([@#!<\\[`\\\\/\r\n a1]|://){0,24}") {
-            let rendered = prose(&text).replace("\\\\", "").replace("\\`", "").replace("\\[", "");
+            let rendered = prose(&text).replace("\\\\", "_").replace("\\`", "_").replace("\\[", "_");
             prop_assert!(!rendered.contains(['\n', '\r']) && !prose(&text).starts_with('/'));
             if !text.contains('\\') {
                 for outside in rendered.split('`').step_by(2) {

@@ -302,7 +302,6 @@ fn paragraphs<const N: usize>(parts: [String; N]) -> String {
 #[cfg(test)]
 mod tests {
     use playrunner_forge::{Hosts, MAX_COMMENT, seal};
-    use playrunner_review::Identity;
     use proptest::prelude::*;
     use proptest::test_runner::RngSeed;
 
@@ -340,7 +339,7 @@ mod tests {
             let (key, id) = (seal::Key::derive("key"), Hosts::default().pull("a/b#1").unwrap());
             let state = State { findings: findings.clone(), complete: true, ..State::default() };
             let sealed = state.clone().seal(&key, &id).unwrap();
-            let review = Summary { findings, ..Summary::begin(&Identity::default()) };
+            let review = Summary { findings, ..Summary::default() };
             let text = summary(&review, &state, &BTreeMap::new(), MAX_COMMENT / 2);
             prop_assert!(text.len() <= MAX_COMMENT / 2 && marker::split_state(&text).1.is_none());
 
