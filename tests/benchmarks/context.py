@@ -161,20 +161,26 @@ def module(number: int) -> str:
 
 
 def large_repository(bench: Bench, model: StubModel) -> None:
+    def project(count: int) -> tuple[Repo, str]:
+        repo = Repo(bench.directory())
+        files = {f"app/part_{n // 100}/module_{n}.py": module(n) for n in range(count - 1)}
+        repo.git("config", "gc.auto", "0")
+        repo.commit({**files, "billing/settle.py": "def settle_invoice(order, total):\n    pass\n"})
+        commit = repo.commit({"billing/settle.py": "def settle_invoice(order):\n    pass\n"})
+        repo.git("repack", "-adq")
+        return repo, commit
+
     count = 1000 if bench.quick else 20_000
-    repo = Repo(bench.directory())
-    files = {f"app/part_{n // 100}/module_{n}.py": module(n) for n in range(count - 1)}
-    repo.git("config", "gc.auto", "0")
-    repo.commit({**files, "billing/settle.py": "def settle_invoice(order, total):\n    pass\n"})
-    commit = repo.commit({"billing/settle.py": "def settle_invoice(order):\n    pass\n"})
-    repo.git("repack", "-adq")
-    without = bench.repeat(lambda: review(bench, model, repo, commit, 0))
-    samples = bench.repeat(lambda: review(bench, model, repo, commit, BUDGET_TOKENS))
+    small, large = project(count // 10), project(count)
+    usual = bench.repeat(lambda: review(bench, model, *small, BUDGET_TOKENS))
+    without = bench.repeat(lambda: review(bench, model, *large, 0))
+    model.calls.clear()
+    samples = bench.repeat(lambda: review(bench, model, *large, BUDGET_TOKENS))
     assert "calls `settle_invoice`" in related_code(model)
     baseline = statistics.median(sample.wall for sample in without)
     extra = [sample.wall - baseline for sample in samples]
     bench.figure(f"Time that context adds, {count:,} files", extra, "s", "under 1 s")
-    bench.figure("Memory of that review", [sample.mib for sample in samples], "MiB")
+    bench.growth("That whole review", usual, samples)
 
 
 def run(bench: Bench) -> None:

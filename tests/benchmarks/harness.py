@@ -28,8 +28,8 @@ class Sample:
 class Bench:
     """What an area's `run(bench)` is given. With `quick`, sizes and repeats should be small."""
 
-    def __init__(self, scratch: Path, quick: bool) -> None:
-        self.scratch, self.quick, self.binary = scratch, quick, BINARY
+    def __init__(self, scratch: Path, quick: bool, ratios: list[tuple[str, float]]) -> None:
+        self.scratch, self.quick, self.ratios, self.binary = scratch, quick, ratios, BINARY
 
     def directory(self) -> Path:
         return Path(tempfile.mkdtemp(dir=self.scratch))
@@ -71,7 +71,18 @@ class Bench:
         middle = statistics.median(peer) / statistics.median(ours)
         low, high = min(peer) / max(ours), max(peer) / min(ours)
         times = f"{short(middle)}× ({short(low)}–{short(high)})"
-        print(f"| {name} | {spread(ours, unit)} | {spread(peer, unit)} | {times} | {goal} |")
+        self.ratios.append((name, middle))
+        cells = [name, spread(ours, unit), spread(peer, unit), times, goal]
+        print(f"| {' | '.join(cells)} |", flush=True)
+
+    def growth(
+        self, name: str, small: Sequence[Sample], large: Sequence[Sample], memory_goal: str = ""
+    ) -> None:
+        """Prints what the work `name` takes, beside a tenth of it."""
+        usual = statistics.median(sample.wall for sample in small)
+        self.figure(f"{name}: time", [sample.wall for sample in large], "s")
+        self.figure("…over that of a tenth", [s.wall / usual for s in large], "times", "at most 12")
+        self.figure("…largest process", [sample.mib for sample in large], "MiB", memory_goal)
 
 
 def short(value: float) -> str:

@@ -35,6 +35,7 @@ def run(bench):
     output_size(bench)
     inspect(bench)
     journal(bench)
+    long_journal(bench)
 
 
 def new_project(bench):
@@ -98,3 +99,15 @@ def journal(bench):
     ours, plain = zip(*bench.repeat(pair), strict=True)
     name = f"{count} tasks with a journal, against ansible-playbook"
     bench.ratio(name, ours, plain, "s", "≥ 0.95×")
+
+
+def long_journal(bench):
+    def steps(count):
+        project = new_project(bench)
+        project.tasks('- raw: "true"\n' * count)
+        options = {"cwd": project.path, "env": project.playrunner.env}
+        command = [bench.binary, "play", "site.yml", "--journal"]
+        return bench.repeat(lambda: bench.once([*command, bench.directory()], **options), 3)
+
+    usual = 10 if bench.quick else 100
+    bench.growth(f"{usual * 10:,} journalled steps", steps(usual), steps(usual * 10))

@@ -36,7 +36,7 @@ def beside_plaibook(bench: Bench, repo: Repo) -> None:
     command = [PLAIBOOK, "review", "--repo", repo, "--sha", "HEAD"]
     peer = bench.repeat(lambda: bench.once(command, 2, env=environment), 3)
     assert all(b"NEEDS_CHANGES" in sample.stdout for sample in ours + peer)
-    name = "One-file commit with one finding, instant model"
+    name = "Review of a one-file commit"
     walls = [[sample.wall * 1e3 for sample in side] for side in (ours, peer)]
     bench.ratio(f"{name}: time", *walls, "ms", "1,000×")
     peaks = [[sample.mib for sample in side] for side in (ours, peer)]
@@ -93,11 +93,7 @@ def growth(bench: Bench) -> None:
 
     for noun, measure, usual in (("changed files", changed_files, 400), ("findings", findings, 20)):
         usual = usual // 10 if bench.quick else usual
-        small, large = measure(usual), measure(usual * 10)
-        times = [one.wall / other.wall for one, other in zip(large, small, strict=True)]
-        bench.figure(f"{usual * 10:,} {noun}: time", [s.wall for s in large], "s")
-        bench.figure(f"…over the time for {usual}", times, "times", "at most 12")
-        bench.figure("…largest process", [s.mib for s in large], "MiB", "under 200 MiB")
+        bench.growth(f"{usual * 10:,} {noun}", measure(usual), measure(usual * 10), "under 200 MiB")
 
 
 def merging(bench: Bench, pairs: list[dict]) -> None:

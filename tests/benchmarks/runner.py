@@ -13,8 +13,6 @@ from support import tools
 from support.binary import wait_until
 from support.runner_jobs import Job, stock
 
-NOTE = "Ansible is 85 to 90% of an ordinary job's CPU"
-
 
 def marker(fields):
     text = base64.b64encode(json.dumps(fields).encode()).decode()
@@ -34,7 +32,7 @@ def run(bench: Bench) -> None:
     runners = (bench.binary, stock())
     playrunner.env["PATH"] = f"{tools.ansible()}:{playrunner.env['PATH']}"
 
-    def both(*arguments, stdin=os.devnull, runs=3):
+    def both(*arguments, stdin=os.devnull, runs=3, runners=runners):
         def once(runner):
             with open(stdin) as source:
                 streams = {"stdin": source, "stdout": subprocess.DEVNULL}
@@ -51,7 +49,7 @@ def run(bench: Bench) -> None:
                 f"{name}: memory", *([s.mib for s in side] for side in samples), "MiB", memory_goal
             )
 
-    def through_worker(output):
+    def through_worker(output, **options):
         # The output is outside the job, so that unpacking it is not counted.
         source = bench.directory() / "output"
         source.write_text(output)
@@ -60,12 +58,16 @@ def run(bench: Bench) -> None:
             playrunner(
                 "transmit", *Job(bench.directory()).script(f"exec cat {source}"), stdout=file
             )
-        return both("worker", stdin=stream)
+        return both("worker", stdin=stream, **options)
 
     report("`worker --worker-info`", both("worker", "--worker-info", runs=9), "40×")
     count = int(10_000 * scale)
     events = "".join(event("ok: [one]\n") for _ in range(count))
-    report(f"{count:,} events through the worker", through_worker(events), "8×")
+    usual = through_worker(events)
+    report(f"{count:,} events through the worker", usual, "8×")
+    events = "".join(event("ok: [one]\n") for _ in range(count * 10))
+    [many] = through_worker(events, runners=[bench.binary])
+    bench.growth(f"{count * 10:,} events", usual[0], many)
     size = int(20e6 * scale)
     large = event(("x" * 99 + "\n") * (size // 100))
     report(f"{size / 1e6:g} MB in one event", through_worker(large), "linear", "3×")
@@ -115,5 +117,5 @@ def run(bench: Bench) -> None:
     report(
         f"Ansible, callback and runner: {items:,} loop items",
         both("run", *Job(bench.directory()).playbook(tasks)),
-        NOTE,
+        "over 1×",
     )

@@ -37,8 +37,7 @@ def run(bench):
     bench.figure(f"{name}, with `--post`", [posting.wall], "s", "under 60 s")
 
     larger, _ = sweep(bench, repositories * 10)
-    bench.figure("Ten times that: time", [larger.wall / plain.wall], "×", "about 10×")
-    bench.figure("Ten times that: memory", [larger.mib], "MiB")
+    bench.growth(f"{repositories * PULLS_EACH * 10:,} pull requests", [plain], [larger])
 
     delay = 1
     limit = f"-ereview_model_concurrency={MODEL_CONCURRENCY}"
