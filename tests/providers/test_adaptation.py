@@ -33,6 +33,28 @@ def test_what_a_server_refuses_is_left_out_and_reported(through, field, variable
     assert "local refused" in trial.output
 
 
+def test_a_model_that_does_not_reason_is_not_asked_for_its_reasoning(through):
+    trial = through("responses")
+    refusal = Fault("request", "Encrypted content is not supported with this model.")
+    trial.server.script = lambda ask: refusal if "include" in ask.body else finds(ask)
+    assert is_confirmed(trial.review("--model", "plain"))
+
+
+def test_findings_given_beside_another_call_are_kept(through):
+    trial = through("chat")
+    early = Say([("search", {"pattern": "x"}), ("report_findings", {"findings": [FINDING]})])
+    nothing, said = Say([("report_findings", {"findings": []})]), []
+
+    def script(ask):
+        if ask.stage == "explore" and not said:
+            said.append(early)
+            return early
+        return finds(ask) if ask.stage == "verify" else nothing
+
+    trial.server.script = script
+    assert is_confirmed(trial.review(review_explore_max_turns=2))
+
+
 def test_any_other_complaint_is_reported_as_it_is(through):
     trial = through("chat")
     trial.server.script = lambda _: Fault("request", "The model `locl` does not exist\x1b[2J")

@@ -157,6 +157,7 @@ def test_functions_read_only_the_reviewed_revision(playrunner, model, repo, tmp_
         ("read_file", {"path": "../outside"}, "nothing outside"),
         ("read_file", {}, "missing field `path`"),
         ("search", {"pattern": r"^row 9\d9$", "regex": True}, "long.txt:999"),
+        ("search", {"pattern": "row 7\nrow 8\n"}, "long.txt:7: row 7"),
         ("search", {"pattern": "row"}, "[cut after"),
         ("search", {"pattern": github_token()[:12]}, "no matches"),
         ("search", {"pattern": "(", "regex": True}, "unclosed group"),

@@ -68,8 +68,9 @@ def test_input_is_delivered_and_need_not_be_read(run, tmp_path):
 
 def test_a_timeout_ends_the_command_and_all_that_it_started(run):
     stubborn = "trap '' TERM; echo begun; sleep 987 & setsid sleep 987 & timeout 999 sleep 987"
+    detached = "sleep 987 & setsid env -i sleep 987 & sleep 1; cat"
     late, after, background, afterwards = run(
-        stubborn, SLEEPERS, "sleep 987 & cat", SLEEPERS, options=["--timeout=4"]
+        stubborn, SLEEPERS, detached, SLEEPERS, options=["--timeout=4"]
     )
     assert (late["timed_out"], late["exit_code"], late["stdout"]) == (True, None, "begun\n")
     assert background["exit_code"] == 0

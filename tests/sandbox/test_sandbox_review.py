@@ -48,6 +48,17 @@ def test_the_checklist_and_the_verifier_run_real_code(backend, playrunner, repo,
     assert "bash share.sh 0" in report and "division by 0" in report
 
 
+def test_a_program_that_is_missing_reproduces_nothing(gateway, playrunner, repo, model):
+    def answer(stage, request):
+        if stage == "verify" and not results(request):
+            return Call("run", {"command": "no-such-program"})
+        return reproducing(stage, request)
+
+    model.answer = answer
+    [found] = summary(playrunner, *change(repo))["findings"]
+    assert "127" in found["reproduction"]["output"] and not found["reproduced"]
+
+
 def test_a_review_with_nothing_to_run_makes_no_call(gateway, playrunner, repo, model):
     model.answer = reporting(FINDING)
     assert summary(playrunner, *change(repo))["verdict"] == "NEEDS_CHANGES"

@@ -45,6 +45,8 @@ pub enum Feature {
     /// The server knows only the older `max_tokens`.
     MaxCompletionTokens,
     CacheBreakpoints,
+    /// On the Responses API, a model that does not reason cannot be asked for its reasoning.
+    EncryptedReasoning,
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]

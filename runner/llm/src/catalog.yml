@@ -13,7 +13,7 @@ profiles:
   claude-opus-4: {answer: forced, refuses: []}
   claude-opus-4-7: {refuses: [temperature]}
   claude-opus-4-8: {refuses: [temperature]}
-  gpt-4: {refuses: [effort, cache_breakpoints]}
+  gpt-4: {refuses: [effort, cache_breakpoints, encrypted_reasoning]}
   gpt-5:
     refuses: [temperature, cache_breakpoints]
     context_window: 272000

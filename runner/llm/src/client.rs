@@ -5,6 +5,7 @@ use std::sync::{Arc, Mutex, OnceLock};
 use std::time::Instant;
 
 use tokio::sync::Semaphore;
+use tokio_util::sync::CancellationToken;
 
 use crate::budget::Ledger;
 use crate::exchange::{Demand, Reply, Request, Response, Stop};
@@ -25,6 +26,7 @@ struct Shared {
     ledger: Ledger,
     connection: Connection,
     stopped: OnceLock<Error>,
+    out_of_time: CancellationToken,
     /// Each model's profile, amended by what its server has refused.
     profiles: Mutex<HashMap<String, Profile>>,
     notices: Mutex<BTreeSet<String>>,
@@ -46,6 +48,7 @@ impl Client {
             ledger: Ledger::new(config.limits.max_cost_usd),
             connection: Connection::default(),
             stopped: OnceLock::new(),
+            out_of_time: CancellationToken::new(),
             profiles: Mutex::default(),
             notices: Mutex::default(),
             config,
@@ -69,6 +72,12 @@ impl Client {
     /// Why no further call will be made: a spent quota or budget, or a refused credential.
     pub fn stopped(&self) -> Option<Error> {
         self.0.stopped.get().cloned()
+    }
+
+    /// Fails every call, those under way too, so that reviews end with what they have.
+    pub fn run_out_of_time(&self) {
+        self.0.stopped.get_or_init(|| Error::OutOfTime);
+        self.0.out_of_time.cancel();
     }
 
     /// Fails if text from a stranger could steer this route into acting on the host.
@@ -122,7 +131,9 @@ impl Client {
             .acquire()
             .await
             .expect("the semaphore is never closed");
-        self.send_within_budget(request).await.inspect_err(|error| {
+        let sending = self.send_within_budget(request);
+        let sent = self.0.out_of_time.run_until_cancelled(sending).await;
+        sent.unwrap_or(Err(Error::OutOfTime)).inspect_err(|error| {
             if error.stops_run() {
                 self.0.stopped.get_or_init(|| error.clone());
             }
@@ -163,6 +174,8 @@ impl Client {
         let model = model
             .filter(|name| !name.is_empty())
             .unwrap_or_else(|| asked.to_owned());
+        // Some servers send the fields without counting, and no request is empty.
+        let usage = usage.filter(|usage| usage.input_tokens > 0);
         let priced = prices.of_call(asked, &model).zip(usage);
         let cost_usd = billed_usd.or(priced.map(|(price, usage)| price.cost(&usage)));
         // A cost that cannot be reported must still count against the budget.

@@ -48,6 +48,8 @@ impl Session {
 
             let looks_up = reply.calls.iter().any(|call| call.name != answer);
             let (results, note) = if demand == Demand::Free && looks_up {
+                // An answer beside other calls is not final, but `validate` may keep what it says.
+                let _ = offered_answer(&reply, conversation).map(|early| early.and_then(&validate));
                 let calls = &reply.calls;
                 let results = self
                     .look_up(&key, calls, answer, toolbox, &mut left, &mut tool_uses)

@@ -42,6 +42,8 @@ pub enum Error {
          to resume"
     )]
     BudgetSpent { limit_usd: f64 },
+    #[error("the run's time is up. Raise `review_timeout`, or run again to resume")]
+    OutOfTime,
     #[error(
         "{service} is unavailable: {detail}. Check its address and health, then run again to \
          resume"
@@ -75,7 +77,10 @@ impl Error {
     pub fn stops_run(&self) -> bool {
         matches!(
             self,
-            Self::Credential { .. } | Self::QuotaSpent { .. } | Self::BudgetSpent { .. }
+            Self::Credential { .. }
+                | Self::QuotaSpent { .. }
+                | Self::BudgetSpent { .. }
+                | Self::OutOfTime
         )
     }
 }

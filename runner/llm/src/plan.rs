@@ -14,10 +14,15 @@ pub(crate) struct Plan {
     pub temperature: Option<f64>,
     pub legacy_output_cap: bool,
     pub cache_breakpoints: bool,
+    pub encrypted_reasoning: bool,
 }
 
 /// What a server's complaint holds when it refuses a feature. The first match counts.
-const COMPLAINTS: [(Feature, &[&str]); 9] = [
+const COMPLAINTS: [(Feature, &[&str]); 10] = [
+    (
+        Feature::EncryptedReasoning,
+        &["encrypted content is not supported"],
+    ),
     (Feature::Temperature, &["temperature"]),
     (
         Feature::CacheBreakpoints,
@@ -81,6 +86,8 @@ impl Plan {
             temperature: tuning.temperature.filter(|_| accepts(Feature::Temperature)),
             legacy_output_cap: !accepts(Feature::MaxCompletionTokens),
             cache_breakpoints: accepts(Feature::CacheBreakpoints),
+            encrypted_reasoning: format == Format::Responses
+                && accepts(Feature::EncryptedReasoning),
         }
     }
 
@@ -108,6 +115,7 @@ impl Plan {
                 self.max_output_tokens.is_some() && !self.legacy_output_cap
             }
             Feature::CacheBreakpoints => self.cache_breakpoints,
+            Feature::EncryptedReasoning => self.encrypted_reasoning,
         }
     }
 
@@ -156,6 +164,7 @@ impl Feature {
             Self::ReasoningWithFunctions => "to reason while it has functions, so it does not",
             Self::MaxCompletionTokens => "`max_completion_tokens`, so `max_tokens` is sent",
             Self::CacheBreakpoints => "cache breakpoints, so none are sent",
+            Self::EncryptedReasoning => "to return its reasoning, so none is asked for",
         };
         format!("{model} refused {consequence}")
     }

@@ -171,10 +171,14 @@ impl Service {
             } => session_token.iter().chain([secret]).collect(),
             _ => Vec::new(),
         };
+        // Gateways take a key in the query under many names. Azure's one parameter is no secret.
+        let query: Vec<_> = self.base.query_pairs().collect();
+        let in_query = query.iter().filter(|(name, _)| name != "api-version");
         worth_masking(
             held.into_iter()
                 .map(ExposeSecret::expose_secret)
-                .chain(self.base.password()),
+                .chain(self.base.password())
+                .chain(in_query.map(|(_, value)| &**value)),
         )
     }
 

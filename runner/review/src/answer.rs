@@ -30,8 +30,36 @@ struct Reported {
     replacement: Option<String>,
 }
 
+/// A model's attempts at one answer. None takes back what an earlier one reported: a malformed
+/// finding does not lose its neighbours, and must itself be given again.
+#[derive(Default)]
+pub(crate) struct Attempts {
+    pub findings: Vec<Finding>,
+    /// The most defects that one attempt described, in any form.
+    described: usize,
+}
+
+impl Attempts {
+    /// Keeps what is usable of `answer`. The error is the complaint to make of the rest.
+    pub fn take(&mut self, answer: Value, source: Source, clean: Clean) -> Result<(), String> {
+        let items = answer["findings"].as_array().into_iter().flatten();
+        let descriptions = items.filter_map(|item| item["description"].as_str());
+        let described = descriptions.filter(|text| !text.trim().is_empty()).count();
+        self.described = self.described.max(described.min(MAX_FINDINGS_AN_ANSWER));
+        let (mut findings, complaint) = parse_findings(answer, source, clean);
+        keep_unrepeated(&mut findings, std::mem::take(&mut self.findings));
+        self.findings = findings;
+        match complaint {
+            None if self.findings.len() < self.described => {
+                Err("a finding that was malformed has been left out, not corrected".to_owned())
+            }
+            complaint => complaint.map_or(Ok(()), Err),
+        }
+    }
+}
+
 /// The well-formed findings of an answer, and what is wrong with the rest of it.
-pub(crate) fn parse_findings(
+fn parse_findings(
     mut answer: Value,
     source: Source,
     clean: Clean,
@@ -53,7 +81,7 @@ pub(crate) fn parse_findings(
 }
 
 /// Adds the findings of an `earlier` attempt at the same answer that `latest` does not repeat.
-pub(crate) fn keep_unrepeated(latest: &mut Vec<Finding>, mut earlier: Vec<Finding>) {
+fn keep_unrepeated(latest: &mut Vec<Finding>, mut earlier: Vec<Finding>) {
     // One that was only reworded is kept here, and merged later like any duplicate.
     earlier.retain(|old| {
         !latest.iter().any(|new| {

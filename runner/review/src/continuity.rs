@@ -4,10 +4,12 @@
 use std::collections::BTreeSet;
 
 use playrunner_files::sha256_hex;
+use playrunner_git::{LineKind, Tree, hunks};
 
 use crate::merge::Topic;
+use crate::sources::MAX_FILE_BYTES;
 use crate::text::squeezed;
-use crate::{ContinuityStatus, Finding, Source};
+use crate::{ContinuityStatus, Finding, Side, Source};
 
 /// A defect whose lines were edited is taken for the same one if it moved no further than this.
 const NEARBY_LINES: usize = 30;
@@ -46,6 +48,33 @@ fn distance(finding: &Finding, earlier: &Finding) -> Option<(bool, usize)> {
         || ((same_code || lines_apart <= NEARBY_LINES)
             && Topic::of(&finding.description).matches(&Topic::of(&earlier.description)));
     same.then_some((!same_code, lines_apart))
+}
+
+/// An earlier finding as `placed` in the new revision, unless its own lines were removed and that
+/// place is another copy of them, which was there all along.
+pub(crate) fn followed(earlier: Finding, placed: Finding, then: &Tree, now: &Tree) -> Finding {
+    let text = |tree: &Tree, path| Some(tree.read(path, MAX_FILE_BYTES).ok()??.text().into_owned());
+    let moved = placed.grounded
+        && placed.line != earlier.line
+        && (earlier.side, placed.side) == (Side::New, Side::New);
+    let texts = moved.then(|| text(then, &earlier.file).zip(text(now, &placed.file)));
+    let Some((old, new)) = texts.flatten() else {
+        return placed;
+    };
+    let (mut removed, mut added) = (false, false);
+    for line in hunks(&old, &new, 0).iter().flat_map(|hunk| &hunk.lines) {
+        let holds = |finding: &Finding, at| (finding.start_line..=finding.line).contains(&at);
+        removed |= line.kind == LineKind::Removed && holds(&earlier, line.old);
+        added |= line.kind == LineKind::Added && holds(&placed, line.new);
+    }
+    if removed && !added {
+        Finding {
+            grounded: false,
+            ..earlier
+        }
+    } else {
+        placed
+    }
 }
 
 /// Pairs findings with `earlier` ones, the closest first and each at most once.

@@ -7,8 +7,8 @@ use std::ops::ControlFlow;
 use async_trait::async_trait;
 use playrunner_git::Entry;
 use playrunner_llm::{Function, Toolbox};
-use playrunner_sandbox::Command;
-use regex::RegexBuilder;
+use playrunner_sandbox::{Command, Ending};
+use regex::{Regex, RegexBuilder};
 use serde::Deserialize;
 use serde_json::Value;
 
@@ -91,6 +91,13 @@ impl<'a> Functions<'a> {
             describe_ending(output.ending)
         ))
     }
+}
+
+/// Whether this result of `run` is the shell's saying that it could not start the command.
+pub(crate) fn found_no_program(result: &str) -> bool {
+    let ends_with =
+        |code| result.ends_with(&format!("[{}]", describe_ending(Ending::Exited(code))));
+    ends_with(126) || ends_with(127)
 }
 
 #[async_trait]
@@ -246,6 +253,18 @@ fn read_file(
     Ok(output)
 }
 
+/// Each line on which a match starts, with its number. A match may go on over several.
+fn matching_lines<'a>(regex: &Regex, text: &'a str) -> impl Iterator<Item = (&'a str, usize)> {
+    let mut starts = regex.find_iter(text).map(|found| found.start()).peekable();
+    let mut end = 0;
+    let lines = text.split_inclusive('\n').zip(1..);
+    lines.filter_map(move |(line, number)| {
+        end += line.len();
+        let matches = std::iter::from_fn(|| starts.next_if(|start| *start < end)).count();
+        (matches > 0).then(|| (line.trim_end_matches(['\r', '\n']), number))
+    })
+}
+
 fn search(sources: &Sources, pattern: &str, path: &str) -> Result<String, String> {
     let regex = RegexBuilder::new(pattern)
         .multi_line(true)
@@ -275,11 +294,7 @@ fn search(sources: &Sources, pattern: &str, path: &str) -> Result<String, String
                 if regex.is_match(&text) && !crate::briefing::is_binary(&entry.path, &text) {
                     // Matched again after masking, so that a secret cannot be spelt out by guessing.
                     let text = sources.clean(&text);
-                    let found = text
-                        .lines()
-                        .zip(1..)
-                        .filter(|(line, _)| regex.is_match(line))
-                        .take(MAX_MATCHES + 1);
+                    let found = matching_lines(&regex, &text).take(MAX_MATCHES + 1);
                     matches.extend(found.map(|(line, number)| {
                         format!(
                             "{}:{number}: {}",

@@ -5,7 +5,7 @@ use std::sync::{Arc, Mutex, PoisonError};
 use playrunner_llm::{self as llm, Answer, Budget, Conversation, Function, Role, Session, Toolbox};
 use serde_json::{Value, json};
 
-use crate::answer::{keep_unrepeated, parse_findings};
+use crate::answer::Attempts;
 use crate::briefing::{Briefing, Part};
 use crate::text::{clip, one_line, quoted};
 use crate::{Finding, Options, Source, Target, prompts};
@@ -22,7 +22,7 @@ pub(crate) struct Interview {
     pub briefing: Arc<Briefing>,
     pub options: Options,
     /// The previous review's findings, as the model is shown them.
-    pub prior: String,
+    prior: String,
     system: String,
     functions: Vec<Function>,
     audit: bool,
@@ -191,23 +191,18 @@ impl Interview {
         let mut harvest = Harvest::default();
         let mut pending = vec![part.clone()];
         while let Some(part) = pending.pop() {
-            // One malformed finding must not take its well-formed neighbours with it, whether the
-            // model then fails again or leaves them out of its next attempt.
-            let usable = Mutex::new(Vec::new());
+            let attempts = Mutex::new(Attempts::default());
             let validate = |answer| {
-                let clean = |text: &str| self.briefing.sources.clean(text);
-                let (mut findings, complaint) = parse_findings(answer, source, &clean);
-                let mut usable = usable.lock().unwrap_or_else(PoisonError::into_inner);
-                keep_unrepeated(&mut findings, std::mem::take(&mut usable));
-                *usable = findings;
-                complaint.map_or(Ok(()), Err)
+                let mut attempts = attempts.lock().unwrap_or_else(PoisonError::into_inner);
+                attempts.take(answer, source, &|text| self.briefing.sources.clean(text))
             };
             let result = self
                 .ask(question, &part, "report_findings", tools, validate)
                 .await;
-            harvest
-                .findings
-                .extend(usable.into_inner().unwrap_or_else(PoisonError::into_inner));
+            let attempts = attempts
+                .into_inner()
+                .unwrap_or_else(PoisonError::into_inner);
+            harvest.findings.extend(attempts.findings);
             match result {
                 Ok(answer) => harvest.cut_short |= answer.budget_spent,
                 Err(error) => match matches!(error, llm::Error::InputTooLong { .. })

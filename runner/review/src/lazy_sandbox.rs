@@ -1,6 +1,7 @@
 //! A target's sandbox, started only when there is something to run in it.
 
 use std::io::BufWriter;
+use std::sync::OnceLock;
 
 use playrunner_git::Tree;
 use playrunner_sandbox::{Backend, Command, Error, Output, Sandbox};
@@ -20,6 +21,7 @@ pub struct LazySandbox {
     purpose: String,
     tree: Tree,
     started: OnceCell<Result<Sandbox, String>>,
+    broke: OnceLock<String>,
 }
 
 impl LazySandbox {
@@ -29,6 +31,7 @@ impl LazySandbox {
             purpose,
             tree,
             started: OnceCell::new(),
+            broke: OnceLock::new(),
         }
     }
 
@@ -41,13 +44,14 @@ impl LazySandbox {
             .map_err(|cause| Failure::Unusable(cause.clone()))?;
         sandbox.run(command).await.map_err(|error| match error {
             Error::Refused(_) => Failure::Refused(error.to_string()),
-            _ => Failure::Unusable(error.to_string()),
+            _ => Failure::Unusable(self.broke.get_or_init(|| error.to_string()).clone()),
         })
     }
 
-    /// Why it could not be started, if it was needed.
-    pub fn start_failure(&self) -> Option<&str> {
-        self.started.get()?.as_ref().err().map(String::as_str)
+    /// Why it could not be started or stopped working, if it was needed.
+    pub fn failure(&self) -> Option<&str> {
+        let at_start = self.started.get()?.as_ref().err();
+        at_start.or(self.broke.get()).map(String::as_str)
     }
 
     async fn start(&self) -> Result<Sandbox, String> {

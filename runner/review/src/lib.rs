@@ -44,6 +44,7 @@ pub mod text;
 pub use briefing::{Category, TrustedConfig, is_test};
 pub use finding::*;
 pub use lazy_sandbox::{Failure, LazySandbox};
+pub use merge::Topic;
 pub use options::{Options, Screening};
 pub use persist::{Files, Recording, Store};
 pub use progress::{Observer, Progress, Stage};

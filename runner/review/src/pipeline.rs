@@ -224,7 +224,7 @@ impl Pipeline<'_> {
             if let Some(cause) = self
                 .sandbox
                 .as_ref()
-                .and_then(LazySandbox::start_failure)
+                .and_then(LazySandbox::failure)
                 .filter(|_| self.summary.checklist.error.is_none())
             {
                 self.summary
@@ -346,7 +346,7 @@ impl Pipeline<'_> {
         });
         let briefing = &interview.briefing;
         let mut found = self.grounded(briefing, harvest.findings).await;
-        mark_echoes(&mut found, &interview.prior, |finding| {
+        mark_echoes(&mut found, &self.prior, |finding| {
             let Finding {
                 file,
                 start_line,
@@ -383,6 +383,18 @@ impl Pipeline<'_> {
         .await
     }
 
+    /// Places the earlier review's findings in this revision.
+    async fn carried_over(&self, briefing: &Arc<Briefing>, open: Vec<Finding>) -> Vec<Finding> {
+        let placed = self.grounded(briefing, open.clone()).await;
+        let earlier = self.target.earlier.as_ref();
+        let Some(then) = earlier.and_then(|earlier| earlier.head.clone()) else {
+            return placed;
+        };
+        let now = self.target.head.clone();
+        let follow = move |(old, new)| continuity::followed(old, new, &then, &now);
+        crate::blocking(move || open.into_iter().zip(placed).map(follow).collect()).await
+    }
+
     /// Names the findings. Returns the earlier review's open ones that were not found again,
     /// placed in this revision and ready to be checked.
     async fn identify(&mut self, briefing: &Arc<Briefing>) -> Vec<Finding> {
@@ -394,7 +406,7 @@ impl Pipeline<'_> {
             .cloned()
             .partition(|finding| finding.source == Source::Rules);
         let earlier = if carrying_on {
-            [self.grounded(briefing, by_models).await, by_rules].concat()
+            [self.carried_over(briefing, by_models).await, by_rules].concat()
         } else {
             self.prior.clone()
         };

@@ -173,11 +173,14 @@ impl Summary {
         }
     }
 
-    /// Derives the verdict, scores and counts from the findings, coverage and gaps.
-    pub(crate) fn conclude(&mut self) {
-        let unsettled = self
-            .standing()
-            .filter(|finding| finding.severity.blocks() && !finding.is_scored());
+    /// Whether all of the work was done, though a finding may be left for a person to settle.
+    pub fn is_finished(&self) -> bool {
+        let unsettled = self.unsettled();
+        self.gaps.iter().all(|gap| unsettled.contains(gap))
+    }
+
+    /// The gap that each blocker without a real quote leaves.
+    fn unsettled(&self) -> Vec<String> {
         let describe = |finding: &Finding| {
             format!(
                 "a {:?} finding at {} quotes code that is not there, and was neither confirmed nor refuted. Check it yourself",
@@ -185,12 +188,17 @@ impl Summary {
                 finding.location()
             )
         };
-        unsettled
+        self.standing()
+            .filter(|finding| finding.severity.blocks() && !finding.is_scored())
             .map(describe)
-            .collect::<Vec<_>>()
-            .into_iter()
-            .for_each(|gap| self.add_gap(gap));
+            .collect()
+    }
 
+    /// Derives the verdict, scores and counts from the findings, coverage and gaps.
+    pub(crate) fn conclude(&mut self) {
+        for gap in self.unsettled() {
+            self.add_gap(gap);
+        }
         self.verdict = if self.blocking().next().is_some() {
             Verdict::NeedsChanges
         } else if !self.is_complete() {

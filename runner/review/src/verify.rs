@@ -9,7 +9,7 @@ use serde_json::{Value, json};
 
 use crate::answer::field;
 use crate::briefing::Part;
-use crate::functions::Functions;
+use crate::functions::{Functions, found_no_program};
 use crate::ground::{self, Support};
 use crate::interview::{Interview, Question};
 use crate::lazy_sandbox::LazySandbox;
@@ -155,21 +155,23 @@ impl Verifier<'_> {
         finding.verification_rationale = Some(rationale);
         finding.requires_execution = verdict.requires_execution.unwrap_or_default();
 
-        let succeeded = || tool_uses.iter().filter(|used| !used.failed);
-        finding.used_static_reachability_trace =
-            succeeded().any(|used| used.name == "trace_reachability");
-        finding.reproduction =
-            succeeded()
-                .rfind(|used| used.name == "run")
-                .map(|run| Reproduction {
-                    command: field(
-                        sources,
-                        run.arguments["command"].as_str().unwrap_or_default(),
-                    ),
-                    output: field(sources, &run.output),
-                });
+        finding.used_static_reachability_trace = tool_uses
+            .iter()
+            .any(|used| used.name == "trace_reachability" && !used.failed);
+        // Only the last command is the reproduction, so an earlier one cannot stand in for it.
+        let run = tool_uses
+            .iter()
+            .rfind(|used| used.name == "run")
+            .filter(|run| !run.failed);
+        finding.reproduction = run.map(|run| Reproduction {
+            command: field(
+                sources,
+                run.arguments["command"].as_str().unwrap_or_default(),
+            ),
+            output: field(sources, &run.output),
+        });
         finding.reproduced = status == EvidenceStatus::Verified
-            && finding.reproduction.is_some()
+            && run.is_some_and(|run| !found_no_program(&run.output))
             && !finding.requires_execution;
         Ok(())
     }

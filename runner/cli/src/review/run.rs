@@ -1,6 +1,7 @@
 //! One run of the review, over all its targets, and how it ended.
 
 use std::path::{Path, PathBuf};
+use std::time::Duration;
 
 use anyhow::anyhow;
 use jiff::Timestamp;
@@ -15,6 +16,9 @@ use super::prepared::{Prepared, new_run_id};
 use crate::settings::review::{Caller, Selection};
 use crate::settings::{Environment, Variables, credentials};
 use crate::{html, pulls};
+
+/// After `review_timeout`, how long reviews have to store and post what they found.
+const TIME_TO_CONCLUDE: Duration = Duration::from_secs(5);
 
 pub struct Run {
     pub run_id: String,
@@ -89,6 +93,10 @@ pub async fn run_with(
             return std::future::pending().await;
         };
         tokio::time::sleep(limit).await;
+        if let Engine::Model(client) = &reviewer.engine {
+            client.run_out_of_time();
+            tokio::time::sleep(TIME_TO_CONCLUDE).await;
+        }
         anyhow!(
             "the run took longer than `review_timeout`, {} seconds. Run it again to resume",
             limit.as_secs_f64()

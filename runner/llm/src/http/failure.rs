@@ -9,7 +9,7 @@ use crate::Error;
 use crate::error::excerpt;
 
 /// These look like rate limits or bad requests, but only money or a new day cures them.
-const QUOTA: [&str; 8] = [
+const QUOTA: [&str; 12] = [
     "insufficient_quota",
     "enforced_spend_limit_reached",
     "credit balance is too low",
@@ -18,6 +18,10 @@ const QUOTA: [&str; 8] = [
     "servicequotaexceededexception",
     "perday",
     "tokens per day",
+    "requests per day",
+    "credits are depleted",
+    "spending cap",
+    "billing_not_active",
 ];
 const TOO_LONG: [&str; 9] = [
     "context_length_exceeded",

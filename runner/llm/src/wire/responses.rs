@@ -27,7 +27,9 @@ pub(super) fn encode(request: &Request, plan: &Plan) -> Value {
     body["input"] = input(request, plan).into();
     // Nothing is kept at OpenAI, so reasoning must travel with the conversation.
     body["store"] = json!(false);
-    body["include"] = json!(["reasoning.encrypted_content"]);
+    if plan.encrypted_reasoning {
+        body["include"] = json!(["reasoning.encrypted_content"]);
+    }
     let (name, schema) = (conversation.answer, conversation.answer_schema());
     match plan.answer {
         Some(AnswerMode::Forced) => body["tool_choice"] = json!({"type": "function", "name": name}),

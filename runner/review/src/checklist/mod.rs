@@ -69,7 +69,7 @@ impl CheckStatus {
 pub fn parse(markdown: &str) -> Vec<Item> {
     let (mut items, mut heading, mut command) = (Vec::new(), "", String::new());
     let mut fence: Option<&str> = None;
-    for line in markdown.lines().map(str::trim) {
+    for line in markdown.split(['\n', '\r']).map(str::trim) {
         let Some(opening) = fence else {
             let marks = ['`', '~'].map(|mark| line.len() - line.trim_start_matches(mark).len());
             let length = marks[0].max(marks[1]);
@@ -195,7 +195,7 @@ mod tests {
     #[test]
     fn commands_come_from_fenced_blocks_under_their_headings() {
         let items = parse(
-            "# One\r\nnot this\r\n```bash\r\n# nor this\r\n\r\n$ wc -l a\r\n```\r\n## Two ##\n  ~~~\n  grep x \\\n    b\n  ~~~\n",
+            "# One\r\nnot this\r\n```bash\r\n# nor this\r\n\r\n$ wc -l a\r\n```\r\n## Two ##\r  ~~~\r  grep x \\\r\n    b\n  ~~~\n",
         );
         let pairs: Vec<_> = items
             .iter()

@@ -5,7 +5,7 @@ mod similarity;
 
 use std::collections::HashMap;
 
-pub(crate) use similarity::Topic;
+pub use similarity::Topic;
 
 use crate::text::squeezed;
 use crate::{EvidenceStatus, Finding, Source};
@@ -21,10 +21,17 @@ pub(crate) struct Merged {
 /// Refutes the findings whose quote the model can only have had from the previous review.
 pub(crate) fn mark_echoes(
     findings: &mut [Finding],
-    prior: &str,
+    prior: &[Finding],
     was_shown: impl Fn(&Finding) -> bool,
 ) {
-    let prior = squeezed(&prior.replace("\n| ", "\n"));
+    // Only a quote that was once found in this file can have left it. Any other is a misquote,
+    // which the verifier must judge again.
+    let was_there = |finding: &Finding| {
+        let quote = squeezed(&finding.evidence);
+        prior.iter().any(|old| {
+            old.grounded && old.file == finding.file && squeezed(&old.evidence).contains(&quote)
+        })
+    };
     for finding in findings {
         let length = finding
             .evidence
@@ -32,10 +39,7 @@ pub(crate) fn mark_echoes(
             .collect::<Vec<_>>()
             .join(" ")
             .len();
-        if length >= MIN_ECHO_LENGTH
-            && prior.contains(&squeezed(&finding.evidence))
-            && !was_shown(finding)
-        {
+        if length >= MIN_ECHO_LENGTH && was_there(finding) && !was_shown(finding) {
             finding.prior_context_echoed = true;
             finding.evidence_status = Some(EvidenceStatus::Refuted);
             finding.reason = Some(

@@ -36,7 +36,7 @@ const RESERVATIONS: [&str; 17] = [
 ];
 /// A clause that starts with one of these asks for a change after all.
 const ADVICE: &str = "add call change check delete escape fix guard just move only pass remove \
-rename replace return set update use validate wrap";
+rename replace return revert revoke rotate set update use validate wrap";
 /// May stand before a withdrawal without adding to it.
 const ASIDES: [&str; 6] = [
     "on reflection",
@@ -53,8 +53,10 @@ pub(super) fn withdrawal(finding: &Finding) -> Option<String> {
     static DESCRIPTION: LazyLock<Regex> = LazyLock::new(|| whole(WITHDRAWING_DESCRIPTION));
 
     // Advice comes first in a real fix, and a change of mind comes last in a description.
+    // A further sentence may say where the change belongs, so a blocker's is left to the verifier.
+    let goes_on = finding.fix.trim_end().contains(". ") || finding.fix.contains(';');
     let opening = clauses(&finding.fix)
-        .filter(|clauses| !has_reservation(clauses))
+        .filter(|clauses| !has_reservation(clauses) && !(goes_on && finding.severity.blocks()))
         .and_then(|clauses| {
             clauses
                 .into_iter()
@@ -121,6 +123,7 @@ mod tests {
         withdrawal(&Finding {
             description: description.into(),
             fix: fix.into(),
+            severity: crate::Severity::Major,
             ..Finding::default()
         })
         .is_some()
@@ -153,6 +156,8 @@ mod tests {
             "NA values must be skipped.",
             "No change is needed here, but the caller must lock.",
             "No change is needed here; the caller must lock.",
+            "No code change is needed here; undo this commit.",
+            "No change needed here. The caller has to escape the name.",
             "The logic is correct. Use 60 for the limit.",
             "Lock first; no other changes are needed.",
             "Drop the finding from the cache on delete.",

@@ -16,31 +16,51 @@ const COMMON: &str = "value values error errors check checks checke return call 
     behavi logic runtim object case variab parame pass passed passin correc break breaks existi expect actual still never \
     always same other differ";
 
-pub(crate) struct Topic(BTreeSet<String>);
+/// What a description speaks of.
+pub struct Topic {
+    stems: BTreeSet<String>,
+    /// Those that are not only names from the code.
+    in_prose: BTreeSet<String>,
+}
 
 impl Topic {
     pub fn of(description: &str) -> Self {
-        let words = split_identifiers(description).to_lowercase();
-        let telling = |word: &&str| !word.chars().all(char::is_numeric) && !is_among(word, FILLER);
-        let stems = words
-            .split(|character: char| !character.is_alphanumeric())
-            .filter(telling);
-        let stems: BTreeSet<String> = stems
-            .map(|word| word.chars().take(STEM_LENGTH).collect())
-            .collect();
-        Self(if stems.is_empty() {
-            BTreeSet::from([words])
-        } else {
-            stems
-        })
+        let mut all = stems(description);
+        if all.is_empty() {
+            all.insert(description.to_lowercase());
+        }
+        let outside_spans = description.split('`').step_by(2);
+        let words = outside_spans.flat_map(str::split_whitespace);
+        let is_name = |word: &&str| word.trim_end_matches('.').contains(['_', '.']);
+        Self {
+            stems: all,
+            in_prose: words
+                .filter(|word| !is_name(word))
+                .flat_map(stems)
+                .collect(),
+        }
     }
 
     pub fn matches(&self, other: &Self) -> bool {
-        let shared: Vec<&String> = self.0.intersection(&other.0).collect();
+        let shared: Vec<&String> = self.stems.intersection(&other.stems).collect();
+        // Any two findings about one line name the same code.
+        let says_something = |stem: &&String| {
+            !is_among(stem, COMMON) && [self, other].iter().any(|it| it.in_prose.contains(*stem))
+        };
         // In two short descriptions, one word in common would pass the threshold by itself.
-        let enough_words = shared.len() >= 2 || self.0 == other.0;
-        enough_words && weight(shared) >= THRESHOLD * (weight(&self.0) * weight(&other.0)).sqrt()
+        let enough_words = shared.len() >= 2 && shared.iter().any(says_something);
+        let least = THRESHOLD * (weight(&self.stems) * weight(&other.stems)).sqrt();
+        self.stems == other.stems || (enough_words && weight(shared) >= least)
     }
+}
+
+fn stems(text: &str) -> BTreeSet<String> {
+    split_identifiers(text)
+        .to_lowercase()
+        .split(|character: char| !character.is_alphanumeric())
+        .filter(|word| !word.chars().all(char::is_numeric) && !is_among(word, FILLER))
+        .map(|word| word.chars().take(STEM_LENGTH).collect())
+        .collect()
 }
 
 fn is_among(word: &str, list: &str) -> bool {
@@ -88,6 +108,10 @@ mod tests {
         assert!(same(
             "Division by zero when the list is empty.",
             "An empty list makes this raise ZeroDivisionError."
+        ));
+        assert!(!same(
+            "`get_user` concatenates `name` into the text for `db.execute`, so a caller can inject SQL.",
+            "get_user takes `[0]` of the db.execute result, so an unknown `name` raises IndexError."
         ));
         assert!(!same(
             "SQL injection in the query.",

@@ -92,6 +92,10 @@ impl Recording {
         self.inputs.kind
     }
 
+    pub fn summary(&self) -> &Summary {
+        &self.summary
+    }
+
     pub fn options(&self) -> &Options {
         &self.inputs.options
     }

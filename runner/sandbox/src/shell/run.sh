@@ -19,6 +19,12 @@ supervise() {
     left=${left#/proc/}
     kill -s KILL "${left%/*}" 2>/dev/null
   done
+  # One that also cleared its environment is known by our pipes. Only our own shells hold the third.
+  # shellcheck disable=SC3013
+  for left in /proc/[0-9]*; do
+    [ "$left/fd/1" -ef /proc/self/fd/1 ] || [ "$left/fd/2" -ef /proc/self/fd/2 ] || continue
+    [ "$left/fd/5" -ef /proc/self/fd/5 ] || kill -s KILL "${left#/proc/}" 2>/dev/null
+  done
 }
 
 feed() {

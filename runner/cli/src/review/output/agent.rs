@@ -1,6 +1,6 @@
 //! One line for each target and finding, for a coding agent to read.
 
-use super::Run;
+use super::{Run, text};
 use crate::agent::grammar;
 
 pub fn render(run: &Run) -> String {
@@ -31,6 +31,8 @@ pub fn render(run: &Run) -> String {
                 ],
             ));
         }
+        let set_aside = text::set_aside(summary).into_iter();
+        lines.extend(set_aside.map(|(kind, finding)| line(kind, [Some(finding)])));
         lines.extend(
             summary
                 .gaps

@@ -157,9 +157,8 @@ fn finding(finding: &Finding) -> String {
         .collect()
 }
 
-/// What is not a standing finding, but must not go unsaid.
-fn asides(report: &Report) -> Vec<(&'static str, String)> {
-    let summary = &report.summary;
+/// The findings that would have blocked, each under the word for why it does not.
+pub(super) fn set_aside(summary: &Summary) -> Vec<(&'static str, String)> {
     let brief = |finding: &Finding| {
         let why = finding
             .reason
@@ -207,6 +206,13 @@ fn asides(report: &Report) -> Vec<(&'static str, String)> {
             .iter()
             .map(|finding| ("allowed", brief(finding))),
     );
+    asides
+}
+
+/// What is not a standing finding, but must not go unsaid.
+fn asides(report: &Report) -> Vec<(&'static str, String)> {
+    let summary = &report.summary;
+    let mut asides = set_aside(summary);
     for result in &summary.checklist.results {
         let why = if result.result == CheckStatus::Refused {
             format!(": {}", result.output)
