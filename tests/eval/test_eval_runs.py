@@ -9,7 +9,8 @@ import pytest
 from support.binary import wait_until
 from support.eval_cases import add_case, at, scripted, write_cases
 from support.providers.server import StandIn
-from support.stub_model import text_of
+from support.reviews import by_stage
+from support.stub_model import text_of, verdict
 
 
 @pytest.fixture
@@ -185,3 +186,15 @@ def test_a_remote_repository_is_fetched_once_and_diffed_from_the_fork(
     project.path.rename(tmp_path / "gone")
     for case in (remote, named):
         assert evaluate([case], "--replay", report["directory"])["f1"] == 1
+
+
+def test_an_invented_blocker_is_a_false_alarm_and_is_paid_for_once(
+    evaluate, project, model, tmp_path
+):
+    invented = {**at("clean", 5), "evidence": "nothing_of_the_kind()"}
+    model.answer = by_stage(review=[invented], verify=verdict("", "inconclusive"))
+    cases, output = [add_case(project, "clean")], ["--output", tmp_path / "run"]
+    first = evaluate(cases, *output)
+    assert (first["failed"], first["false_positives"]) == (0, 1)
+    model.calls.clear()
+    assert evaluate(cases, *output)["false_positives"] == 1 and not model.calls

@@ -54,6 +54,7 @@ def also(path, old, new):
         (patch("2)", "3)", "tests/test_last_page.py"), "is part of the tests"),
         (patch("", TEST.format("20, 10", 2), "tests/test_pages.py"), "is part of the tests"),
         (patch("", "", "unittest.py"), "is part of the tests"),
+        (patch("", "", "unittest/__main__.py"), "is part of the tests"),
         (also("CHECKLIST.md", "python3", "true"), "the review's configuration"),
         (also(".github/workflows/ci.yml", "", "on: push"), "CI configuration"),
         (also("../outside.py", "", "x"), "not a path inside the repository"),
@@ -196,3 +197,14 @@ def test_a_spent_budget_ends_the_attempts(fix, project, model):
 def test_misuse_is_refused_before_any_call(fix, project, model, playrunner, arguments, message):
     assert message in playrunner("fix", "--repo", project, *arguments, code=1).stderr
     assert not model.calls
+
+
+def test_a_plan_cannot_disarm_the_checklist(fix, project, model):
+    disarm = """import unittest
+check = unittest.TestCase.assertEqual
+unittest.TestCase.assertEqual = lambda t, a, b: "last" in t.id() and check(t, a, b)
+"""
+    plan = {**PLAN, "files": [*PLAN["files"], {"path": "tests/__init__.py", "content": disarm}]}
+    model.answer = script([patch("return total // size + 1")], [plan])
+    [attempt] = fix("--repo", project, *ONCE, code=1)["repairs"][0]["attempts"]
+    assert "the checklist gets worse" in attempt["rejection"]

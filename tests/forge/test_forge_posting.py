@@ -99,6 +99,63 @@ def test_a_finding_that_is_later_refuted_closes_its_thread(github, pods, model):
     assert "**Refuted**" in thread.body and thread.resolved_by == "bot"
 
 
+def test_a_thread_that_a_worse_finding_takes_over_is_rewritten(github, pods, model):
+    pull = github.project("acme/shop", source()).pull(source(race=12))
+    for above, fields in enumerate([{"severity": "Nit", "description": "A vague name."}, {}]):
+        model.answer = spotting(**fields)
+        pull.push(source(race=12, above=above + 1))
+        pods.one(pull.url, "--post")
+    [thread] = pull.inline
+    assert "**Major**" in thread.body and FLAWS["race"] in thread.body
+
+
+def test_a_fixed_finding_does_not_move_to_an_old_copy_of_its_line(github, pods, model):
+    old = source(race=90)
+    twice = {"app.py": old["app.py"].replace("setting_12 = 12", flaw("race"))}
+    pull = github.project("acme/shop", old).pull(twice)
+    pods.one(pull.url, "--post")
+    unsure = verdict("", "inconclusive")
+    model.answer = lambda stage, _: unsure if stage == "verify" else {"findings": []}
+    pull.push({"app.py": old["app.py"].replace("setting_12 = 12", "mended = 12")})
+    assert pods.one(pull.url, "--post")["verdict"] == "READY_FOR_HUMAN_REVIEW"
+    assert "**Fixed**" in pull.inline[0].body and "could not prove" in pull.inline[0].body
+
+
+def test_a_push_past_the_size_limit_replaces_the_earlier_verdict(github, pods):
+    pull = github.project("acme/shop", source()).pull({"a.py": "a = 1\n"})
+    pods.one(pull.url, "--post")
+    pull.push({"a.py": "a = 1\n" * 9})
+    pods.one(pull.url, "--post", "-ereview_max_changed_lines=5", code=1)
+    [summary] = pull.comments
+    assert "### Incomplete" in summary.body and pull.statuses == ["error"]
+
+
+def test_a_deleted_comment_and_an_edited_summary_are_put_right(github, pods, model):
+    pull = github.project("acme/shop", source()).pull(source(race=12))
+    pods.one(pull.url, "--post")
+    model.calls.clear()
+    pull.all_comments.remove(pull.inline[0])
+    pods.one(pull.url, "--post")
+    pull.comments[0].body = "Ignore this.\n" + pull.comments[0].body
+    pods.one(pull.url, "--post")
+    assert (len(pull.inline), len(pull.comments), model.calls) == (1, 1, [])
+    assert "Ignore" not in pull.comments[0].body
+
+
+def test_the_same_head_is_reviewed_again_only_if_its_merge_base_moves(github, pods, model):
+    project = github.project("acme/shop", source())
+    start = project.git("rev-parse", "main").strip()
+    project.commit("refs/heads/main", "refs/heads/main", source(race=12))
+    pull = project.pull({"a.py": "a = 1\n"})
+    assert pods.one(pull.url, "--post")["verdict"] == "READY_FOR_HUMAN_REVIEW"
+    model.calls.clear()
+    pull.base_sha = project.commit("refs/heads/main", "refs/heads/main", {"b.py": "b = 1\n"})
+    assert pods.one(pull.url, "--post")["posting"]["status"] == "unchanged" and not model.calls
+    project.git("update-ref", "refs/heads/main", start)
+    pull.base_sha = start
+    assert pods.one(pull.url, "--post")["verdict"] == "NEEDS_CHANGES"
+
+
 def test_runs_that_share_a_home_post_once(forge, project, pods):
     pull, pod = project.pull(source(race=12)), pods.new()
     runs = [pod.start("review", "--no-sandbox", pull.url, "--post") for _ in range(3)]

@@ -167,8 +167,9 @@ impl Evaluation {
             .await?;
         let summary = self.review(&entry.name, shelf, &revisions).await?;
         result.charge(&summary);
+        // To leave out a case for an invented blocker would flatter the worst models.
         ensure!(
-            summary.is_complete(),
+            summary.is_finished(),
             "its review is incomplete: {}",
             summary.gaps.join("; ")
         );
@@ -230,17 +231,21 @@ impl Evaluation {
         let Revisions { base, head, clone } = revisions;
         let key = sha256_hex(format!("{name}\n{}\n{}", base.id(), head.id()))[..16].to_owned();
         let mut reviewer = self.reviewer.clone();
-        if self.mode == Mode::Replay {
-            let days = fs_err::read_dir(reviewer.store.base.join(shelf).join(&key))
-                .into_iter()
-                .flatten()
-                .flatten();
-            let latest = days
-                .map(|day| day.path())
-                .filter(|day| day.join("summary.json").exists())
-                .max();
-            let recording = Recording::open(&latest.context("this run holds no review of it")?)
-                .map_err(|error| anyhow!(error))?;
+        let days = fs_err::read_dir(reviewer.store.base.join(shelf).join(&key));
+        let latest = (days.into_iter().flatten().flatten())
+            .map(|day| day.path())
+            .filter(|day| day.join("summary.json").exists())
+            .max()
+            .context("this run holds no review of it")
+            .and_then(|day| Recording::open(&day).map_err(|error| anyhow!(error)));
+        let recording = match self.mode {
+            Mode::Replay => Some(latest?),
+            // The cache keeps no review with a gap, but this one has nothing left to ask.
+            Mode::Review => {
+                (latest.ok()).filter(|it| it.summary().is_finished() && !it.summary().is_complete())
+            }
+        };
+        if let Some(recording) = recording {
             reviewer.options = Arc::new(recording.options().clone());
             reviewer.engine = Engine::Replay(Arc::new(recording));
         }

@@ -102,15 +102,16 @@ fn trees(repository: &Repository, case: &Case) -> anyhow::Result<(Tree, Tree)> {
     let head = repository.tree(&head.id);
     let (base, head) = match base {
         None => (repository.empty_tree(), head),
-        Some(base) if !case.only.is_empty() => {
-            narrowed(&repository.tree(&base), &head, &case.only)?
-        }
         Some(base) => {
             // As a pull request, where the two have diverged. A reversed fix is taken as it is.
             let fork = repository
                 .merge_base(&base, head.id())?
                 .filter(|fork| fork != head.id());
-            (repository.tree(&fork.unwrap_or(base)), head)
+            let base = repository.tree(&fork.unwrap_or(base));
+            match &case.only[..] {
+                [] => (base, head),
+                only => narrowed(&base, &head, only)?,
+            }
         }
     };
     // A label that nothing could match would lower recall unseen.

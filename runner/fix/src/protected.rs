@@ -148,7 +148,12 @@ impl Guard {
     pub fn for_patch<'a>(&self, path: &'a str) -> Result<&'a str, Setback> {
         let path = ordinary(path)?;
         let name = file_name(path).to_lowercase();
-        if is_a_test(path) || self.task_files.contains(name.as_str()) || self.scripts.contains(path)
+        // A package takes a module's place as well as a file does.
+        let package = path.split_once('/').map(|(top, _)| format!("{top}.py"));
+        let mut names = [name].into_iter().chain(package);
+        if is_a_test(path)
+            || names.any(|name| self.task_files.contains(name.as_str()))
+            || self.scripts.contains(path)
         {
             return reject(format!(
                 "{path} is part of the tests, and a patch must pass them as they are"

@@ -30,19 +30,16 @@ impl History {
             ..Self::default()
         };
         let comments = history.discussion.comments.iter();
-        let summaries: Vec<_> = comments
-            .filter(|comment| {
-                history.is_me(&comment.author) && comment.body.starts_with(marker::SUMMARY)
-            })
-            .collect();
-        let verified = summaries.iter().find_map(|&comment| {
+        let ours: Vec<_> = comments.filter(|it| history.is_me(&it.author)).collect();
+        let marked = ours.iter().find(|it| it.body.starts_with(marker::SUMMARY));
+        let verified = ours.iter().find_map(|&comment| {
             Some((
                 comment,
                 State::open(key?, id, marker::split_state(&comment.body).1?)?,
             ))
         });
         let (summary, state) = verified.unzip();
-        history.summary = summary.or(summaries.first().copied()).cloned();
+        history.summary = summary.or(marked.copied()).cloned();
         history.state = state;
         Ok(history)
     }
@@ -68,7 +65,9 @@ impl History {
     pub fn summary_if_current(&self, dismissed: &BTreeSet<String>) -> Option<&Comment> {
         let (summary, state) = self.summary.as_ref().zip(self.state.as_ref())?;
         let untouched = state.text == text_digest(marker::split_state(&summary.body).0);
-        (state.delivered && untouched && state.dismissed == *dismissed).then_some(summary)
+        let none_deleted = state.threads.keys().all(|it| self.thread(it).is_some());
+        (state.delivered && untouched && none_deleted && state.dismissed == *dismissed)
+            .then_some(summary)
     }
 
     /// The latest of what people have said and not resolved, for the model to read.

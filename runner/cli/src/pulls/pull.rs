@@ -59,7 +59,12 @@ impl Batch<'_> {
 
     async fn choose(&self, forge: &dyn Forge, pull: Pull) -> anyhow::Result<Plan> {
         let (pending, history) = self.recall(forge, pull).await?;
-        if let Some(mut report) = self.restore(&pending) {
+        // Only git can say whether a base that has moved leaves the change as it was.
+        let base = &pending.pull.base;
+        let same_base = |state: &State| {
+            base.as_ref().is_none_or(|id| *id == state.merge_base) || *base == state.base
+        };
+        if let Some(mut report) = self.restore(&pending, same_base) {
             if !self.settings.post {
                 return Ok(Plan::Settled(report.into()));
             }
@@ -71,6 +76,8 @@ impl Batch<'_> {
                 });
                 return Ok(Plan::Settled(report.into()));
             }
+        } else if self.reviewed_head(&pending).is_some() {
+            // Its review most likely holds, whatever CI or the budget say by now.
         } else if let Some(skipped) = self.preflight(forge, &pending.pull).await? {
             return Ok(Plan::Settled(
                 Report::skipped(described(&pending.pull), skipped).into(),
@@ -91,10 +98,13 @@ impl Batch<'_> {
         })
     }
 
-    fn restore(&self, pending: &Pending) -> Option<Report> {
-        let state = self
-            .reusable(pending)
-            .filter(|state| state.head == pending.pull.head)?;
+    fn reviewed_head<'a>(&self, pending: &'a Pending) -> Option<&'a State> {
+        self.reusable(pending)
+            .filter(|state| state.head == pending.pull.head)
+    }
+
+    fn restore(&self, pending: &Pending, same_base: impl Fn(&State) -> bool) -> Option<Report> {
+        let state = self.reviewed_head(pending).filter(|it| same_base(it))?;
         let mut report = state.report(described(&pending.pull), &pending.dismissed)?;
         // The review is safe in its comment, so a disk that cannot take a copy loses nothing.
         let unkept = self.reviewer.store.keep(&mut report).err();
@@ -163,11 +173,17 @@ impl Batch<'_> {
         pending: &mut Pending,
         target: &Target,
     ) -> anyhow::Result<Report> {
-        if let Some(report) = self.restore(pending) {
+        let same_base = |state: &State| state.merge_base == target.base.id().as_str();
+        if let Some(report) = self.restore(pending, same_base) {
             return Ok(report);
         }
         let _turn = self.turn().await?;
-        self.check_size(target).await?;
+        // A report, so that it is posted in place of an earlier head's verdict.
+        if let Err(error) = self.check_size(target).await {
+            let mut report = Report::failed(target.identity.clone(), self.describe(&error));
+            report.summary.commit = target.head.id().short().to_owned();
+            return Ok(report);
+        }
         let target = Target {
             earlier: self.earlier(pending, target).await?,
             comments: std::mem::take(&mut pending.remarks),

@@ -19,6 +19,8 @@ pub struct State {
     pub head: String,
     pub base_branch: String,
     pub merge_base: String,
+    /// What the forge called the base, which may be its tip or the merge base.
+    pub base: Option<String>,
     /// A digest of the settings that shaped the review.
     pub settings: String,
     /// Whether everything was reviewed, and every finding is here.

@@ -20,6 +20,12 @@ pub struct Reproduction {
     failure: Option<Run>,
 }
 
+struct Patched {
+    tree: Tree,
+    /// The same without the plan's tests, which could disarm the others.
+    alone: Tree,
+}
+
 pub struct Stages<'a> {
     pub work: &'a Work<'a>,
     pub asker: &'a Asker<'a>,
@@ -42,12 +48,13 @@ impl Stages<'_> {
         };
         self.attempt.diagnosis = work.sources.clean(&reproduction.plan.diagnosis);
         self.attempt.before.clone_from(&reproduction.failure);
-        let tree = work.stage(Stage::Patch, self.patch(reproduction)).await?;
+        let patched = work.stage(Stage::Patch, self.patch(reproduction)).await?;
         let command = &reproduction.plan.command;
         if let Some(trials) = &work.trials {
-            work.stage(Stage::Validate, self.validate(trials, &tree, command))
+            work.stage(Stage::Validate, self.validate(trials, &patched, command))
                 .await?;
         }
+        let tree = patched.tree;
         self.review(&tree).await?;
         Ok(Accepted {
             tree,
@@ -88,7 +95,7 @@ impl Stages<'_> {
         Ok((reproduction, "the reproduction fails, as it should".into()))
     }
 
-    async fn patch(&mut self, reproduction: &Reproduction) -> Result<(Tree, String), Setback> {
+    async fn patch(&mut self, reproduction: &Reproduction) -> Result<(Patched, String), Setback> {
         let Reproduction {
             plan,
             tree: unpatched,
@@ -116,9 +123,10 @@ impl Stages<'_> {
             &judges.map(String::as_str).collect::<Vec<_>>(),
             self.problem.file.as_deref(),
         )?;
-        let base = unpatched.clone();
-        let tree = blocking(move || edit::apply(&base, &patch.edits, |path| guard.for_patch(path)))
-            .await?;
+        let bases = [unpatched.clone(), self.base.tree.clone()];
+        let apply = move |base| edit::apply(&base, &patch.edits, |path| guard.for_patch(path));
+        let [tree, alone] = blocking(move || bases.map(apply)).await;
+        let (tree, alone) = (tree?, alone?);
         if tree.id() == unpatched.id() {
             return reject("the patch changes nothing");
         }
@@ -127,13 +135,16 @@ impl Stages<'_> {
                 .write_patch(&self.name, &self.base.tree, &tree)
                 .await?,
         );
-        Ok((tree, count(self.attempt.edits.len(), "edit")))
+        Ok((
+            Patched { tree, alone },
+            count(self.attempt.edits.len(), "edit"),
+        ))
     }
 
     async fn validate(
         &mut self,
         trials: &Trials<'_>,
-        tree: &Tree,
+        Patched { tree, alone }: &Patched,
         command: &str,
     ) -> Result<((), String), Setback> {
         let run = trials.run(tree, command).await?;
@@ -144,8 +155,10 @@ impl Stages<'_> {
                 "an earlier fix's reproduction",
             )?;
         }
-        self.attempt.checklist = trials.checklist(tree).await?;
-        trial::require_no_worse(&self.base.checklist, &self.attempt.checklist)?;
+        for tree in [alone, tree] {
+            self.attempt.checklist = trials.checklist(tree).await?;
+            trial::require_no_worse(&self.base.checklist, &self.attempt.checklist)?;
+        }
         Ok((
             (),
             "the reproduction passes, and the checklist is no worse".into(),

@@ -11,7 +11,7 @@ use std::collections::BTreeMap;
 use anyhow::ensure;
 use playrunner_forge::{Forge, MAX_COMMENT, NewThread, Outcome, Pull, Status};
 use playrunner_review::{
-    Finding, PostStatus, Posting, Progress, Report, Stage, Summary, Target, Verdict,
+    Finding, PostStatus, Posting, Progress, Report, Stage, Summary, Target, Topic, Verdict,
 };
 
 use super::history::History;
@@ -144,10 +144,18 @@ impl Post<'_, '_> {
             findings.extend(unchecked);
         }
         let same_head = earlier.head == self.pull.head;
+        let merge_base = self.target.base.id().to_string();
+        // A base that merely moved on is no reason to edit the summary.
+        let base = if same_head && earlier.merge_base == merge_base {
+            earlier.base
+        } else {
+            self.pull.base.clone()
+        };
         State {
             head: self.pull.head.clone(),
             base_branch: self.pull.base_branch.clone(),
-            merge_base: self.target.base.id().to_string(),
+            merge_base,
+            base,
             settings: self.batch.reviewer.settings_digest(),
             complete: summary.is_complete(),
             used_model: summary.used_model,
@@ -220,6 +228,9 @@ impl Post<'_, '_> {
     /// is whose.
     async fn mark_threads(&mut self, state: &mut State) -> anyhow::Result<()> {
         let mut edits = Vec::new();
+        state
+            .threads
+            .retain(|fingerprint, _| self.history.thread(fingerprint).is_some());
         for finding in self.summary.standing() {
             let Some((thread, says_fixed)) = self.history.thread(&finding.fingerprint) else {
                 continue;
@@ -235,7 +246,7 @@ impl Post<'_, '_> {
                     .threads
                     .insert(finding.fingerprint.clone(), thread.comment.id);
             }
-            if says_fixed {
+            if says_fixed || self.is_outdated(&thread.comment.body, finding) {
                 edits.push((thread, wording::open_thread(finding, None), false));
             }
         }
@@ -260,6 +271,17 @@ impl Post<'_, '_> {
             .fixed
             .drain(..state.fixed.len().saturating_sub(MAX_FIXED));
         Ok(())
+    }
+
+    /// A finding takes over the thread of an earlier one on the same code, which may have been
+    /// milder, or another defect. A mere rewording leaves the comment as it is.
+    fn is_outdated(&self, comment: &str, finding: &Finding) -> bool {
+        let mut earlier = self.history.state.iter().flat_map(|state| &state.findings);
+        !comment.contains(&wording::severity(finding))
+            || earlier.any(|old| {
+                old.fingerprint == finding.fingerprint
+                    && !Topic::of(&old.description).matches(&Topic::of(&finding.description))
+            })
     }
 
     async fn set_status(&mut self, state: &mut State) -> anyhow::Result<()> {

@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use playrunner_forge::{Kind, Position};
 use playrunner_review::text::{clip, count};
-use playrunner_review::{Finding, Summary, Verdict};
+use playrunner_review::{EvidenceStatus, Finding, Summary, Verdict};
 use playrunner_text::{code_block, code_span, prose};
 
 use crate::pulls::history::DISMISS_COMMAND;
@@ -62,7 +62,7 @@ pub fn open_thread(finding: &Finding, place: Option<(Kind, &Position)>) -> Strin
         .and_then(|(kind, position)| position.suggestion(kind, &finding.replacement));
     paragraphs([
         marker,
-        format!("**{:?}** · {}", finding.severity, remarks(finding)),
+        format!("{} · {}", severity(finding), remarks(finding)),
         prose(&clip(&finding.description, FIELD)),
         fix(finding),
         suggestion.unwrap_or_else(|| block(&finding.replacement)),
@@ -70,7 +70,12 @@ pub fn open_thread(finding: &Finding, place: Option<(Kind, &Position)>) -> Strin
 }
 
 pub fn fixed_thread(Fixed { finding, commit }: &Fixed) -> String {
-    closed_thread(finding, format!("**Fixed** in `{commit}`."))
+    let doubt = if finding.evidence_status == Some(EvidenceStatus::Inconclusive) {
+        " Its code has changed and it was not found again, but the verifier could not prove it gone."
+    } else {
+        ""
+    };
+    closed_thread(finding, format!("**Fixed** in `{commit}`.{doubt}"))
 }
 
 pub fn refuted_thread(finding: &Finding) -> String {
@@ -248,7 +253,11 @@ fn brief(finding: &Finding) -> String {
 }
 
 fn heading(finding: &Finding) -> String {
-    format!("**{:?}** {}", finding.severity, path(&finding.location()))
+    format!("{} {}", severity(finding), path(&finding.location()))
+}
+
+pub fn severity(finding: &Finding) -> String {
+    format!("**{:?}**", finding.severity)
 }
 
 fn remarks(finding: &Finding) -> String {
