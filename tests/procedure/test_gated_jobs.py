@@ -5,6 +5,7 @@ import shutil
 
 import pytest
 
+from support import tools
 from support.binary import BINARY
 from support.jobs_controller import Job
 from support.procedure_project import HELD, files_holding
@@ -48,7 +49,8 @@ def job(project, tmp_path):
 
 
 def test_one_job_publishes_the_gate_and_the_next_carries_on(project, job):
-    _, [artifacts] = job(1, HELD)
+    held, [artifacts] = job(1, HELD)
+    assert "deploy v7" not in held
     pending = artifacts["playrunner_pending"]
     assert (pending["task"], pending["host"], project.effects) == ("Deploy", "one", ["prepare"])
 
@@ -116,3 +118,14 @@ def test_a_resume_that_is_a_job_publishes_the_gate_and_asks_nobody(project, tmp_
     lines = project("run", "../job", "-p", "unused", "--json", code=HELD).stdout.splitlines()
     [stats] = [json.loads(line) for line in lines if "playbook_on_stats" in line]
     assert stats["event_data"]["artifact_data"]["playrunner_pending"]["task"] == "[prod] Deploy"
+
+
+def test_a_gate_that_could_not_hold_refuses_the_job(project, tmp_path):
+    project.write("../job/project/site.yml", project.tasks("- raw: 'true'").read_text())
+    project.write("../job/env/extravars", "playrunner_gate: raw")
+    bwrap = tools.apt("bwrap", "bubblewrap")
+    isolated = ["--process-isolation", "--process-isolation-executable", bwrap]
+    run = ["run", "../job", "-p", "site.yml"]
+    assert "under bubblewrap" in project(*run, *isolated, code=1).stderr
+    project.write("../job/env/extravars", f"playrunner_gate: raw\ndeep: {'[' * 140}{']' * 140}")
+    assert "sets `playrunner_gate`, but cannot be read" in project(*run, code=1).stderr

@@ -105,6 +105,18 @@ def test_a_client_cannot_pass_a_failed_verification(project):
     assert project.effects == ["deploy "]
 
 
+def test_a_client_skips_no_probe_and_sees_no_hidden_value_that_is_printed(project):
+    project.tasks("""
+        - {raw: "printf 'hush-%s' value", register: token, no_log: true}
+        - {name: Probe, raw: "echo refused {{ token.stdout }}; false", register: health}
+    """)
+    with serve(project.playrunner, project.path, "site.yml", "--gate=Probe") as client:
+        run = client("start_run", playbook="site.yml")["run"]
+        client("decide", True, run=run, gate=1, decision="skip")
+        assert "refused ********" in client("decide", run=run, gate=1, decision="approve")["output"]
+    assert "hush-value" not in "".join(client.answers)
+
+
 def test_a_client_reviews_a_change(playrunner, repo, model):
     repo.commit({"app.py": "x = 1\n"})
     repo.commit({"app.py": "x = 2\n"})

@@ -6,7 +6,7 @@ import signal
 import pytest
 
 from support.binary import DEADLINE, wait_until
-from support.procedure_project import HELD, Project, core, recap
+from support.procedure_project import HELD, INVENTORY, Project, core, files_holding, recap
 
 # Kills playrunner and Ansible, which share the process group that the test made for them, the
 # moment that a step's outcome is on disk.
@@ -293,3 +293,19 @@ def test_a_fork_is_a_simulation_unless_it_is_live(project):
     log = project("procedure", "log", into).stdout
     assert "forked from step 1" in log and "step 1 changed [edited]" in log
     assert (project.journal / "journal.jsonl").read_bytes() == before
+
+
+def test_a_task_that_ran_once_is_not_repeated_for_hosts_in_another_order(project):
+    project.tasks("- {raw: echo once >> effects, run_once: true}\n- {name: last, raw: id}", "web")
+    project.play("--gate=last", code=HELD)
+    project.write("inventory.ini", INVENTORY.replace("one\ntwo", "two\none"))
+    project.procedure("approve")
+    assert "it ran once on one" in project.procedure("resume", code=1).stderr
+    assert project.effects == ["once"]
+
+
+def test_a_hidden_item_stays_out_of_its_tasks_name(playrunner, tmp_path):
+    project = Project(playrunner, tmp_path / "project", core("oldest"))
+    project.tasks("- {name: 'Add {{ item }}', raw: id, loop: ['{{ 6 * 11111 }}x'], no_log: true}")
+    held = project.play("--gate=Add*", code=HELD)
+    assert "66666x" not in held.stdout and not files_holding("66666x", project.journal)

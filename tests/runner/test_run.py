@@ -194,6 +194,17 @@ def test_the_agent_format_changes_only_the_console(playrunner, job, ansible):
     assert "TASK [Break] ***" in job.read("stdout")
 
 
+def test_the_agent_format_keeps_this_jobs_failures_whole_and_names_a_timeout(
+    playrunner, job, ansible
+):
+    job.write("artifacts/1/details.jsonl", "an earlier job's\n")
+    playrunner("run", *job.playbook([{"raw": "seq 200000; false"}]), "--format=agent", code=2)
+    assert len(json.loads(job.read("details.jsonl"))["result"]["stdout"].split()) == 200000
+    job.write("env/settings", "job_timeout: 1")
+    stopped = playrunner("run", *job.script("sleep 60"), "--format=agent", code=254)
+    assert stopped.stdout == "STOPPED | timeout\n"
+
+
 def test_a_large_result_is_shown_whole_and_left_out_of_its_event(playrunner, job, ansible):
     tasks = [{"debug": {"msg": "{{ range(20000) | list }}"}}]
     done = playrunner("run", *job.playbook(tasks), env={"MAX_EVENT_RES": 1000})

@@ -96,7 +96,7 @@ impl Secrets {
         }
     }
 
-    fn hide_text(&self, text: &str) -> String {
+    pub fn hide_text(&self, text: &str) -> String {
         static INLINE: std::sync::LazyLock<regex::Regex> = std::sync::LazyLock::new(|| {
             let url = r"://[^/\s:@]*:)[^/\s]+(@)";
             let assignment =

@@ -21,6 +21,8 @@ pub struct Details {
 
 impl Details {
     pub fn at(path: PathBuf) -> Self {
+        // What an earlier run left would pass for this one's.
+        let _ = std::fs::remove_file(&path);
         Self {
             path,
             prune: false,
@@ -35,8 +37,6 @@ impl Details {
             .filter(|path| !path.starts_with("/dev/"))
         {
             let path = environment.expand(format!("{log}.details.jsonl"));
-            // What an earlier run left would pass for this one's.
-            let _ = std::fs::remove_file(&path);
             return Self::at(std::path::absolute(&path).unwrap_or(path));
         }
         let name = format!(

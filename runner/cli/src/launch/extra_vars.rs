@@ -16,6 +16,11 @@ pub fn read(argument: &str, launch: &Launch) -> Option<Node> {
     }
 }
 
+/// The text of the file, if the argument names one.
+pub fn file_text(argument: &str, launch: &Launch) -> Option<String> {
+    super::read_file(&launch.path(argument.strip_prefix('@')?))
+}
+
 /// `a=1 b="two words"`. Escapes and templates bring rules of their own, which stay Ansible's.
 fn pairs(text: &str) -> Option<Map<String, Value>> {
     if text.contains('\\') || has_jinja(text) {

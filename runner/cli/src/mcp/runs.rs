@@ -208,7 +208,7 @@ impl Runs {
                 );
                 ensure!(
                     decisions(&request.call).contains(&decision),
-                    "this task is a verification, which cannot be skipped"
+                    "this task is a verification or registers a result, so it cannot be skipped"
                 );
                 let by = Signature {
                     actor: actor.clone(),
@@ -272,7 +272,9 @@ impl Runs {
             )?)
         };
         activity.over.cancelled().await;
-        let mut answer = json!({"simulation": true, "output": activity.take_output()});
+        let viewer = Viewer::new(&self.read(run)?.history());
+        let output = activity.take_output().map(|output| viewer.text(&output));
+        let mut answer = json!({"simulation": true, "output": output});
         match locked(&activity.ending)
             .take()
             .context("the simulation was lost")?
@@ -322,7 +324,7 @@ impl Runs {
             .as_ref()
             .and_then(|activity| activity.take_output())
         {
-            answer["output"] = output.into();
+            answer["output"] = Viewer::new(&self.read(run)?.history()).text(&output).into();
         }
         if let Some(Ending::Refused(cause)) =
             activity.and_then(|activity| locked(&activity.ending).take())
@@ -368,8 +370,9 @@ impl Runs {
     }
 }
 
-/// Skipping a verification would be a way to pass it.
+/// Skipping a verification, or the task whose result it reads, would be a way to pass it.
 fn decisions(call: &Call) -> Vec<Decision> {
+    let may_skip = !call.verifies && call.registers.is_empty();
     let all = [
         Decision::Approve,
         Decision::Deny,
@@ -377,7 +380,7 @@ fn decisions(call: &Call) -> Vec<Decision> {
         Decision::Abort,
     ];
     all.into_iter()
-        .filter(|decision| *decision != Decision::Skip || !call.verifies)
+        .filter(|decision| *decision != Decision::Skip || may_skip)
         .collect()
 }
 

@@ -33,7 +33,8 @@ pub fn is_job(environment: &Environment) -> bool {
 /// Makes playrunner the `ansible-playbook` of a job that asks for a gate, while the returned
 /// folder lasts. The real program would ignore the request and run every task.
 pub fn intercept_gated(plan: &mut Plan) -> anyhow::Result<Option<TempDir>> {
-    let Some([program, arguments @ ..]) = plan.direct.as_deref() else {
+    let command = plan.direct.as_ref().or(plan.in_bubblewrap.as_ref());
+    let Some([program, arguments @ ..]) = command.map(Vec::as_slice) else {
         return Ok(None);
     };
     let launch = Launch {
@@ -45,6 +46,10 @@ pub fn intercept_gated(plan: &mut Plan) -> anyhow::Result<Option<TempDir>> {
     if program != "ansible-playbook" || gating_variables(&launch)?.is_none() {
         return Ok(None);
     }
+    ensure!(
+        plan.direct.is_some(),
+        "a job cannot be gated under bubblewrap. Isolate it in playrunner's container, or not at all"
+    );
     let folder = TempDir::with_prefix("playrunner-alias-")?;
     fs_err::os::unix::fs::symlink(std::env::current_exe()?, folder.path().join(program))?;
     let others = launch
@@ -66,6 +71,9 @@ fn gating_variables(launch: &Launch) -> anyhow::Result<Option<Map<String, Value>
             Some(Value::Object(mapping)) => variables.extend(mapping),
             _ if argument.contains(GATE) => {
                 bail!("give `{GATE}` an -e of its own, with no template or backslash")
+            }
+            _ if extra_vars::file_text(argument, launch).is_some_and(|it| it.contains(GATE)) => {
+                bail!("{argument} sets `{GATE}`, but cannot be read. Give it an -e of its own")
             }
             _ => {}
         }

@@ -230,6 +230,7 @@ impl Session {
         };
         let gate = Gate::open().context("cannot set up the gate")?;
         ansible.load_gate(&gate, journal.as_deref())?;
+        let is_job = matches!(attendance, Attendance::Job);
         let approver = match attendance {
             Attendance::Terminal { actor } => {
                 Some(Arc::new(move |pending: &_| prompt::ask(pending, &actor)) as Approver)
@@ -250,9 +251,13 @@ impl Session {
                 .ok()
                 .flatten()
         };
-        let ending = gate
+        let mut ending = gate
             .supervise(&mut conductor, process, approver, pause)
             .await;
+        // Many people can read a job's output, and arguments may come from a vault.
+        if let (Ending::Held(pending), true) = (&mut ending, is_job) {
+            pending.arguments = "its arguments are in the journal".into();
+        }
         let finished = matches!(ending, Ending::Finished { exit_code: 0 }) && journal.is_some();
         let idle_gates = conductor
             .idle_gates()

@@ -12,7 +12,7 @@ use super::arguments::{Format, RunArgs};
 use super::execute::Job;
 use super::log::Log;
 use super::record::{Console, Destination, show};
-use crate::agent::{Details, Renderer};
+use crate::agent::{Details, Renderer, grammar};
 use crate::settings::Environment;
 
 enum Local {
@@ -55,10 +55,13 @@ pub fn main(
 ) -> Result<ExitCode> {
     let root = super::private_directory(&args.job.private_data_dir)?;
     let job = Job::new(args.keywords(&root, environment)?, &root)?;
+    let mut environment = environment.clone();
     let quiet = job.options.flag("quiet");
     let mut local = if job.options.flag_or("suppress_ansible_output", quiet) {
         Local::Quiet
     } else if args.format == Format::Agent {
+        // Events drop a large result, and the details file must have it.
+        environment.set("MAX_EVENT_RES", u32::MAX.to_string());
         let details = Details::at(job.artifacts.path().join("details.jsonl"));
         Local::Agent(Box::new(Renderer::new(Console::buffered(), details)))
     } else {
@@ -67,8 +70,11 @@ pub fn main(
             as_json: job.options.flag("json_mode"),
         }
     };
-    let status = job.execute(&mut local, watch, environment, log);
+    let status = job.execute(&mut local, watch, &environment, log);
     if let Local::Agent(mut renderer) = local {
+        if matches!(status, Status::Timeout | Status::Canceled) {
+            renderer.write(&grammar::line("STOPPED", [status.name().to_owned()]))?;
+        }
         renderer.finish()?;
     }
     match status {

@@ -77,6 +77,8 @@ pub struct Plan {
     pub environment: Variables,
     /// The command without the agent, unless it is isolated.
     pub direct: Option<Vec<String>>,
+    /// The command that bubblewrap runs, if it does.
+    pub in_bubblewrap: Option<Vec<String>>,
     /// On the host, if the job names one.
     pub playbook: Option<PathBuf>,
     inherited: Variables,
@@ -121,6 +123,7 @@ impl Plan {
         }
 
         let direct = matches!(isolation, Isolation::None).then(|| command.clone());
+        let in_bubblewrap = matches!(isolation, Isolation::Bubblewrap(_)).then(|| command.clone());
         let ssh_key = match options.get("ssh_key") {
             Some(_) => options.text("ssh_key")?,
             None => read_optional(&layout.root.join("env/ssh_key"))?,
@@ -159,6 +162,7 @@ impl Plan {
             cwd,
             environment,
             direct,
+            in_bubblewrap,
             playbook: playbook.map(|name| layout.project.join(name)),
             inherited,
             isolation,

@@ -128,6 +128,17 @@ impl Script {
     /// The recorded outcome, or `None` once the host is past the end of its record.
     pub fn step(&mut self, now: &Request) -> Result<Option<Outcome>, String> {
         match self.next(&now.call.run) {
+            // Such a task goes to whichever host comes first, and hosts may have changed their order.
+            None if now.call.run_once => {
+                let mut runs = self.hosts.values().flatten().map(Cue::run);
+                match runs.find(|run| run.task == now.call.run.task) {
+                    Some(Run { host, .. }) => Err(format!(
+                        "{} would run, but it ran once on {host}. Put that host first again",
+                        now.call
+                    )),
+                    None => Ok(None),
+                }
+            }
             None => Ok(None),
             Some(Cue::Step(then, outcome)) if then.call.is(&now.call) => {
                 if then.sealed.digest == now.sealed.digest {

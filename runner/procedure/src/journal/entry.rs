@@ -124,6 +124,7 @@ pub struct Call {
     pub action: String,
     pub nature: Nature,
     pub no_log: bool,
+    pub run_once: bool,
     /// The task is an assertion, or has `failed_when` or `until`.
     pub verifies: bool,
     pub registers: Vec<String>,

@@ -43,6 +43,11 @@ impl Viewer {
         Self(secrets)
     }
 
+    /// Output of the run, in which a later task may have printed a hidden value.
+    pub fn text(&self, output: &str) -> String {
+        self.0.hide_text(output)
+    }
+
     pub fn pending(&self, Request { call, sealed }: &Request) -> Pending {
         let mut arguments = if call.no_log {
             NO_LOG.into()
@@ -51,6 +56,10 @@ impl Viewer {
         };
         if let Some(fields) = arguments.as_object_mut() {
             fields.shift_remove("_uses_shell");
+            // The module declares it `no_log`, since it so often comes from a vault.
+            if let Some(content) = fields.get_mut("content").filter(|_| call.action == "copy") {
+                *content = NO_LOG.into();
+            }
         }
         Pending {
             task: call.name.clone(),

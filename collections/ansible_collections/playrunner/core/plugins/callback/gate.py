@@ -198,6 +198,7 @@ class Worker:
     def __init__(self, controller: Controller, run: Json, task: Any, simulation: bool) -> None:
         self.controller, self.run, self.simulation = controller, run, simulation
         self.names, self.no_log = list(names(task)), bool(task.no_log)
+        self.name, self.run_once = self.names[0], bool(task.run_once)
         self.verifies = bool(task.failed_when or task.until) or task.action.endswith(
             ("assert", "fail")
         )
@@ -209,7 +210,9 @@ class Worker:
     def ask(self, step: Json) -> Json | None:
         """The recorded outcome, or None for a step that is to run."""
         self.calls += 1
-        call = {"run": self.run, "number": self.calls, "name": self.names[0]}
+        # A name that was filled in here may hold the hidden item.
+        name = self.name if self.no_log else self.names[0]
+        call = {"run": self.run, "number": self.calls, "name": name, "run_once": self.run_once}
         call |= {"no_log": self.no_log, "verifies": self.verifies, "registers": self.registers}
         call |= {"action": step["action"], "nature": step["nature"]}
         reply = self.controller.request("ask", call=call, input=step["input"], names=self.names)
