@@ -1,8 +1,8 @@
-//! An input's first line names a parser, or else is the path of a changed file. The rest is the
-//! text. Nothing may panic, hang or exhaust memory.
+//! Feeds the parser that `PARSER` names. Nothing may panic, hang or exhaust memory.
 #![no_main]
 
 use std::io;
+use std::sync::LazyLock;
 
 use playrunner_context::{blank_comments, new_syntax_error};
 use playrunner_files::{decode, yaml};
@@ -14,20 +14,19 @@ use playrunner_protocol::marker::Decoder;
 use playrunner_protocol::stream::{Message, Reader};
 use playrunner_rules::Masker;
 
-libfuzzer_sys::fuzz_target!(|input: &[u8]| {
-    let Some(end) = input.iter().position(|byte| *byte == b'\n') else {
-        return;
-    };
-    let bytes = &input[end + 1..];
+static PARSER: LazyLock<String> = LazyLock::new(|| std::env::var("PARSER").unwrap_or_default());
+
+libfuzzer_sys::fuzz_target!(|bytes: &[u8]| {
     // An error is a good answer to bad input.
-    let _ = match &*decode(&input[..end]) {
+    let _ = match PARSER.as_str() {
         "markers" => markers(bytes),
         "stream" => stream(bytes),
         "zip" => zip(bytes),
         "playbook" => playbook(bytes),
         "target" => return target(&decode(bytes)),
         "comment" => return comment(&decode(bytes)),
-        path => return changed_file(path, &decode(bytes)),
+        "file" => return changed_file(&decode(bytes)),
+        other => panic!("there is no parser {other:?}"),
     };
 });
 
@@ -93,7 +92,9 @@ fn comment(text: &str) {
     playrunner_text::code_block(text);
 }
 
-fn changed_file(path: &str, text: &str) {
+/// The first line is its path.
+fn changed_file(input: &str) {
+    let (path, text) = input.split_once('\n').unwrap_or_default();
     playrunner_rules::scan(path, text, |_| true);
     new_syntax_error(path, None, text);
     // Findings are placed by line, so neither may move one.
