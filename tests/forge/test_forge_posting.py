@@ -195,6 +195,18 @@ def test_a_push_gets_a_partial_review_and_a_force_push_a_full_one(project, pods,
     assert len(pull.inline) == 1
 
 
+def test_a_file_that_is_no_longer_ignored_is_read_at_the_next_push(github, pods):
+    project, main = github.project("acme/shop", source()), "refs/heads/main"
+    start = project.git("rev-parse", "main").strip()
+    pull = project.pull(source(race=12) | {"a.py": "a = 1\n"})
+    pull.base_sha = project.commit(main, main, {".playrunner.yml": "ignore: [app.py]\n"})
+    assert pods.one(pull.url, "--post")["verdict"] == "READY_FOR_HUMAN_REVIEW"
+    project.git("update-ref", main, start)
+    pull.base_sha = start
+    pull.push({"a.py": "a = 2\n"})
+    assert pods.one(pull.url, "--post")["verdict"] == "NEEDS_CHANGES"
+
+
 def test_only_a_maintainer_who_is_not_the_author_dismisses(forge, project, pods, model):
     forge.largest_page = 1
     pull = project.pull(source(race=12))

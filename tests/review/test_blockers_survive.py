@@ -41,3 +41,41 @@ def test_an_agent_is_told_of_a_cleared_blocker(playrunner, model, repo):
     model.answer = by_stage(review=[division()], verify=verdict("total = sum(values)", "refuted"))
     shown = playrunner("review", "--repo", repo, "--format", "agent").stdout
     assert "\ncleared | Major at stats.py:" in shown
+
+
+TOKEN = "ghp_" + "Zq8Lw3Kd9Xv2Bn7Mc4Tr6Hy1Js5Gf0PaUe8i"
+PASSWORD = "q8Lw3Kd9Xv2Bn7Mc"
+
+
+def blockers(playrunner, repo, *options):
+    target = reviewed(playrunner, repo, "--provider=rules", *options, code=2)
+    return [found["rule_id"] for found in target["findings"] if found["severity"] != "Minor"]
+
+
+def test_a_marker_that_does_not_count_cannot_hide_a_hit_in_a_crowd(playrunner, repo):
+    repo.commit({"a.py": f"t = '{TOKEN}'  # playrunner:allow\n" + "# a\u200bb\n" * 150})
+    assert blockers(playrunner, repo, "--base", "HEAD~") == ["SECRET-001"]
+
+
+@pytest.mark.parametrize(
+    ("old", "new", "text", "rule"),
+    [
+        ("testdata/db.py", "src/db.py", f"password = '{PASSWORD}'\n", "SECRET-001"),
+        (
+            "notes/a.yml",
+            ".gitea/workflows/a.yml",
+            "on: issues\njobs: {a: {steps: [{run: 'echo ${{ github.event.issue.title }}'}]}}\n",
+            "ACTIONS-001",
+        ),
+    ],
+)
+def test_a_move_to_where_text_is_live_is_scanned(playrunner, repo, old, new, text, rule):
+    repo.commit({old: text})
+    repo.git("rm", "-q", old)
+    repo.commit({new: text})
+    assert blockers(playrunner, repo) == [rule]
+
+
+def test_a_requirements_file_is_no_document(playrunner, repo):
+    repo.commit({"requirements.txt": f"--extra-index-url https://ci:{PASSWORD}@pypi.corp/simple\n"})
+    assert blockers(playrunner, repo) == ["SECRET-001"]

@@ -51,6 +51,8 @@ def test_root_merge_range_base_and_branch(playrunner, repo):
 
     (playrunner.home / "topic/x").mkdir(parents=True)
     assert files(playrunner, repo, "--branch", "topic/x") == audit["coverage"]["reviewed"]
+    here = ["--branch", ".", "-e", "branch_review_branch=topic/x"]
+    assert reviewed(playrunner, repo, *here)["target"] == audit["target"]
 
     repo.git("merge", "-q", "--no-ff", "-m", "Merge", "topic/x")
     assert files(playrunner, repo) == ["one.txt", "two.txt"]

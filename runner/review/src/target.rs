@@ -69,6 +69,8 @@ pub struct Target {
 pub struct Earlier {
     /// What it reviewed, if it was complete. Files that are the same since are not sent again.
     pub head: Option<Tree>,
+    /// The paths that it left out, which may be due now.
+    pub omitted: Vec<String>,
     /// Its findings, which come back as standing or as fixed.
     pub open: Vec<Finding>,
 }

@@ -35,13 +35,18 @@ static TOKEN: LazyLock<Regex> = LazyLock::new(|| {
     compile(r"'(?u:[^'])*'|[\w-]+(?:\.[\w*-]+|\['[\w-]+'\]|\[[\d*]+\])*|[=!<>]=|&&|\|\||[!<>(),]")
 });
 
-pub(crate) fn check(source: &Source) -> Vec<Match> {
-    let (folder, name) = source.path.rsplit_once('/').unwrap_or(("", source.path));
+/// Whether this is the path of a workflow or of an action.
+pub(crate) fn is_run_by_forge(path: &str) -> bool {
+    let (folder, name) = path.rsplit_once('/').unwrap_or(("", path));
     let is_workflow = [".github", ".gitea", ".forgejo"]
         .iter()
         .any(|forge| folder.strip_suffix("/workflows") == Some(forge));
     let stem = name.strip_suffix(".yml").or(name.strip_suffix(".yaml"));
-    if !stem.is_some_and(|stem| is_workflow || stem == "action") || !source.text.contains("${{") {
+    stem.is_some_and(|stem| is_workflow || stem == "action")
+}
+
+pub(crate) fn check(source: &Source) -> Vec<Match> {
+    if !is_run_by_forge(source.path) || !source.text.contains("${{") {
         return Vec::new();
     }
     // A workflow that does not parse does not run.

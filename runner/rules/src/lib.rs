@@ -9,10 +9,11 @@ mod role;
 mod secrets;
 mod source;
 
-use std::collections::HashSet;
+use std::collections::{HashMap, HashSet};
 
 pub use hit::{Hit, Lens, Rule, Severity};
 pub use mask::{Masker, REDACTED};
+pub use role::is_build_text;
 
 use hit::Match;
 use role::Role;
@@ -20,7 +21,7 @@ use source::Source;
 
 /// In a comment on a hit's line, or alone in a comment just above it, this marks it as intended.
 pub const ALLOW_MARKER: &str = "playrunner:allow";
-/// The most hits in one file. The most severe are kept.
+/// The most hits of one rule in one file. The most severe are kept.
 pub const MAX_HITS: usize = 100;
 
 /// What the rules find on the added lines of one file, in line order.
@@ -34,8 +35,13 @@ pub fn scan(path: &str, text: &str, added: impl Fn(usize) -> bool) -> Vec<Hit> {
         .chain(actions::check(&source))
         .filter(|found| source.lines_of(&found.span).any(&added))
         .collect();
-    matches.sort_by_cached_key(|found| (source.allows(found), found.severity));
-    matches.truncate(MAX_HITS);
+    matches.sort_by_key(|found| found.severity);
+    // The caller may excuse a rule or a marker, or not. Neither may crowd out a hit that counts.
+    let mut counts = HashMap::new();
+    matches.retain(|found| {
+        let group = (found.rule.id(), source.allows(found));
+        *counts.entry(group).and_modify(|n| *n += 1).or_insert(1) <= MAX_HITS
+    });
     matches.sort_by_key(|found| found.span.start);
     let mut hits: Vec<Hit> = matches.into_iter().map(|found| source.hit(found)).collect();
     // Forges show one of each fingerprint, so a line that is repeated needs another.
@@ -46,6 +52,12 @@ pub fn scan(path: &str, text: &str, added: impl Fn(usize) -> bool) -> Vec<Hit> {
         }
     }
     hits
+}
+
+/// Whether text that passed at `old` may be a hit at `new`.
+pub fn is_stricter_after_move(old: &str, new: &str) -> bool {
+    ![Role::Code, Role::of(new)].contains(&Role::of(old))
+        || (actions::is_run_by_forge(new) && !actions::is_run_by_forge(old))
 }
 
 /// The hit for a file that used to parse and now does not, at `line`.

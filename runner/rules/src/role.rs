@@ -22,6 +22,13 @@ const TEST_WORDS: &str = "test tests testing spec specs e2e mock mocks molecule 
 const PROSE_TYPES: &str = "md mdx markdown rst adoc txt example sample dist";
 const PROSE_WORDS: &str = "doc docs documentation example examples sample samples";
 
+/// A `.txt` file that tools act on.
+pub fn is_build_text(path: &str) -> bool {
+    ["requirements", "constraints", "CMakeLists", "bindep"]
+        .iter()
+        .any(|part| path.contains(part))
+}
+
 impl Role {
     /// The parts of a source file that have another role: Rust's inline tests, and the manual
     /// inside an Ansible module.
@@ -45,6 +52,7 @@ impl Role {
 
     pub fn of(path: &str) -> Self {
         let is_test_class = ["Test.", "Tests."].iter().any(|end| path.contains(end));
+        let is_build_text = path.ends_with(".txt") && is_build_text(path);
         let path = path.to_ascii_lowercase();
         let path = path.trim_end_matches(".j2").trim_end_matches(".tmpl");
         let listed = |list: &str, word: &str| list.split(' ').any(|item| item == word);
@@ -56,7 +64,7 @@ impl Role {
             Self::Fixture
         } else if is_test_class || has_word(TEST_WORDS) {
             Self::Test
-        } else if has_type(PROSE_TYPES) || has_word(PROSE_WORDS) {
+        } else if has_type(PROSE_TYPES) && !is_build_text || has_word(PROSE_WORDS) {
             Self::Prose
         } else {
             Self::Code

@@ -223,7 +223,8 @@ impl Batch<'_> {
             return Ok(None);
         };
         let mut head = None;
-        if self.reusable(pending).is_some() && state.merge_base == target.base.id().as_str() {
+        let same_base = state.merge_base == target.base.id().as_str();
+        if self.reusable(pending).is_some() && same_base && state.names_every_omission() {
             let (now, then) = (target.head.clone(), state.head.clone());
             head = blocking(move || {
                 let repository = now.repository();
@@ -238,6 +239,12 @@ impl Batch<'_> {
         }
         Ok(Some(Earlier {
             head,
+            omitted: state
+                .coverage
+                .omitted
+                .iter()
+                .map(|file| file.path.clone())
+                .collect(),
             open: state.findings_given(&pending.dismissed),
         }))
     }

@@ -104,6 +104,10 @@ impl State {
         }
     }
 
+    pub fn names_every_omission(&self) -> bool {
+        !self.abridged || self.coverage.omitted.len() < ABRIDGED_PATHS
+    }
+
     fn forget_findings(&mut self) {
         self.findings.clear();
         self.fixed.clear();

@@ -254,7 +254,10 @@ fn select(
             let target = branch_target.context(
                 "set `branch_review_target` to a local path, `org/repo@branch` or a branch's URL",
             )?;
-            let directory = path(target.as_str().into());
+            let directory = match &repository {
+                Some(root) if !target.starts_with('~') => root.join(&target),
+                _ => path(target.as_str().into()),
+            };
             // A branch may share its name with a mere directory, such as `docs`.
             let is_repository = [".git", "HEAD"]
                 .iter()

@@ -23,7 +23,7 @@ pub(crate) use paths::is_prose;
 pub use paths::{Category, is_test};
 
 use crate::text::{clip, one_line};
-use crate::{Coverage, DiffStat, Finding, Omitted, Options, Sources, Summary, Target};
+use crate::{Coverage, DiffStat, Earlier, Finding, Omitted, Options, Sources, Summary, Target};
 
 const MAX_TODO_LINES: usize = 10;
 /// A repository this young gets the guidance for new ones.
@@ -272,17 +272,18 @@ fn configuration(
     }
 }
 
-/// The paths that differ from the earlier review's head, where there is one.
+/// The paths that the earlier review, where there is one, did not read as they are now.
 fn changed_since_earlier(target: &Target) -> Result<Option<BTreeSet<String>>, Error> {
-    let Some(earlier) = target
-        .earlier
-        .as_ref()
-        .and_then(|earlier| earlier.head.as_ref())
+    let Some(Earlier {
+        head: Some(earlier),
+        omitted,
+        ..
+    }) = &target.earlier
     else {
         return Ok(None);
     };
     let mut changes = target.head.changes_from(earlier)?;
-    // What the earlier review was allowed to omit may be due now.
+    // The instructions for a file may have changed, though the file has not.
     for file in config::SETTINGS_FILES {
         if earlier.entry(file)? != target.trusted.entry(file)? {
             changes = target.head.changes_from(&target.base)?;
@@ -291,9 +292,8 @@ fn changed_since_earlier(target: &Target) -> Result<Option<BTreeSet<String>>, Er
     let sides = changes
         .iter()
         .flat_map(|change| [change.before(), change.after()]);
-    Ok(Some(
-        sides.flatten().map(|entry| entry.path.clone()).collect(),
-    ))
+    let changed = sides.flatten().map(|entry| &entry.path);
+    Ok(Some(changed.chain(omitted).cloned().collect()))
 }
 
 fn is_new(repository: &Repository, target: &Target) -> bool {

@@ -2,7 +2,9 @@
 
 use std::fmt;
 
-use super::paths::{has_extension, is_build_text, name};
+use playrunner_rules::is_build_text;
+
+use super::paths::{has_extension, name};
 use crate::sources::MAX_FILE_BYTES;
 
 /// A data file's change is omitted beyond this many bytes.

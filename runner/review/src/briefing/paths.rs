@@ -1,6 +1,7 @@
 //! What a path says about its file.
 
 use playrunner_git::Change;
+use playrunner_rules::{is_build_text, is_stricter_after_move};
 use serde::{Deserialize, Serialize};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
@@ -53,9 +54,8 @@ fn extension(path: &str) -> Option<&str> {
 
 /// Whether a move makes the same text into another kind of thing, such as a note into a workflow.
 pub(super) fn changes_role(old: &str, new: &str) -> bool {
-    let is_workflow = |path: &str| path.contains(".github/workflows/");
     extension(old) != extension(new)
-        || (is_workflow(new) && !is_workflow(old))
+        || is_stricter_after_move(old, new)
         || (is_test(old) && !is_test(new))
 }
 
@@ -65,13 +65,6 @@ pub(super) fn has_extension(path: &str, extensions: &str) -> bool {
     extensions
         .split_whitespace()
         .any(|known| extension.is_some_and(|own| own.eq_ignore_ascii_case(known)))
-}
-
-/// A `.txt` file that tools act on.
-pub(super) fn is_build_text(path: &str) -> bool {
-    ["requirements", "constraints", "CMakeLists", "bindep"]
-        .iter()
-        .any(|part| path.contains(part))
 }
 
 pub(crate) fn is_prose(path: &str) -> bool {

@@ -24,6 +24,8 @@ pub(crate) struct Inputs {
     description: String,
     comments: Vec<String>,
     earlier_head: Option<String>,
+    #[serde(default)]
+    earlier_omitted: Vec<String>,
     open: Option<Vec<Finding>>,
     dismissed: BTreeSet<String>,
     options: Options,
@@ -44,6 +46,7 @@ impl Inputs {
             description: target.description.clone(),
             comments: target.comments.clone(),
             earlier_head: earlier.and_then(|earlier| Some(earlier.head.as_ref()?.id().to_string())),
+            earlier_omitted: earlier.map(|it| it.omitted.clone()).unwrap_or_default(),
             open: earlier.map(|earlier| earlier.open.clone()),
             dismissed: target.dismissed.clone(),
             options: options.clone(),
@@ -131,6 +134,7 @@ impl Recording {
             comments: inputs.comments.clone(),
             earlier: inputs.open.clone().map(|open| Earlier {
                 head: earlier_head,
+                omitted: inputs.earlier_omitted.clone(),
                 open,
             }),
             dismissed: inputs.dismissed.clone(),

@@ -124,7 +124,7 @@ pub(crate) fn check(source: &Source) -> impl Iterator<Item = Match> {
         reported_until = secret.span.end;
         let content: String = secret.parts.iter().map(|p| &source.text[p.clone()]).collect();
         let mut identity = playrunner_files::sha256_hex(&content);
-        if matches!(secret.format.kind, Kind::Assigned | Kind::UrlPassword) {
+        if matches!(secret.format.kind, Kind::Assigned | Kind::UrlPassword | Kind::Header) {
             // A whole hash would let anyone with the report test guesses of a password.
             identity.truncate(4);
         }

@@ -59,7 +59,9 @@ fn rule_id(finding: &playrunner_review::Finding) -> String {
 
 /// Everything that kept the run from reviewing all of its targets, allowed or not.
 fn gaps(run: &Run) -> impl Iterator<Item = &String> {
-    run.error
-        .iter()
-        .chain(run.reports.iter().flat_map(|report| &report.summary.gaps))
+    let of_targets = run.reports.iter().flat_map(|report| {
+        let skipped = report.skipped.iter().map(|skipped| &skipped.reason);
+        report.summary.gaps.iter().chain(skipped)
+    });
+    run.error.iter().chain(of_targets)
 }

@@ -8,7 +8,7 @@ use serde_json::{Map, Value};
 crate::settings::variables! {
     /// The provider: `claude`, `openai`, `gemini`, `azure`, `claude_cli`, `cursor`, or `rules` for no model. By default, the first of the first four that is configured. Also `--provider`.
     AGENT_FAMILY: Option<String> = "agent_family", env "ANSIBLE_REVIEW_AGENT_FAMILY";
-    /// The model for every stage that does not name its own, in any family. Also `--model`.
+    /// The model of every stage, in any family. Explore and verify keep one that is set for them. Also `--model`.
     MODEL: Option<String> = "review_model", env "ANSIBLE_REVIEW_MODEL";
     /// US dollars after which the run makes no further call. Every model needs a price.
     MAX_COST: Option<f64> = "review_max_cost_usd";

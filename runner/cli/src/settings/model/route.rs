@@ -160,10 +160,9 @@ impl Sources<'_> {
                  local server"
             ),
         };
-        let api = self.openai_api(if base.is_some() {
-            Api::Chat
-        } else {
-            Api::Responses
+        let api = self.openai_api(match base.as_ref().and_then(|url| url.host_str()) {
+            None | Some("api.openai.com") => Api::Responses,
+            Some(_) => Api::Chat,
         })?;
         self.service(api, base, "api.openai.com/v1", auth, "OPENAI_API_KEY")
     }

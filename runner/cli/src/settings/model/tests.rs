@@ -77,6 +77,10 @@ fn each_route_has_its_public_endpoint_and_default_models() {
             "Completions at local:1/v1:",
         ),
         (
+            "OPENAI_API_KEY=k OPENAI_BASE_URL=https://api.openai.com/v1",
+            "Responses at api.openai.com",
+        ),
+        (
             "AZURE_OPENAI_ENDPOINT=https://r/openai/v1/ AZURE_OPENAI_API_KEY=k",
             "at r/openai/v1:",
         ),
