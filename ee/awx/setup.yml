@@ -25,10 +25,12 @@
           - playrunner_image is defined
           - playrunner_project_url is defined
           - playrunner_slices | int > 0
+          - playrunner_claim is undefined or playrunner_namespace is defined
           - playrunner_credentials | difference(credential_types) | length == 0
         fail_msg: >-
-          Set playrunner_image and playrunner_project_url. playrunner_slices is 1 or more, and the
-          keys of playrunner_credentials are among {{ credential_types | join(', ') }}.
+          Set playrunner_image and playrunner_project_url. playrunner_slices is 1 or more,
+          playrunner_claim needs playrunner_namespace, and the keys of playrunner_credentials are
+          among {{ credential_types | join(', ') }}.
 
     - name: Add the execution environment
       awx.awx.execution_environment:

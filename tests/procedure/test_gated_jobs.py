@@ -7,7 +7,7 @@ import pytest
 
 from support import tools
 from support.binary import BINARY
-from support.jobs_controller import Job
+from support.jobs_controller import COLLECTIONS, Job
 from support.procedure_project import HELD, files_holding
 
 
@@ -53,12 +53,15 @@ def test_one_job_publishes_the_gate_and_the_next_carries_on(project, job):
     assert "deploy v7" not in held
     pending = artifacts["playrunner_pending"]
     assert (pending["task"], pending["host"], project.effects) == ("Deploy", "one", ["prepare"])
+    log = ["procedure", "log", pending["journal"]]
+    with_key = {"env": {"PLAYRUNNER_JOURNAL_KEY": "k" * 32}}
+    assert "echo deploy v7" in project(*log, **with_key).stdout
+    assert "raw: " not in project(*log, code=1).stdout
 
     output, published = job(2, 0, playrunner_decision="approve", **artifacts)
     assert project.effects == ["prepare", "deploy v7"]
     assert "replayed: [one]" in output and published == [{}]
-    log = project("procedure", "log", pending["journal"], env={"PLAYRUNNER_JOURNAL_KEY": "k" * 32})
-    assert 'approve "Deploy" by approver' in log.stdout
+    assert 'approve "Deploy" by approver' in project(*log, **with_key).stdout
     assert "already decided: approve" in job(3, 1, playrunner_decision="deny", **artifacts)[0]
     changed = job(4, 1, playrunner_decision="approve", other="value", **artifacts)[0]
     assert "the extra variable `other` changed" in changed
@@ -109,6 +112,33 @@ def test_the_worker_gates_a_job_with_no_alias_on_its_path(project, tmp_path):
     assert project.effects == ["prepare"]
     assert launch(3, playrunner_decision="approve", **artifacts) == ("successful", {})
     assert project.effects == ["prepare", "deploy"]
+
+
+def test_a_review_job_is_held_like_any_other(project, repo, tmp_path):
+    repo.commit({"app.py": "x = 1\n"})
+    (tmp_path / "lasting").mkdir()
+    gate = {"playrunner_gate": "Review*", "playrunner_journal_dir": f"{tmp_path}/lasting"}
+    review = {"repo_path": str(repo), "agent_family": "rules"}
+    environment = {"PLAYRUNNER_JOURNAL_KEY": "k" * 32, "ANSIBLE_COLLECTIONS_PATH": str(COLLECTIONS)}
+
+    def launch(number, **variables):
+        job = Job(tmp_path / f"awx_{number}", gate | review | variables, environment)
+        worker = [BINARY, "worker", "--private-data-dir", tmp_path / f"node_{number}", "--delete"]
+        return job.run(worker, env={k: str(v) for k, v in project.playrunner.env.items()})
+
+    held = launch(1)
+    assert held.status == "failed" and not (project.playrunner.home / "reviews").exists()
+    artifacts = held.data("playbook_on_stats")[-1]["artifact_data"]
+    done = launch(2, playrunner_decision="approve", **artifacts)
+    assert done.status == "successful", done.text
+    assert (project.playrunner.home / "reviews").exists()
+
+
+def test_a_gated_ad_hoc_command_is_refused(project):
+    project.write("../job/env/extravars", "playrunner_gate: '*'")
+    touch = ["-m", "raw", "-a", f"echo ran >> {project.path}/effects", "--hosts", "localhost"]
+    assert "cannot be gated" in project("run", "../job", *touch, code=1).stderr
+    assert project.effects == []
 
 
 def test_a_resume_that_is_a_job_publishes_the_gate_and_asks_nobody(project, tmp_path):

@@ -164,6 +164,8 @@ def test_a_no_log_value_is_in_no_file_or_answer(project):
     runs += [project.procedure("log"), project.procedure("log", "--format", "json")]
     pending = json.loads(runs[2].stdout.splitlines()[-1])["event_data"]["pending"]
     assert pending["arguments"] == {"_raw_params": "test -n ********"}
+    counters = [json.loads(line)["counter"] for line in runs[2].stdout.splitlines()]
+    assert counters == list(range(1, len(counters) + 1))
     assert not [run.args for run in runs if secret in run.stdout + run.stderr]
     assert not files_holding(secret, project.path.parent)
     assert {

@@ -117,6 +117,21 @@ def test_a_client_skips_no_probe_and_sees_no_hidden_value_that_is_printed(projec
     assert "hush-value" not in "".join(client.answers)
 
 
+def test_a_hidden_value_stays_hidden_when_it_is_escaped_or_clipped(project):
+    project.write("secrets", 'hush"a\\b\nhush-' + "x" * 800 + "\n")
+    project.tasks("""
+        - {raw: cat secrets, register: token, no_log: true}
+        - debug: {var: token}
+        - {raw: "true {{ item | quote }}", loop: "{{ [token.stdout_lines] }}"}
+        - {fail: {msg: "no {{ token.stdout }}"}, ignore_errors: true}
+    """)
+    with serve(project.playrunner, project.path, "site.yml", "--gate=Deplyo") as client:
+        done = client("start_run", playbook="site.yml")
+    assert (done["state"], done["gates_that_matched_nothing"]) == ("succeeded", ["Deplyo"])
+    assert "********…" in "".join(client.answers)
+    assert "hush" not in "".join(client.answers)
+
+
 def test_a_client_reviews_a_change(playrunner, repo, model):
     repo.commit({"app.py": "x = 1\n"})
     repo.commit({"app.py": "x = 2\n"})

@@ -49,7 +49,11 @@ impl Secrets {
     pub fn learn(&mut self, value: &Value) {
         let mut add = |text: &str| {
             if text.len() >= MIN_LENGTH {
-                self.0.insert((Reverse(text.len()), text.to_owned()));
+                // Output shows a mapping as JSON, and a loop item as Python does.
+                let python = text.replace('\\', "\\\\");
+                let json = python.replace('"', "\\\"").replace('\t', "\\t");
+                let forms = [text.to_owned(), python, json];
+                self.0.extend(forms.map(|form| (Reverse(form.len()), form)));
             }
         };
         match value {
@@ -104,7 +108,7 @@ impl Secrets {
             regex::Regex::new(&format!("({url}|((?i){assignment}")).expect("a valid pattern")
         });
         let text = self.0.iter().fold(text.to_owned(), |text, (_, secret)| {
-            text.replace(secret, HIDDEN)
+            hide_clipped(text.replace(secret, HIDDEN), secret)
         });
         if !text.contains(['=', '@']) {
             return text;
@@ -113,6 +117,24 @@ impl Secrets {
             .replace_all(&text, format!("${{1}}${{3}}{HIDDEN}${{2}}"))
             .into_owned()
     }
+}
+
+/// Hides the start of a secret, where a long line was clipped within it.
+fn hide_clipped(text: String, secret: &str) -> String {
+    if !text.contains('…') {
+        return text;
+    }
+    let hide = |piece: &str| {
+        let kept = piece.strip_suffix('…')?;
+        let lengths = MIN_LENGTH..=secret.len().min(kept.len());
+        let before = lengths
+            .rev()
+            .find_map(|length| kept.strip_suffix(secret.get(..length)?))?;
+        Some(format!("{before}{HIDDEN}…"))
+    };
+    text.split_inclusive('…')
+        .map(|piece| hide(piece).unwrap_or_else(|| piece.to_owned()))
+        .collect()
 }
 
 #[cfg(test)]

@@ -83,6 +83,10 @@ pub async fn recognise(launch: &Launch) -> Option<ReviewJob> {
     } else {
         ReviewPlay::read(&read_yaml(&path)?)?
     };
+    // Only Ansible's tasks can be held.
+    if crate::play::may_be_gated(launch) {
+        return None;
+    }
     let directory = path.parent()?;
     // Whether variables beside the importing playbook reach the imported one is Ansible's affair.
     if play.imported && inventory::sets_ours_beside(directory) {

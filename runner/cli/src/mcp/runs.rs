@@ -31,6 +31,7 @@ fn locked<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
 struct Activity {
     output: Mutex<Vec<u8>>,
     ending: Mutex<Option<Ending>>,
+    idle_gates: Mutex<Vec<String>>,
     over: CancellationToken,
 }
 
@@ -307,7 +308,10 @@ impl Runs {
             let _ = renderer.finish();
             *locked(&shared.ending) = Some(report.map_or_else(
                 |error| Ending::Refused(format!("{error:#}")),
-                |report| report.ending,
+                |report| {
+                    *locked(&shared.idle_gates) = report.idle_gates;
+                    report.ending
+                },
             ));
         });
         activity
@@ -320,16 +324,18 @@ impl Runs {
             let _ = tokio::time::timeout(wait, activity.over.cancelled()).await;
         }
         let mut answer = self.standing(run)?;
-        if let Some(output) = activity
-            .as_ref()
-            .and_then(|activity| activity.take_output())
-        {
+        let Some(activity) = activity else {
+            return Ok(answer);
+        };
+        if let Some(output) = activity.take_output() {
             answer["output"] = Viewer::new(&self.read(run)?.history()).text(&output).into();
         }
-        if let Some(Ending::Refused(cause)) =
-            activity.and_then(|activity| locked(&activity.ending).take())
-        {
+        if let Some(Ending::Refused(cause)) = locked(&activity.ending).take() {
             answer["stopped"] = cause.into();
+        }
+        let idle_gates = locked(&activity.idle_gates).clone();
+        if !idle_gates.is_empty() {
+            answer["gates_that_matched_nothing"] = idle_gates.into();
         }
         Ok(answer)
     }

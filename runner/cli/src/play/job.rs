@@ -43,9 +43,15 @@ pub fn intercept_gated(plan: &mut Plan) -> anyhow::Result<Option<TempDir>> {
         environment: plan.environment.clone().into_iter().collect(),
         private_data_dir: None,
     };
-    if program != "ansible-playbook" || gating_variables(&launch)?.is_none() {
+    if !["ansible", "ansible-playbook"].contains(&program.as_str())
+        || gating_variables(&launch)?.is_none()
+    {
         return Ok(None);
     }
+    ensure!(
+        program != "ansible",
+        "an ad hoc command cannot be gated or journalled. Put it in a playbook"
+    );
     ensure!(
         plan.direct.is_some(),
         "a job cannot be gated under bubblewrap. Isolate it in playrunner's container, or not at all"
@@ -60,6 +66,10 @@ pub fn intercept_gated(plan: &mut Plan) -> anyhow::Result<Option<TempDir>> {
     let path = std::env::join_paths([folder.path().to_owned()].into_iter().chain(others))?;
     plan.environment.insert("PATH".into(), path);
     Ok(Some(folder))
+}
+
+pub fn may_be_gated(launch: &Launch) -> bool {
+    !matches!(gating_variables(launch), Ok(None))
 }
 
 /// The command's extra variables, if they ask for a journal or a gate.

@@ -15,7 +15,7 @@ use anyhow::Context;
 use clap::Parser;
 
 pub use ansible::Ansible;
-pub use job::{as_job, intercept_gated};
+pub use job::{as_job, intercept_gated, may_be_gated};
 pub use output::Format;
 pub use session::{Attendance, Session};
 

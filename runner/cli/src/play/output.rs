@@ -6,7 +6,7 @@ use std::process::ExitCode;
 
 use playrunner_procedure::gate::Ending;
 use playrunner_procedure::journal::Pending;
-use playrunner_protocol::{Event, Kind, Sink, new_uuid};
+use playrunner_protocol::{Event, Kind, Numbering, Sink, new_uuid};
 use serde_json::json;
 
 use super::session::Report;
@@ -31,11 +31,12 @@ pub enum Output {
     Json(JsonLines),
 }
 
-pub struct JsonLines;
+pub struct JsonLines(Numbering);
 
 impl Sink for JsonLines {
     fn emit(&mut self, event: Event) -> io::Result<()> {
-        crate::print(serde_json::to_string(&event)? + "\n").map_err(io::Error::other)
+        crate::print(serde_json::to_string(&self.0.number(&event))? + "\n")
+            .map_err(io::Error::other)
     }
 }
 
@@ -47,7 +48,7 @@ impl Output {
                 io::stdout(),
                 Details::for_user(environment),
             ))),
-            Format::Json => Self::Json(JsonLines),
+            Format::Json => Self::Json(JsonLines(Numbering::new(new_uuid()))),
         }
     }
 

@@ -5,7 +5,7 @@ use std::process::ExitCode;
 
 use anyhow::Context;
 use playrunner_procedure::journal::{
-    Decision, Fork, Journal, Reading, Resolution, Signature, Viewer,
+    Decision, Fork, Journal, Reading, Resolution, Signature, State, Viewer,
 };
 use serde_json::Value;
 
@@ -133,6 +133,16 @@ fn state(reading: &Reading) -> String {
     } else {
         grammar::text(&reading.history().state().to_string())
     }
+}
+
+/// What a decision would let run. It is sealed, so only a reading with the key has it.
+fn held_arguments(reading: &Reading) -> Option<String> {
+    let history = reading.history();
+    let State::Held(request) = history.state() else {
+        return None;
+    };
+    let step = Viewer::new(&history).pending(request);
+    Some(grammar::text(&format!("  {}: {}", step.action, step.arguments)) + "\n")
 }
 
 impl Decide {
@@ -265,7 +275,9 @@ impl Log {
                 if reading.fault.is_some() {
                     lines
                 } else {
-                    format!("{lines}Now {}.\n", state(&reading))
+                    let held = key.as_ref().ok().and_then(|_| held_arguments(&reading));
+                    let held = held.unwrap_or_default();
+                    format!("{lines}Now {}.\n{held}", state(&reading))
                 }
             }
         })?;

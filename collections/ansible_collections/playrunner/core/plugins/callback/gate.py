@@ -56,7 +56,8 @@ NATURES = {
 }
 # Their recorded result stands even when their arguments are random or hold the time.
 ANY_ARGUMENTS = {"debug", "set_fact", "set_stats"}
-LOOKUPS = {"lines", "password", "pipe", "random_choice", "random_pet", "random_string", "url"}
+LOOKUPS = {"lines", "password", "pipe", "url"}
+LOOKUPS |= {"random_choice", "random_pet", "random_string", "random_words"}
 # Each job of a workflow has its own.
 JOB_VARIABLES = ("awx_", "tower_", "playrunner_", "inventory_file", "inventory_dir")
 DECODERS: dict[str, Callable[[Any], Any]] = {
