@@ -38,13 +38,15 @@ class Bench:
         """The binary, with a new home directory."""
         return Playrunner(self.directory())
 
-    def once(self, command: Sequence[object], code: int | None = 0, **options: object) -> Sample:
-        """Runs a command. `options` go to Popen."""
+    def once(
+        self, command: Sequence[object], code: int | None = 0, weigh: bool = True, **options: object
+    ) -> Sample:
+        """Runs a command. `options` go to Popen. To `weigh` its memory adds about 2 ms."""
         # A child of Python starts out with Python's peak memory; a child of `time` does not.
         timer = tools.apt("time")
         with tempfile.NamedTemporaryFile() as peak, tempfile.TemporaryFile() as out:
             with tempfile.TemporaryFile() as err:
-                words = [timer, "-q", "-f", "%M", "-o", peak.name, *map(str, command)]
+                words = [timer, "-q", "-f", "%M", "-o", peak.name] * weigh + [*map(str, command)]
                 streams = {"stdin": subprocess.DEVNULL, "stdout": out, "stderr": err}
                 started = time.perf_counter()
                 process = subprocess.Popen(words, **{**streams, **options})
@@ -54,7 +56,7 @@ class Bench:
                 err.seek(0)
                 assert code in (None, process.returncode), err.read()[-2000:].decode()
             out.seek(0)
-            mib = int(peak.read()) * 1024 / MIB
+            mib = int(peak.read() or 0) * 1024 / MIB
             return Sample(wall, usage.ru_utime + usage.ru_stime, mib, out.read(MIB))
 
     def repeat(self, work: Callable[[], Sample], runs: int = 5) -> list[Sample]:

@@ -18,8 +18,8 @@ TYPICAL = """
     - {name: Install the agent on macOS, command: "true", when: kernel.stdout == "Darwin"}
     - {name: Read the configuration, stat: {path: site.yml}}
     - {name: Set permissions, file: {path: out, mode: "0755"}}
-    - {name: Choose a port, set_fact: {port: 8080}}
-    - {name: Require a port, assert: {that: port > 1024}}
+    - {name: Choose a port, set_fact: {web_port: 8080}}
+    - {name: Require a port, assert: {that: web_port > 1024}}
     - {name: Migrate the database, command: "true", run_once: true}
     - {name: Smoke test, command: ls absent, when: inventory_hostname == "two"}
 """
@@ -51,7 +51,7 @@ def output_size(bench):
         # One log path for all, so that the line which names it counts the same.
         env = {"ANSIBLE_LOG_PATH": "ansible.log", **options.pop("env", {})}
         done = project(*command, env=env, code=None, **options)
-        return [len((done.stdout + done.stderr).encode())]
+        return [len(done.stdout.encode())]
 
     stock = {"program": project.bin / "ansible-playbook"}
     project.tasks(CHANGES, hosts="web")

@@ -7,11 +7,14 @@ import select
 import subprocess
 import time
 import uuid
+from pathlib import Path
 
 from benchmarks.harness import MIB, Bench
 from support import tools
 from support.binary import wait_until
 from support.runner_jobs import Job, stock
+
+CALLBACK_TIMER = Path(__file__).parent / "peers/callback_timer.py"
 
 
 def marker(fields):
@@ -32,11 +35,11 @@ def run(bench: Bench) -> None:
     runners = (bench.binary, stock())
     playrunner.env["PATH"] = f"{tools.ansible()}:{playrunner.env['PATH']}"
 
-    def both(*arguments, stdin=os.devnull, runs=3, runners=runners):
+    def both(*arguments, stdin=os.devnull, runs=3, runners=runners, **options):
         def once(runner):
             with open(stdin) as source:
                 streams = {"stdin": source, "stdout": subprocess.DEVNULL}
-                return bench.once([runner, *arguments], env=playrunner.env, **streams)
+                return bench.once([runner, *arguments], env=playrunner.env, **streams, **options)
 
         return [bench.repeat(lambda runner=runner: once(runner), runs) for runner in runners]
 
@@ -60,7 +63,7 @@ def run(bench: Bench) -> None:
             )
         return both("worker", stdin=stream, **options)
 
-    report("`worker --worker-info`", both("worker", "--worker-info", runs=9), "40×")
+    report("`worker --worker-info`", both("worker", "--worker-info", runs=21, weigh=False), "40×")
     count = int(10_000 * scale)
     events = "".join(event("ok: [one]\n") for _ in range(count))
     usual = through_worker(events)
@@ -112,10 +115,15 @@ def run(bench: Bench) -> None:
     delays = (bench.repeat(lambda runner=runner: cancel(runner), 3) for runner in runners)
     bench.ratio("Cancel to the last process gone", *delays, "ms", "under 200 ms")
 
-    items = int(2000 * scale)
-    tasks = [{"debug": {"msg": "x"}, "loop": list(range(items))}]
-    report(
-        f"Ansible, callback and runner: {items:,} loop items",
-        both("run", *Job(bench.directory()).playbook(tasks)),
-        "over 1×",
-    )
+    def whole_job(runner):
+        job = Job(bench.directory())
+        job.write("project/callback_plugins/callback_timer.py", CALLBACK_TIMER.read_text())
+        sample = bench.once([runner, "run", *job.playbook(tasks)], env=playrunner.env)
+        return sample.cpu, float((job.path / "project/callback_seconds").read_text())
+
+    tasks = [{"debug": {"msg": "x"}, "loop": list(range(10))}] * int(100 * scale)
+    # In turns, because the difference is smaller than a machine's drift.
+    rounds = bench.repeat(lambda: [whole_job(runner) for runner in runners])
+    for index, part in enumerate(["with Ansible", "in callbacks alone"]):
+        sides = ([both[side][index] for both in rounds] for side in (0, 1))
+        bench.ratio(f"{len(tasks) * 10:,} loop items: CPU {part}", *sides, "s", "over 1×")
