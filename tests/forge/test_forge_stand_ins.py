@@ -118,6 +118,7 @@ read = lambda name, body: getattr(models, f"ReposOwnerRepo{name}").model_validat
 sent = json.load(sys.stdin).items()
 print(json.dumps({name: read(name, body).model_dump(exclude_unset=True) for name, body in sent}))
 """
-    python = tools.venv("githubkit", "githubkit==0.16.*") / "python"
+    packages = ["githubkit==0.16.1", "githubkit-schemas[2022-11-28]==26.10.21", "hishel==1.4.0"]
+    python = tools.venv("githubkit", *packages) / "python"
     known = subprocess.check_output([python, "-c", script], input=json.dumps(sent), text=True)
     assert json.loads(known) == sent

@@ -153,7 +153,7 @@ def test_prompts_vault_async_and_ssh(playrunner, job, core, sshd, ssh_key):
     # The stock runner answers no long prompt, and this one holds the directory's path.
     short = Job(ssh_key.parent.parent / core[0])
     differ(playrunner, short, core, "-p", "modules.yml", files=files, code=2)
-    assert "teal treasure" in short.read("stdout")
+    assert "Both arrived: True" in short.read("stdout")
     assert "over ssh" in json.dumps(short.events())
 
 

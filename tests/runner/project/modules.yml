@@ -7,7 +7,8 @@
   tasks:
     - name: Prompted and vaulted
       ansible.builtin.debug:
-        msg: "{{ colour }} {{ vaulted }}"
+        # From ansible-core 2.22 on, the values themselves would be redacted.
+        msg: "Both arrived: {{ colour == 'teal' and vaulted == 'treasure' }}"
     - name: Async
       ansible.builtin.command: /bin/true
       async: 100
