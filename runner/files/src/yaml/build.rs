@@ -52,6 +52,8 @@ impl Builder<'_> {
                     ..
                 } => {
                     let typed = match tag.as_deref().map(granit::Tag::core_suffix) {
+                        // As in PyYAML, a lone `!` asks for the type to be worked out.
+                        _ if tag.as_ref().is_some_and(|tag| tag.suffix() == "!") => true,
                         Some(Some("str")) | Some(None) => false,
                         Some(Some(_)) => true,
                         None => matches!(style, ScalarStyle::Plain { .. }),
@@ -152,6 +154,7 @@ fn mapping(children: Vec<Node>) -> Result<Kind, Error> {
 fn ansible_tag(tag: &granit::Tag) -> Option<Tag> {
     match tag.suffix() {
         _ if tag.is_yaml_core_schema() => None,
+        "!" => None,
         "unsafe" => Some(Tag::Unsafe),
         "vault" | "vault-encrypted" => Some(Tag::Vault),
         other => Some(Tag::Other(other.to_owned())),

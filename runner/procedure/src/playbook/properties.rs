@@ -72,6 +72,15 @@ fn report(text: &str) -> Result<bool, TestCaseError> {
     Ok(true)
 }
 
+#[test]
+fn any_tag_is_written_so_that_it_reads_again() {
+    for value in ["! 12", "!", "!a%20b c", "!<tag:x,2000:y> z"] {
+        let text = format!("- hosts: all\n  vars:\n    v: {value}\n");
+        assert!(report(&text).unwrap(), "{value}");
+    }
+    assert_eq!(yaml::parse("! 12").unwrap().to_json(), json!(12));
+}
+
 proptest! {
     #![proptest_config(crate::seeded(128))]
 

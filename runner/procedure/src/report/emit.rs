@@ -5,6 +5,7 @@ use std::collections::HashSet;
 use std::fmt::Write;
 use std::sync::LazyLock;
 
+use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
 use playrunner_files::yaml::{self, Kind, Node, Tag};
 use regex::Regex;
 use serde_saphyr::granit_parser::{Event, Parser, ScalarStyle, Span};
@@ -12,6 +13,12 @@ use serde_saphyr::granit_parser::{Event, Parser, ScalarStyle, Span};
 use crate::playbook::Playbook;
 
 const TYPED_TAG: &str = "playrunner-typed";
+const NOT_IN_TAG: &AsciiSet = &NON_ALPHANUMERIC
+    .remove(b'-')
+    .remove(b'_')
+    .remove(b'.')
+    .remove(b'/')
+    .remove(b':');
 
 /// The YAML, unless it would show secrets without `show_secrets`: then their lines. Hiding them
 /// would change what the playbook means.
@@ -79,7 +86,7 @@ impl Writer {
             _ => None,
         };
         if let Some(tag) = tag {
-            let _ = write!(self.out, " !{tag}");
+            let _ = write!(self.out, " !{}", utf8_percent_encode(tag, NOT_IN_TAG));
         }
         let in_unsafe = in_unsafe || node.tag == Some(Tag::Unsafe);
         let new_line = format!("\n{:indent$}", "");
