@@ -55,8 +55,9 @@ pub(super) fn withdrawal(finding: &Finding) -> Option<String> {
     // Advice comes first in a real fix, and a change of mind comes last in a description.
     // A further sentence may say where the change belongs, so a blocker's is left to the verifier.
     let goes_on = finding.fix.trim_end().contains(". ") || finding.fix.contains(';');
+    let left_to_verifier = goes_on && finding.severity.blocks();
     let opening = clauses(&finding.fix)
-        .filter(|clauses| !has_reservation(clauses) && !(goes_on && finding.severity.blocks()))
+        .filter(|clauses| !has_reservation(clauses) && !left_to_verifier)
         .and_then(|clauses| {
             clauses
                 .into_iter()
