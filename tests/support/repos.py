@@ -23,7 +23,8 @@ class Repo:
 
     def git(self, *args, input=None):
         environment = {**clean_environment(self.path / ".git"), **IDENTITY}
-        command = ["git", *map(str, args)]
+        # A large commit would otherwise leave git repacking in the background.
+        command = ["git", "-c", "maintenance.auto=false", *map(str, args)]
         done = subprocess.run(
             command, cwd=self.path, env=environment, input=input, capture_output=True, text=True
         )
