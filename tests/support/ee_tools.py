@@ -43,7 +43,7 @@ def image() -> str:
         command = [tools.ROOT / "ee/build", "--base", base, "--binary", BINARY, "--tag", tag]
         command += ["--container-runtime=docker", "--extra-build-cli-args=--network=none"]
         path = f"{programs()}:{os.environ['PATH']}"
-        subprocess.run(command, env={**os.environ, "PATH": path}, check=True)
+        subprocess.run(command, env={**os.environ, "PATH": path}, stdout=sys.stderr, check=True)
         if outdated:
             subprocess.run(["docker", "rmi", *outdated], capture_output=True)
 
