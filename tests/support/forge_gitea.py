@@ -205,7 +205,9 @@ class Pull:
     def inline(self):
         path = f"/pulls/{self.number}/reviews"
         reviews = self.repository.gitea.paged(f"/repos/{self.repository.path}{path}")
-        return [c for review in reviews for c in self.api("GET", f"{path}/{review['id']}/comments")]
+        found = [c for each in reviews for c in self.api("GET", f"{path}/{each['id']}/comments")]
+        # Gitea lists a review's files in an order that changes from one request to the next.
+        return sorted(found, key=lambda comment: comment["id"])
 
     def statuses(self):
         return self.repository.gitea.paged(f"/repos/{self.repository.path}/statuses/{self.head}")
