@@ -139,14 +139,6 @@ def test_an_answer_in_a_usual_wrapping_is_read(through, say):
     assert len(trial.server.stage("review")) == 1
 
 
-def test_input_that_ollama_cut_silently_is_not_reviewed(through):
-    usage = {"prompt_tokens": 2048, "completion_tokens": 9, "total_tokens": 2057}
-    extra = {"system_fingerprint": "fp_ollama", "usage": usage}
-    trial = through("chat")
-    trial.server.script = lambda ask: dataclasses.replace(finds(ask), extra=extra)
-    assert "OLLAMA_CONTEXT_LENGTH" in trial.gap()
-
-
 def test_claude_s_cache_breakpoint_follows_a_prefix_that_every_stage_shares(through):
     trial = through("anthropic")
     trial.review("--model", "claude-opus-4-6", review_explore_max_turns=1)

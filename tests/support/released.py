@@ -48,6 +48,8 @@ class Setting:
         self.env["HOME"] = WORK / "home"
 
     def __enter__(self):
+        self.ports = tools.locked("fixed-ports")
+        self.ports.__enter__()
         self.model, self.forge = Model(spotting()), Forge(self.path / "forge")
         self.env |= {**self.model.env, **self.forge.env, "PLAYRUNNER_STATE_KEY": KEY}
         return self
@@ -56,6 +58,7 @@ class Setting:
         for server in (self.model, self.forge):
             server.shutdown()
             server.server_close()
+        self.ports.__exit__(None, None, None)
 
     def __call__(self, *args, cwd=".", **options):
         mounts = ["--dev-bind", "/", "/", "--tmpfs", "/srv", "--bind", self.path, WORK]

@@ -10,6 +10,7 @@ use tokio_util::sync::CancellationToken;
 use crate::budget::Ledger;
 use crate::exchange::{Demand, Reply, Request, Response, Stop};
 use crate::http::Connection;
+use crate::intake::Servers;
 use crate::plan::Plan;
 use crate::wire::Format;
 use crate::{
@@ -29,6 +30,7 @@ struct Shared {
     out_of_time: CancellationToken,
     /// Each model's profile, amended by what its server has refused.
     profiles: Mutex<HashMap<String, Profile>>,
+    servers: Servers,
     notices: Mutex<BTreeSet<String>>,
 }
 
@@ -50,6 +52,7 @@ impl Client {
             stopped: OnceLock::new(),
             out_of_time: CancellationToken::new(),
             profiles: Mutex::default(),
+            servers: Servers::default(),
             notices: Mutex::default(),
             config,
         }))
@@ -121,6 +124,18 @@ impl Client {
     /// How requests were adapted to what servers refused.
     pub fn notices(&self) -> Vec<String> {
         lock(&self.0.notices).iter().cloned().collect()
+    }
+
+    pub(crate) fn servers(&self) -> &Servers {
+        &self.0.servers
+    }
+
+    /// The context size that the server says it gives `model`, if it can say.
+    pub(crate) async fn stated_window(&self, model: &str) -> Option<u64> {
+        match &self.0.config.route {
+            Route::Http(service) => self.0.connection.ollama_window(service, model).await,
+            Route::Agent(_) => None,
+        }
     }
 
     pub(crate) async fn send(&self, request: &Request<'_>) -> Result<Sent, Error> {

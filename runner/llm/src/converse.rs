@@ -35,7 +35,7 @@ impl Session {
         };
         let mut key = Key::opening(self.setup(), conversation, &opening);
         let (mut history, mut tool_uses, mut failed_keys) = (Vec::new(), Vec::new(), Vec::new());
-        let mut budget_spent = false;
+        let (mut budget_spent, mut last_size) = (false, None);
         loop {
             let request = Request {
                 conversation,
@@ -43,7 +43,8 @@ impl Session {
                 history: &history,
                 demand,
             };
-            let (reply, model) = self.exchange(&key, &request).await?;
+            let (reply, call) = self.exchange_whole(&key, &request, &mut last_size).await?;
+            let model = call.model;
             reply.check(&model)?;
 
             let looks_up = reply.calls.iter().any(|call| call.name != answer);

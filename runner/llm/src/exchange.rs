@@ -36,6 +36,7 @@ pub(crate) enum Demand {
 }
 
 /// A reply that did not end the conversation, and what we said to it.
+#[derive(Clone)]
 pub(crate) struct Turn {
     pub reply: Reply,
     /// One for each of the reply's calls.

@@ -14,6 +14,7 @@ mod converse;
 mod error;
 mod exchange;
 mod http;
+mod intake;
 mod plan;
 mod record;
 mod route;

@@ -7,7 +7,7 @@ use std::path::Path;
 use fs_err::os::unix::fs::OpenOptionsExt;
 use playrunner_files::sha256_hex;
 use serde::{Deserialize, Serialize};
-use serde_json::{Value, json};
+use serde_json::json;
 
 use crate::exchange::{Outcome, Reply};
 use crate::{Call, Conversation, Error, Setup};
@@ -20,7 +20,7 @@ const VERSION: u64 = 1;
 pub(crate) struct Key(String);
 
 impl Key {
-    fn of(text: &str) -> Self {
+    pub fn of(text: &str) -> Self {
         let mut digest = sha256_hex(text);
         digest.truncate(32);
         Self(digest)
@@ -106,7 +106,7 @@ pub(crate) fn failed(cause: impl ToString) -> Error {
 
 impl Record {
     pub fn read(path: &Path) -> Result<Self, Error> {
-        Self::parse(&playrunner_files::read_stored(path).map_err(failed)?, path)
+        Self::parse(&fs_err::read(path).map_err(failed)?, path)
     }
 
     /// Reads what `path` holds, if anything, and begins a run in it.
@@ -120,9 +120,9 @@ impl Record {
             .append(true)
             .mode(playrunner_files::PRIVATE);
         let mut file = options.open(path).map_err(failed)?;
-        let text = playrunner_files::read_stored(path).map_err(failed)?;
-        let mut record = Self::parse(&text, path)?;
-        if !text.is_empty() && !text.ends_with('\n') {
+        let bytes = fs_err::read(path).map_err(failed)?;
+        let mut record = Self::parse(&bytes, path)?;
+        if bytes.last().is_some_and(|byte| *byte != b'\n') {
             file.write_all(b"\n").map_err(failed)?;
         }
         record.file = Some(file);
@@ -133,24 +133,37 @@ impl Record {
         Ok(record)
     }
 
-    fn parse(text: &str, path: &Path) -> Result<Self, Error> {
-        let mut record = Self::default();
-        // A line that does not parse was torn by a crash; its call is simply made again.
-        for line in text
-            .lines()
-            .filter_map(|line| serde_json::from_str::<Value>(line).ok())
-        {
-            if line["version"]
-                .as_u64()
-                .is_some_and(|version| version > VERSION)
-            {
-                let path = path.display();
+    fn parse(bytes: &[u8], path: &Path) -> Result<Self, Error> {
+        #[derive(Deserialize)]
+        struct Versioned {
+            version: u64,
+        }
+        let (mut record, path) = (Self::default(), path.display());
+        let mut lines = (1..).zip(bytes.split(|byte| *byte == b'\n')).peekable();
+        while let Some((number, line)) = lines.next() {
+            let version = |line| {
+                serde_json::from_slice(line)
+                    .ok()
+                    .map(|it: Versioned| it.version)
+            };
+            let entry = serde_json::from_slice(line);
+            if matches!(entry, Ok(Entry::Setup { .. }) | Err(_)) && version(line) > Some(VERSION) {
                 return Err(failed(format!(
                     "a newer playrunner wrote {path}; upgrade to read it"
                 )));
             }
-            if let Ok(entry) = serde_json::from_value(line) {
-                record.index(entry);
+            // A crash tears the last line of its run, and that call is simply made again.
+            let mut ends_a_run = || lines.peek().is_none_or(|(_, next)| version(next).is_some());
+            match entry {
+                Ok(entry) => record.index(entry),
+                Err(_) if line.trim_ascii().is_empty() => {}
+                Err(error) if !error.is_data() && ends_a_run() => {}
+                Err(_) => {
+                    return Err(failed(format!(
+                        "{path}, line {number}, is damaged. Restore the file, or delete it to \
+                         review afresh"
+                    )));
+                }
             }
         }
         Ok(record)

@@ -9,6 +9,7 @@ use serde::de::DeserializeOwned;
 use serde_json::{Value, json};
 
 use crate::exchange::{FunctionCall, Outcome, Reply, Request, Stop};
+use crate::intake::Openings;
 use crate::record::{self, Entry, Key, Record};
 use crate::{Call, Client, Error, Setup, Toolbox, lock};
 
@@ -24,6 +25,7 @@ struct Shared {
     client: Option<Client>,
     record: Mutex<Record>,
     calls: Mutex<Vec<Call>>,
+    openings: Openings,
 }
 
 impl Client {
@@ -57,6 +59,7 @@ impl Session {
             client,
             record: record.into(),
             calls: Mutex::default(),
+            openings: Openings::default(),
         };
         Self {
             shared: Arc::new(shared),
@@ -120,12 +123,34 @@ impl Session {
         Ok(current)
     }
 
-    /// The reply to `request`, and the model that gave it.
+    /// Absent in a replay.
+    pub(crate) fn client(&self) -> Option<&Client> {
+        self.shared.client.as_ref()
+    }
+
+    pub(crate) fn openings(&self) -> &Openings {
+        &self.shared.openings
+    }
+
+    /// Records `error` as what came of the request `key`, and returns it masked.
+    pub(crate) fn record_failure(&self, key: &Key, mut error: Error) -> Error {
+        self.mask_strings(&mut error);
+        let entry = Entry::Failure {
+            key: key.clone(),
+            error: error.clone(),
+        };
+        lock(&self.shared.record)
+            .append(entry)
+            .err()
+            .unwrap_or(error)
+    }
+
+    /// The reply to `request`, from the record or else from the model.
     pub(crate) async fn exchange(
         &self,
         key: &Key,
         request: &Request<'_>,
-    ) -> Result<(Reply, String), Error> {
+    ) -> Result<(Reply, Call), Error> {
         let (recorded, discarded) = {
             let record = lock(&self.shared.record);
             (
@@ -146,12 +171,12 @@ impl Session {
             }
             (Some(client), _) => return self.pay(client, key, request).await,
         };
-        let model = call.model.clone();
-        lock(&self.shared.calls).push(Call {
+        let call = Call {
             reused: true,
             ..call
-        });
-        Ok((reply, model))
+        };
+        lock(&self.shared.calls).push(call.clone());
+        Ok((reply, call))
     }
 
     async fn pay(
@@ -159,22 +184,12 @@ impl Session {
         client: &Client,
         key: &Key,
         request: &Request<'_>,
-    ) -> Result<(Reply, String), Error> {
+    ) -> Result<(Reply, Call), Error> {
         let conversation = request.conversation;
         loop {
             let sent = client.send(request).await;
+            let mut sent = sent.map_err(|error| self.record_failure(key, error))?;
             let mut record = lock(&self.shared.record);
-            let mut sent = match sent {
-                Ok(sent) => sent,
-                Err(mut error) => {
-                    self.mask_strings(&mut error);
-                    record.append(Entry::Failure {
-                        key: key.clone(),
-                        error: error.clone(),
-                    })?;
-                    return Err(error);
-                }
-            };
             lock(&self.shared.calls).push(sent.call.clone());
             let functions = json!(conversation.functions).to_string();
             let prompt = [
@@ -209,7 +224,7 @@ impl Session {
                 })?;
             }
             if !sent.ask_again {
-                return Ok((sent.reply, sent.call.model));
+                return Ok((sent.reply, sent.call));
             }
         }
     }

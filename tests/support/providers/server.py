@@ -48,7 +48,7 @@ class StandIn(ThreadingHTTPServer):
         self.route, self.asks, self.violations, self.issued = route, [], [], []
         self.script = lambda ask: ask.answer({"findings": []})
         self.serials = itertools.count(1)
-        self.tokens_issued = 0
+        self.tokens_issued, self.loaded = 0, []
         if tls:
             self.socket = tls.wrap_socket(self.socket, server_side=True)
         self.url = f"http{'s' if tls else ''}://127.0.0.1:{self.server_port}"
@@ -123,7 +123,10 @@ class Handler(BaseHTTPRequestHandler):
     protocol_version = "HTTP/1.1"
 
     def do_GET(self):
-        """A container's credential endpoint."""
+        """Ollama's list of loaded models, or else a container's credential endpoint."""
+        if self.path.endswith("/api/ps"):
+            loaded = self.server.loaded
+            return self.reply(200 if loaded else 404, {}, {"models": loaded})
         self.server.tokens_issued += 1
         self.reply(200, {}, credentials.AWS_ROLE)
 

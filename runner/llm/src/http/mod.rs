@@ -3,6 +3,7 @@
 mod aws;
 mod failure;
 mod google;
+mod ollama;
 
 use std::sync::{Mutex, OnceLock};
 use std::time::Duration;
@@ -151,16 +152,10 @@ impl Connection {
             })?;
 
         let mut incoming = http.execute(outgoing).await.map_err(broken)?;
-        let mut bytes = Vec::new();
-        while let Some(chunk) = incoming.chunk().await.map_err(broken)? {
-            bytes.extend_from_slice(&chunk);
-            if bytes.len() > LARGEST_REPLY {
-                return Err((
-                    unavailable("its reply exceeds 16 MiB".to_owned()),
-                    Retry::Never,
-                ));
-            }
-        }
+        let bytes = body(&mut incoming).await.map_err(broken)?.ok_or_else(|| {
+            let error = unavailable("its reply exceeds 16 MiB".to_owned());
+            (error, Retry::Never)
+        })?;
         let text = mask(&bytes, &secrets);
         if incoming.status().is_success()
             && let Ok(body) = serde_json::from_str::<Value>(&text)
@@ -215,4 +210,16 @@ impl Connection {
         }
         Ok(())
     }
+}
+
+/// A reply's body, or nothing if it is too large.
+async fn body(reply: &mut reqwest::Response) -> reqwest::Result<Option<Vec<u8>>> {
+    let mut bytes = Vec::new();
+    while let Some(chunk) = reply.chunk().await? {
+        bytes.extend_from_slice(&chunk);
+        if bytes.len() > LARGEST_REPLY {
+            return Ok(None);
+        }
+    }
+    Ok(Some(bytes))
 }

@@ -102,7 +102,7 @@ pub(super) fn decode(request: &Request, body: &Value) -> Option<Response> {
             Stop::Refused(excerpt(reason))
         }
         (_, Some("length" | "model_length" | "max_tokens")) => Stop::Truncated,
-        _ => silently_cut(request, body).map_or(Stop::Done, Stop::Overflow),
+        _ => Stop::Done,
     };
     let reply = Reply {
         stop,
@@ -116,17 +116,6 @@ pub(super) fn decode(request: &Request, body: &Value) -> Option<Response> {
         usage,
         billed_usd: None,
     })
-}
-
-/// Ollama drops the input beyond its context size and answers anyway. Only its count shows it:
-/// far too low for the text, or exactly a context size.
-fn silently_cut(request: &Request, body: &Value) -> Option<String> {
-    const MOST_BYTES_A_TOKEN: u64 = 6;
-    let read = tokens(&body["usage"]["prompt_tokens"]);
-    let too_few = read > 0 && read * MOST_BYTES_A_TOKEN < request.text_length() as u64;
-    let cut = too_few || (read >= 2048 && read.is_power_of_two());
-    (cut && body["system_fingerprint"] == "fp_ollama")
-        .then(|| format!("Ollama read only {read} tokens of it (see OLLAMA_CONTEXT_LENGTH)"))
 }
 
 /// The message as received, but for what a server sends and then refuses to take back.
