@@ -136,7 +136,13 @@ fn check_git(git: &Git) -> anyhow::Result<String> {
 /// Sends one minimal request, with no code in it.
 async fn check_model(variables: &Variables, environment: &Environment) -> anyhow::Result<String> {
     // As in a job, having no model is a failure unless the rules alone were asked for.
-    let Provider::Model(config) = settings::model::resolve(variables, environment, true)?.provider
+    let Provider::Model(config) = settings::model::resolve(
+        variables,
+        environment,
+        settings::review::Caller::Terminal,
+        true,
+    )?
+    .provider
     else {
         return Ok("none, as chosen: only the built-in rules run".into());
     };

@@ -41,6 +41,9 @@ impl Prepared {
             Engine::Replay(Arc::clone(recording))
         } else {
             if settings.use_sandbox {
+                if caller == Caller::Job {
+                    settings::sandbox::refuse_redirected_tokens(&variables, environment)?;
+                }
                 secrets.extend(
                     sandbox
                         .insert(settings::sandbox::backend(&variables, environment)?)
@@ -50,6 +53,7 @@ impl Prepared {
             let selection = settings::model::resolve(
                 &variables,
                 environment,
+                caller,
                 caller == Caller::Job || environment.is_ci(),
             )?;
             notices = selection.notices;

@@ -16,6 +16,7 @@ use playrunner_llm::{
 use serde::de::DeserializeOwned;
 use serde_json::{Map, Value};
 
+use super::review::Caller;
 use super::{Environment, FromValue, Var, Variables};
 pub use declared::*;
 
@@ -66,11 +67,13 @@ const NAMES: [(&str, Option<Family>); 10] = [
 pub fn resolve(
     variables: &Variables,
     environment: &Environment,
+    caller: Caller,
     unattended: bool,
 ) -> anyhow::Result<Selection> {
     let mut sources = Sources {
         variables,
         environment,
+        caller,
         notices: Vec::new(),
     };
     let family = match variables.get(&AGENT_FAMILY)? {
@@ -108,6 +111,7 @@ impl Family {
 struct Sources<'a> {
     variables: &'a Variables,
     environment: &'a Environment,
+    caller: Caller,
     notices: Vec<String>,
 }
 

@@ -137,6 +137,34 @@ fn endpoint(
     Ok(url)
 }
 
+/// A job's launcher sets its variables, and must not choose where the environment's tokens go.
+pub fn refuse_redirected_tokens(
+    variables: &Variables,
+    environment: &Environment,
+) -> anyhow::Result<()> {
+    if !variables.get(&BACKEND)?.eq_ignore_ascii_case("openshell") {
+        return Ok(());
+    }
+    // The gateway also gets the token for which a service account's is exchanged.
+    for (token, address) in [
+        (&BEARER_TOKEN, &GATEWAY),
+        (&ACCOUNT_TOKEN, &GATEWAY),
+        (&ACCOUNT_TOKEN, &BRIDGE_ROUTE),
+    ] {
+        let places = address.declared.environment;
+        let launcher_chose = variables.is_set(address) && environment.first(places).is_none();
+        ensure!(
+            !(launcher_chose && variables.is_from(environment, token)),
+            "in a job, ${} is not sent to `{}`, because the launcher can set that variable. Put \
+             ${} beside the token",
+            token.declared.environment[0],
+            address.declared.name,
+            places[0]
+        );
+    }
+    Ok(())
+}
+
 fn https_url(text: &str) -> Result<Url, String> {
     let url = Url::parse(text).ok().filter(|url| url.scheme() == "https");
     url.ok_or_else(|| "it must be a full https:// URL, since a token is sent to it".into())

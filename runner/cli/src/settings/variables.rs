@@ -216,6 +216,12 @@ impl Variables {
         self.contains(variable.declared.name)
     }
 
+    /// Whether the variable has the value that the environment gives it.
+    pub fn is_from<T>(&self, environment: &Environment, variable: &Var<T>) -> bool {
+        let given = environment.first(variable.declared.environment);
+        given.is_some() && self.0.get(variable.declared.name).and_then(Value::as_str) == given
+    }
+
     /// The variable's value, or its default.
     pub fn get<T: FromValue>(&self, variable: &Var<T>) -> anyhow::Result<T> {
         let Declared {

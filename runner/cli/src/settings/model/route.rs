@@ -11,6 +11,7 @@ use url::Url;
 use super::declared::*;
 use super::{Family, Sources};
 use crate::settings::Var;
+use crate::settings::review::Caller;
 
 const GOOGLE_CREDENTIAL: &str =
     "GOOGLE_APPLICATION_CREDENTIALS and the account's access to Vertex AI";
@@ -152,7 +153,17 @@ impl Sources<'_> {
         let base = address
             .map(|url| base_url("OPENAI_BASE_URL", url, "/chat/completions"))
             .transpose()?;
+        let launcher_chose = self.caller == Caller::Job
+            && fixed.is_none()
+            && (base.as_ref())
+                .is_some_and(|url| !url.as_str().starts_with("https://api.openai.com/"));
         let auth = match self.variables.get(&OPENAI_KEY)? {
+            Some(_) if launcher_chose && self.variables.is_from(self.environment, &OPENAI_KEY) => {
+                let notice = "OPENAI_API_KEY is not sent to `openai_base_url`, because a job's \
+                    launcher can set that variable. To send it, put OPENAI_BASE_URL beside the key.";
+                self.notices.push(notice.to_owned());
+                Auth::None
+            }
             Some(key) => Auth::Bearer(key),
             None if base.is_some() => Auth::None,
             None => bail!(

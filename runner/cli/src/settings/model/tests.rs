@@ -1,4 +1,5 @@
 use super::{Provider, resolve};
+use crate::settings::review::Caller;
 use crate::settings::{Environment, Variables};
 
 /// The route's identity and the lens, explore and verify models, for `NAME=value` words.
@@ -16,6 +17,7 @@ fn chosen(words: &str) -> String {
     match resolve(
         &variables.layered(&environment).unwrap(),
         &environment,
+        Caller::Terminal,
         false,
     ) {
         Ok(selection) => match selection.provider {
