@@ -1,5 +1,7 @@
 //! What a path says about a file.
 
+pub use playrunner_files::role::{is_test, tested_stem};
+
 use crate::words::listed;
 
 pub fn file_name(path: &str) -> &str {
@@ -30,22 +32,6 @@ pub fn module(path: &str) -> &str {
     } else {
         stem(path)
     }
-}
-
-/// The name of the file that a test file is named after.
-pub fn tested_stem(path: &str) -> Option<&str> {
-    let stem = stem(path);
-    let is_marked = [".test.", ".spec."].iter().any(|mark| path.contains(mark));
-    let mut suffixes = ["_test", "_tests", "_spec", "Test", "Tests"].into_iter();
-    (stem.strip_prefix("test_"))
-        .or_else(|| suffixes.find_map(|suffix| stem.strip_suffix(suffix)))
-        .or(is_marked.then_some(stem))
-}
-
-pub fn is_test(path: &str) -> bool {
-    tested_stem(path).is_some()
-        || stem(path) == "tests"
-        || has_folder(path, "test tests __tests__ spec molecule")
 }
 
 pub fn is_vendored(path: &str) -> bool {

@@ -1,5 +1,6 @@
 //! Files as people save them, and writes that are never torn.
 
+pub mod role;
 pub mod yaml;
 
 use std::borrow::Cow;

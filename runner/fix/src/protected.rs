@@ -4,8 +4,9 @@ use std::collections::BTreeSet;
 use std::sync::LazyLock;
 
 use globset::{GlobBuilder, GlobSet};
+use playrunner_files::role::is_test;
 use playrunner_git::{Mode, Tree};
-use playrunner_review::{checklist, is_test};
+use playrunner_review::checklist;
 
 use crate::{Setback, reject};
 
@@ -19,8 +20,6 @@ const GIT: &str = ".git .gitattributes .gitmodules";
 /// Test runners load these unasked, so one can switch off every other test.
 const TEST_SETUP: &str = "conftest.py sitecustomize.py pytest.ini .pytest.ini tox.ini noxfile.py \
     jest.config.* vitest.config.* .mocharc* .rspec phpunit.xml*";
-/// Tests by another name.
-const TEST_SCRIPTS: &str = "test.* tests.* check.sh check.py run_tests.* run-tests.* runtests.*";
 /// A file that a judging command names is a test too, if one of these is a word of its path.
 const JUDGING_WORDS: &str =
     "check checks ci lint repro reproduce selfcheck selftest smoke test tests validate verify";
@@ -46,7 +45,6 @@ static ALWAYS: LazyLock<[(GlobSet, &str); 4]> = LazyLock::new(|| {
         (names(TEST_SETUP), "test configuration"),
     ]
 });
-static SCRIPTS: LazyLock<GlobSet> = LazyLock::new(|| names(TEST_SCRIPTS));
 
 /// Matches a file's or directory's name, in any case: some file systems ignore it.
 fn names(patterns: &str) -> GlobSet {
@@ -65,10 +63,6 @@ fn always(path: &str) -> Option<&'static str> {
 
 fn file_name(path: &str) -> &str {
     path.rsplit('/').next().unwrap_or(path)
-}
-
-fn is_a_test(path: &str) -> bool {
-    is_test(path) || SCRIPTS.is_match(file_name(path))
 }
 
 /// `path` as git spells it, if it is a plain path inside the repository that no rule protects.
@@ -90,7 +84,7 @@ fn ordinary(path: &str) -> Result<&str, Setback> {
 /// Checks a file that the reproduction adds.
 pub fn for_test(path: &str) -> Result<&str, Setback> {
     let path = ordinary(path)?;
-    if !is_a_test(path) {
+    if !is_test(path) {
         return reject(format!(
             "{path} is not in a test directory or named as a test"
         ));
@@ -151,7 +145,7 @@ impl Guard {
         // A package takes a module's place as well as a file does.
         let package = path.split_once('/').map(|(top, _)| format!("{top}.py"));
         let mut names = [name].into_iter().chain(package);
-        if is_a_test(path)
+        if is_test(path)
             || names.any(|name| self.task_files.contains(name.as_str()))
             || self.scripts.contains(path)
         {

@@ -41,7 +41,7 @@ mod reviewer;
 mod sources;
 pub mod text;
 
-pub use briefing::{Category, TrustedConfig, is_test};
+pub use briefing::{Category, TrustedConfig};
 pub use finding::*;
 pub use lazy_sandbox::{Failure, LazySandbox};
 pub use merge::Topic;

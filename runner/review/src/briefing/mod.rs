@@ -19,8 +19,8 @@ pub(crate) use domains::{Domain, all_guidance};
 pub(crate) use file::{ChangedFile, content};
 pub(crate) use omission::is_binary;
 pub(crate) use parts::Part;
+pub use paths::Category;
 pub(crate) use paths::is_prose;
-pub use paths::{Category, is_test};
 
 use crate::text::{clip, one_line};
 use crate::{Coverage, DiffStat, Earlier, Finding, Omitted, Options, Sources, Summary, Target};

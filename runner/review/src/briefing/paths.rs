@@ -1,7 +1,9 @@
 //! What a path says about its file.
 
+pub(crate) use playrunner_files::role::is_document as is_prose;
+use playrunner_files::role::{is_test, tested_stem};
 use playrunner_git::Change;
-use playrunner_rules::{is_build_text, is_stricter_after_move};
+use playrunner_rules::is_stricter_after_move;
 use serde::{Deserialize, Serialize};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
@@ -67,19 +69,6 @@ pub(super) fn has_extension(path: &str, extensions: &str) -> bool {
         .any(|known| extension.is_some_and(|own| own.eq_ignore_ascii_case(known)))
 }
 
-pub(crate) fn is_prose(path: &str) -> bool {
-    has_extension(path, "md markdown rst adoc txt") && !is_build_text(path)
-        || matches!(name(path), "LICENSE" | "NOTICE" | "README" | "CHANGELOG")
-}
-
-pub fn is_test(path: &str) -> bool {
-    path.split('/')
-        .any(|part| matches!(part, "test" | "tests" | "spec" | "__tests__" | "molecule"))
-        || subject(path) != stem(path)
-        || name(path).contains(".test.")
-        || name(path).contains(".spec.")
-}
-
 fn stem(path: &str) -> &str {
     name(path)
         .split('.')
@@ -89,13 +78,5 @@ fn stem(path: &str) -> &str {
 
 /// The name that a source file shares with its tests and its header.
 pub(super) fn subject(path: &str) -> &str {
-    let stem = stem(path);
-    let without_suffix = || {
-        ["_test", "_spec", "Test", "Tests"]
-            .iter()
-            .find_map(|suffix| stem.strip_suffix(suffix))
-    };
-    stem.strip_prefix("test_")
-        .or_else(without_suffix)
-        .unwrap_or(stem)
+    tested_stem(path).unwrap_or(stem(path))
 }
