@@ -12,7 +12,7 @@ import os
 import re
 import statistics
 import subprocess
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from itertools import islice
 from pathlib import Path
@@ -183,9 +183,55 @@ def large_repository(bench: Bench, model: StubModel) -> None:
     bench.growth("That whole review", usual, samples)
 
 
+def small_functions(count: int) -> dict[str, str]:
+    """Python files of 25 small functions each."""
+
+    def function(file: int, step: int) -> str:
+        return f"def step_{file}_{step}(order):\n    return apply_rule(order, {step})\n\n\n"
+
+    return {
+        f"app/part_{n // 100}/module_{n}.py": "".join(function(n, step) for step in range(25))
+        for n in range(count)
+    }
+
+
+def added_files(repo: Repo, count: int) -> str:
+    repo.commit({"rules.py": "def apply_rule(order, step):\n    return order\n"})
+    return str(repo.commit(small_functions(count)))
+
+
+def deleted_files(repo: Repo, count: int) -> str:
+    """As many files stay as go, and those that stay are searched for the deleted names."""
+    kept = {f"shop/part_{n // 100}/view_{n}.py": module(n) for n in range(count)}
+    repo.commit({**kept, **small_functions(count)})
+    repo.git("rm", "-rq", "app")
+    return str(repo.commit())
+
+
+def large_changes(bench: Bench, model: StubModel) -> None:
+    def cpu(change: Callable[[Repo, int], str], count: int, tokens: int) -> list[float]:
+        repo = Repo(bench.directory())
+        repo.git("config", "gc.auto", "0")
+        commit = change(repo, count)
+        repo.git("repack", "-adq")
+        samples = bench.repeat(lambda: review(bench, model, repo, commit, tokens), runs=3)
+        assert model.calls
+        model.calls.clear()
+        return [sample.cpu for sample in samples]
+
+    count = 400 if bench.quick else 4000
+    for verb, change in [("adds", added_files), ("deletes", deleted_files)]:
+        usual = statistics.median(cpu(change, count // 10, BUDGET_TOKENS))
+        large = cpu(change, count, BUDGET_TOKENS)
+        bench.figure(f"A commit that {verb} {count:,} files: CPU", large, "s")
+        bench.figure("…over that of a tenth", [it / usual for it in large], "times", "at most 12")
+        bench.figure("…without context", cpu(change, count, 0), "s")
+
+
 def run(bench: Bench) -> None:
     paths = os.environ.get("CONTEXT_REPOSITORIES", "").split(os.pathsep)
     with StubModel() as model:
         recall(bench, model, [Path(path).absolute() for path in paths if path])
         large_repository(bench, model)
+        large_changes(bench, model)
         model.shutdown()

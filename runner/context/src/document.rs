@@ -14,9 +14,17 @@ use crate::words::Mention;
 pub const MAX_FILE_BYTES: usize = 1 << 20;
 /// A longer line is data. It is left out whole, since half a secret could not be masked.
 pub const MAX_LINE_BYTES: usize = 500;
-/// After this much has been parsed, further files are outlined as plain text.
-const PARSE_ALLOWANCE: usize = 1 << 20;
-const READ_ALLOWANCE: usize = 12 << 20;
+/// For one part of a diff.
+const PART_ALLOWANCE: Spent = Spent { parsed: 1 << 20, read: 12 << 20 };
+/// For all the parts together.
+const WHOLE_ALLOWANCE: Spent = Spent { parsed: 4 << 20, read: 96 << 20 };
+
+/// Bytes of work. Past an allowance, further files are outlined as plain text, or not read.
+#[derive(Clone, Copy, Default)]
+pub struct Spent {
+    parsed: usize,
+    read: usize,
+}
 
 pub struct Document {
     pub path: String,
@@ -106,8 +114,9 @@ impl Document {
 pub struct Library<'a> {
     tree: &'a Tree,
     documents: HashMap<String, Option<Rc<Document>>>,
-    parsed: usize,
-    read: usize,
+    /// On the part that is being worked on.
+    pub part: Spent,
+    pub whole: Spent,
     /// Whether a file went unread, for a limit or an error.
     pub cut: bool,
 }
@@ -117,8 +126,8 @@ impl<'a> Library<'a> {
         Self {
             tree,
             documents: HashMap::new(),
-            parsed: 0,
-            read: 0,
+            part: Spent::default(),
+            whole: Spent::default(),
             cut: false,
         }
     }
@@ -132,19 +141,22 @@ impl<'a> Library<'a> {
     }
 
     fn load(&mut self, path: &str) -> Option<Document> {
-        let read = (self.read < READ_ALLOWANCE).then(|| self.tree.read(path, MAX_FILE_BYTES));
+        let may_read = self.part.read < PART_ALLOWANCE.read && self.whole.read < WHOLE_ALLOWANCE.read;
+        let read = may_read.then(|| self.tree.read(path, MAX_FILE_BYTES));
         let Some(Ok(blob)) = read else {
             self.cut = true;
             return None;
         };
         let blob = blob?;
-        self.read += blob.bytes.len();
+        self.part.read += blob.bytes.len();
+        self.whole.read += blob.bytes.len();
         let text = blob.text();
         if !blob.is_whole() || text.contains('\0') || is_minified(&text) {
             return None;
         }
-        let parse = self.parsed < PARSE_ALLOWANCE;
-        self.parsed += text.len();
+        let parse = self.part.parsed < PART_ALLOWANCE.parsed && self.whole.parsed < WHOLE_ALLOWANCE.parsed;
+        self.part.parsed += text.len();
+        self.whole.parsed += if parse { text.len() } else { 0 };
         Some(Document::new(path, text.into_owned(), parse))
     }
 }

@@ -21,4 +21,4 @@ pub use excerpt::{Excerpt, Found};
 pub use gather::{Change, gather};
 pub use lookup::{definitions, references};
 pub use reachability::trace_reachability;
-pub use syntax::new_syntax_error;
+pub use syntax::{is_utf8, new_syntax_error};

@@ -5,7 +5,7 @@ use playrunner_git::{Entry, Tree};
 use crate::document::Library;
 use crate::excerpt::{Excerpt, Found};
 use crate::outline::Lines;
-use crate::paths::{extension, is_test, is_vendored};
+use crate::paths::{extension, is_document, is_test, is_vendored};
 use crate::search::{Search, Tally};
 use crate::words::{last_word, listed};
 
@@ -97,7 +97,7 @@ fn files_with<'a>(
     let search = Search::run(tree, &files, vec![name.to_owned()], MAX_SEARCHED_BYTES);
     let mut found: Vec<_> = search.of(name).collect();
     found.sort_by_cached_key(|(file, tally)| {
-        let is_prose = listed("md rst txt adoc", extension(file.path));
+        let is_prose = is_document(file.path);
         (
             !is_likely(*tally),
             is_vendored(file.path),

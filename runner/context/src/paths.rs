@@ -1,6 +1,6 @@
 //! What a path says about a file.
 
-pub use playrunner_files::role::{is_test, tested_stem};
+pub use playrunner_files::role::{is_document, is_test, tested_stem};
 
 use crate::words::listed;
 

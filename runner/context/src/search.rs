@@ -1,5 +1,6 @@
 //! Which files mention which names, in one pass over a tree.
 
+use std::collections::BTreeMap;
 use std::ops::ControlFlow;
 
 use aho_corasick::{AhoCorasick, MatchKind};
@@ -24,13 +25,17 @@ pub struct Tally {
 pub struct Sighting<'a> {
     pub path: &'a str,
     /// By the name's place in the list that was searched for.
-    tallies: Vec<(usize, Tally)>,
+    tallies: BTreeMap<usize, Tally>,
 }
 
 pub struct Search<'a> {
     names: Vec<String>,
     /// Sorted by path.
-    pub sightings: Vec<Sighting<'a>>,
+    sightings: Vec<Sighting<'a>>,
+    /// For each name, the places in `sightings` of the files that mention it.
+    mentions: Vec<Vec<usize>>,
+    /// The same for the files that may define it.
+    definers: Vec<Vec<usize>>,
     pub cut: bool,
 }
 
@@ -41,6 +46,8 @@ impl<'a> Search<'a> {
         names.sort();
         names.dedup();
         let mut search = Self {
+            mentions: vec![Vec::new(); names.len()],
+            definers: vec![Vec::new(); names.len()],
             names,
             sightings: Vec::new(),
             cut: false,
@@ -50,8 +57,11 @@ impl<'a> Search<'a> {
         }
         let finder = AhoCorasick::builder()
             .match_kind(MatchKind::LeftmostLongest)
-            .build(&search.names)
-            .expect("the names are few and short");
+            .build(&search.names);
+        let Ok(finder) = finder else {
+            search.cut = true;
+            return search;
+        };
         let readers = files.len().div_ceil(FILES_PER_READER).min(READERS);
         std::thread::scope(|scope| {
             let start = |reader| {
@@ -71,18 +81,43 @@ impl<'a> Search<'a> {
             }
         });
         search.sightings.sort_by_key(|sighting| sighting.path);
+        for (place, sighting) in search.sightings.iter().enumerate() {
+            for (name, tally) in &sighting.tallies {
+                search.mentions[*name].push(place);
+                search.definers[*name].extend(tally.may_define.then_some(place));
+            }
+        }
         search
     }
 
     pub fn tally(&self, sighting: &Sighting, name: &str) -> Option<Tally> {
-        sighting.tally(self.index(name)?)
+        sighting.tallies.get(&self.index(name)?).copied()
     }
 
     /// The files that mention `name`.
     pub fn of(&self, name: &str) -> impl Iterator<Item = (&Sighting<'a>, Tally)> {
+        self.near(name, "", usize::MAX)
+    }
+
+    /// At most `most` of those files: the neighbours of `path`, in the order of paths.
+    pub fn near(&self, name: &str, path: &str, most: usize) -> impl Iterator<Item = (&Sighting<'a>, Tally)> {
+        self.window(&self.mentions, name, path, most)
+    }
+
+    /// The same, of the files that may define `name`.
+    pub fn definers_near(&self, name: &str, path: &str, most: usize) -> impl Iterator<Item = &Sighting<'a>> {
+        self.window(&self.definers, name, path, most).map(|(file, _)| file)
+    }
+
+    fn window<'s>(&'s self, lists: &'s [Vec<usize>], name: &str, path: &str, most: usize) -> impl Iterator<Item = (&'s Sighting<'a>, Tally)> {
         let index = self.index(name);
-        let sightings = self.sightings.iter();
-        sightings.filter_map(move |sighting| Some((sighting, sighting.tally(index?)?)))
+        let places = index.map_or(&[][..], |index| &lists[index]);
+        let middle = places.partition_point(|place| self.sightings[*place].path < path);
+        let start = middle.saturating_sub(most / 2).min(places.len().saturating_sub(most));
+        places[start..].iter().take(most).filter_map(move |place| {
+            let sighting = &self.sightings[*place];
+            Some((sighting, *sighting.tallies.get(&index?)?))
+        })
     }
 
     fn index(&self, name: &str) -> Option<usize> {
@@ -90,13 +125,6 @@ impl<'a> Search<'a> {
             .names
             .binary_search_by(|known| known.as_str().cmp(name));
         place.ok()
-    }
-}
-
-impl Sighting<'_> {
-    fn tally(&self, index: usize) -> Option<Tally> {
-        let found = self.tallies.iter().find(|(name, _)| *name == index);
-        found.map(|(_, tally)| *tally)
     }
 }
 
@@ -130,19 +158,13 @@ fn read<'a>(
     (sightings, cut || outcome.is_err() || visited < files.len())
 }
 
-fn tally(text: &str, finder: &AhoCorasick) -> Vec<(usize, Tally)> {
-    let mut tallies: Vec<(usize, Tally)> = Vec::new();
+fn tally(text: &str, finder: &AhoCorasick) -> BTreeMap<usize, Tally> {
+    let mut tallies: BTreeMap<usize, Tally> = BTreeMap::new();
     for found in finder.find_iter(text) {
         let Some(mention) = Mention::at(text, found.range()) else {
             continue;
         };
-        let name = found.pattern().as_usize();
-        let known = tallies.iter().position(|(other, _)| *other == name);
-        let place = known.unwrap_or_else(|| {
-            tallies.push((name, Tally::default()));
-            tallies.len() - 1
-        });
-        let tally = &mut tallies[place].1;
+        let tally = tallies.entry(found.pattern().as_usize()).or_default();
         tally.called = tally.called || mention.is_call();
         tally.may_define = tally.may_define || mention.may_define();
     }

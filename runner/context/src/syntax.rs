@@ -5,8 +5,12 @@
 
 use tree_sitter::{Node, Tree};
 
+use crate::document::MAX_FILE_BYTES;
 use crate::language::{Language, first_line, is_comment, last_line, text_of, walk};
 use crate::words::listed;
+
+/// Starts two-byte characters in an encoding whose bytes are all ASCII.
+const ISO_2022_SHIFT: &str = "\x1b$";
 
 /// The line of a syntax error in `new`, if `old` had none or did not exist.
 pub fn new_syntax_error(path: &str, old: Option<&str>, new: &str) -> Option<usize> {
@@ -24,6 +28,15 @@ pub fn new_syntax_error(path: &str, old: Option<&str>, new: &str) -> Option<usiz
         Some(old) => (!language.parse(old)?.root_node().has_error()).then_some(line),
         None => Some(line),
     }
+}
+
+/// Whether a file's bytes are UTF-8. If not, the parser was not given what a compiler reads: in
+/// Shift-JIS or ISO-2022, part of a character can be a backslash, a quote or a bracket.
+pub fn is_utf8(tree: &playrunner_git::Tree, path: &str) -> bool {
+    let Ok(Some(blob)) = tree.read(path, MAX_FILE_BYTES) else {
+        return false;
+    };
+    str::from_utf8(&blob.bytes).is_ok_and(|text| !text.contains(ISO_2022_SHIFT))
 }
 
 /// A bracket or a quote with no partner, or a Python block's header with no colon.

@@ -8,7 +8,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::{Setback, git, reject};
 
-const MAX_FILE_BYTES: usize = 8 << 20;
+pub const MAX_FILE_BYTES: usize = 8 << 20;
 const MAX_EDITS: usize = 100;
 
 /// Replaces `old`, which must occur once. An empty `old` creates the file.

@@ -7,6 +7,7 @@ mod ask;
 mod edit;
 mod fixer;
 pub mod git;
+mod judges;
 mod outcome;
 mod problem;
 mod protected;

@@ -92,8 +92,21 @@ pub fn for_test(path: &str) -> Result<&str, Setback> {
     Ok(path)
 }
 
-fn words_of(text: &str) -> impl Iterator<Item = &str> {
+pub fn words_of(text: &str) -> impl Iterator<Item = &str> {
     text.split(|c: char| !c.is_alphanumeric())
+}
+
+/// The words of a command that may be paths.
+pub fn paths_in(command: &str) -> impl Iterator<Item = &str> {
+    let paths = command.split(|c: char| c.is_whitespace() || "'\"`;&|()<>=".contains(c));
+    paths.map(|path| path.trim_start_matches("./"))
+}
+
+/// The names, in lower case, of the files that say what these commands run.
+pub fn task_files<'a>(commands: impl Iterator<Item = &'a str>) -> BTreeSet<&'static str> {
+    let words: BTreeSet<_> = commands.flat_map(words_of).collect();
+    let used = TASK_RUNNERS.iter().filter(|(name, _)| words.contains(name));
+    used.flat_map(|(_, files)| files.split(' ')).collect()
 }
 
 /// The paths in `command` that are named as checks. Any other may be the program under test.
@@ -103,9 +116,7 @@ fn scripts_in(command: &str) -> impl Iterator<Item = &str> {
             .split(' ')
             .any(|it| it.eq_ignore_ascii_case(word))
     };
-    let paths = command.split(|c: char| c.is_whitespace() || "'\"`;&|()<>=".contains(c));
-    paths
-        .map(|path| path.trim_start_matches("./"))
+    paths_in(command)
         .filter(move |path| words_of(path).any(is_judging))
 }
 
@@ -121,10 +132,8 @@ pub struct Guard {
 impl Guard {
     /// `faulty` is the file that the defect was found in, which is not taken for a script.
     pub fn new(tree: &Tree, commands: &[&str], faulty: Option<&str>) -> Result<Self, Setback> {
-        let words: BTreeSet<_> = commands.iter().copied().flat_map(words_of).collect();
         let scripts = commands.iter().copied().flat_map(scripts_in);
         let scripts = scripts.filter(|path| Some(*path) != faulty);
-        let used = TASK_RUNNERS.iter().filter(|(name, _)| words.contains(name));
         let mut linked = BTreeSet::new();
         for entry in tree.entries()? {
             if entry.mode == Mode::Symlink && always(&entry.path).is_some() {
@@ -133,7 +142,7 @@ impl Guard {
             }
         }
         Ok(Self {
-            task_files: used.flat_map(|(_, files)| files.split(' ')).collect(),
+            task_files: task_files(commands.iter().copied()),
             scripts: scripts.map(str::to_owned).collect(),
             linked,
         })

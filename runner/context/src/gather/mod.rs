@@ -12,16 +12,21 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use playrunner_git::{Entry, Tree};
 
-use crate::document::Library;
+use crate::document::{Library, Spent};
 use crate::excerpt::Found;
 use crate::language::family;
 use crate::paths::{distance, is_vendored};
 use crate::search::Search;
 use edit::Edit;
+use subject::Subject;
+use used::Used;
 
 const MAX_CHANGES: usize = 60;
 const MAX_SUBJECTS: usize = 60;
 const MAX_USED_NAMES: usize = 60;
+/// The files that are weighed for one name. The parts share the first, and each has the second.
+const WEIGHED_FILES: usize = 20_000;
+const LEAST_WEIGHED_FILES: usize = 200;
 /// Files are searched from the nearest outwards, so a huge tree loses its far corners.
 const MAX_SEARCHED_BYTES: u64 = 96 << 20;
 
@@ -38,48 +43,100 @@ pub struct Change {
     pub removed: Vec<usize>,
 }
 
-/// The parts of `head` that a reader of these changes most needs, within `budget_tokens`.
-pub fn gather(head: &Tree, base: Option<&Tree>, changes: &[Change], budget_tokens: usize) -> Found {
+/// For each part of a diff, the code in `head` that its reader most needs, within `budget_tokens`.
+///
+/// The parts share one search and one reading of each file, so that the cost grows with the
+/// change plus the tree, and not with their product.
+pub fn gather(head: &Tree, base: Option<&Tree>, parts: &[Vec<Change>], budget_tokens: usize) -> Vec<Found> {
     let (true, Ok(entries)) = (budget_tokens > 0, head.entries()) else {
-        return Found {
+        let nothing = Found {
             excerpts: Vec::new(),
             cut: true,
         };
+        return vec![nothing; parts.len()];
     };
     let (mut library, mut old_library) = (Library::new(head), base.map(Library::new));
-    let wanted = changes.iter().filter(|change| edit::is_source(change));
-    let cut = wanted.clone().count() > MAX_CHANGES;
-    let edits: Vec<Edit> = wanted
-        .take(MAX_CHANGES)
-        .map(|change| Edit::open(change, &mut library, old_library.as_mut()))
+    let parts: Vec<Part> = (parts.iter())
+        .map(|changes| Part::open(changes, &mut library, old_library.as_mut()))
         .collect();
+    let names: Vec<Names> = parts.iter().map(|part| Names::of(&part.edits)).collect();
 
-    let mut subjects: Vec<_> = edits.iter().flat_map(subject::of).collect();
-    subjects.sort_by_key(|subject| Reverse(subject.effect));
-    let mut used: Vec<_> = edits.iter().flat_map(used::names).collect();
-    used.sort_by_key(|name| !name.is_call);
-    let cut = cut || subjects.len() > MAX_SUBJECTS || used.len() > MAX_USED_NAMES;
-    subjects.truncate(MAX_SUBJECTS);
-    used.truncate(MAX_USED_NAMES);
-
-    let names = subjects.iter().flat_map(subject::Subject::search_words);
-    let names = names.chain(used.iter().map(|used| used.name));
-    let names = names.map(str::to_owned).collect();
+    let words = names.iter().flat_map(Names::search_words).map(str::to_owned);
+    let edits: Vec<&Edit> = parts.iter().flat_map(|part| &part.edits).collect();
     let files = searched_files(entries, &edits);
-    let search = Search::run(head, &files, names, MAX_SEARCHED_BYTES);
+    let search = Search::run(head, &files, words.collect(), MAX_SEARCHED_BYTES);
+    let tests = users::namesakes(&files);
+    let most_files = (WEIGHED_FILES / parts.len().max(1)).max(LEAST_WEIGHED_FILES);
 
-    let by_path: BTreeMap<&str, &Edit> = edits.iter().map(|e| (e.path(), e)).collect();
-    let mut candidates: Vec<_> = edits.iter().flat_map(enclosing::of).collect();
-    candidates.extend(users::of(&subjects, &search, &by_path, &mut library));
-    candidates.extend(used::definitions(&used, &search, &by_path, &mut library));
-    candidates.extend(users::namesake_tests(&files, &by_path, &mut library));
-    let mut found = pack::pack(candidates, budget_tokens);
-    found.cut |= cut || search.cut || library.cut;
-    found
+    // However much the changed files took, their users get an allowance too.
+    library.whole = Spent::default();
+    let context = |(part, names): (&Part, &Names)| {
+        (library.part, library.cut) = (part.spent, part.cut || names.cut || search.cut);
+        let edits: BTreeMap<&str, &Edit> = part.edits.iter().map(|e| (e.path(), e)).collect();
+        let library = &mut library;
+        let mut candidates: Vec<_> = part.edits.iter().flat_map(enclosing::of).collect();
+        candidates.extend(users::of(&names.subjects, &search, most_files, &edits, library));
+        candidates.extend(used::definitions(&names.used, &search, most_files, &edits, library));
+        candidates.extend(users::namesake_tests(&tests, &edits, library));
+        let mut found = pack::pack(candidates, budget_tokens);
+        found.cut |= library.cut;
+        found
+    };
+    parts.iter().zip(&names).map(context).collect()
+}
+
+/// The changed files of one part.
+struct Part<'a> {
+    edits: Vec<Edit<'a>>,
+    spent: Spent,
+    cut: bool,
+}
+
+impl<'a> Part<'a> {
+    fn open(changes: &'a [Change], head: &mut Library, mut base: Option<&mut Library>) -> Self {
+        (head.part, head.cut) = (Spent::default(), false);
+        if let Some(base) = &mut base {
+            base.part = Spent::default();
+        }
+        let mut wanted = changes.iter().filter(|change| edit::is_source(change));
+        let edits = (wanted.by_ref().take(MAX_CHANGES))
+            .map(|change| Edit::open(change, head, base.as_deref_mut()))
+            .collect();
+        Self {
+            edits,
+            spent: head.part,
+            cut: head.cut || wanted.next().is_some(),
+        }
+    }
+}
+
+/// The names that one part changes, and those that it uses.
+struct Names<'a> {
+    subjects: Vec<Subject<'a>>,
+    used: Vec<Used<'a>>,
+    cut: bool,
+}
+
+impl<'a> Names<'a> {
+    fn of(edits: &'a [Edit]) -> Self {
+        let mut subjects: Vec<_> = edits.iter().flat_map(subject::of).collect();
+        subjects.sort_by_key(|subject| Reverse(subject.effect));
+        let mut used: Vec<_> = edits.iter().flat_map(used::names).collect();
+        used.sort_by_key(|name| !name.is_call);
+        let cut = subjects.len() > MAX_SUBJECTS || used.len() > MAX_USED_NAMES;
+        subjects.truncate(MAX_SUBJECTS);
+        used.truncate(MAX_USED_NAMES);
+        Self { subjects, used, cut }
+    }
+
+    fn search_words(&self) -> impl Iterator<Item = &'a str> {
+        let changed = self.subjects.iter().flat_map(Subject::search_words);
+        changed.chain(self.used.iter().map(|used| used.name))
+    }
 }
 
 /// The files that could share names with the changed ones, nearest first.
-fn searched_files<'a>(entries: &'a [Entry], edits: &[Edit]) -> Vec<&'a Entry> {
+fn searched_files<'a>(entries: &'a [Entry], edits: &[&Edit]) -> Vec<&'a Entry> {
     let families: BTreeSet<&str> = edits.iter().map(|edit| family(edit.path())).collect();
     let is_wanted = |entry: &&Entry| {
         entry.mode.is_file() && families.contains(family(&entry.path)) && !is_vendored(&entry.path)

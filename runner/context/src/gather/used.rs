@@ -100,6 +100,7 @@ fn notified(document: &Document, line: usize) -> Option<&str> {
 pub fn definitions(
     used: &[Used],
     search: &Search,
+    most_files: usize,
     edits: &BTreeMap<&str, &Edit>,
     library: &mut Library,
 ) -> Vec<Candidate> {
@@ -109,10 +110,10 @@ pub fn definitions(
         let user = used.user;
         let vocabulary = vocabularies.entry(&user.path);
         let vocabulary = vocabulary.or_insert_with(|| words(&user.text).map(|(_, w)| w).collect());
-        let mut files: Vec<(f32, &str)> = (search.of(used.name))
-            .filter(|(file, tally)| tally.may_define && family(file.path) == family(&user.path))
-            .filter(|(file, _)| !is_test(file.path) || is_test(&user.path))
-            .map(|(file, _)| (closeness(used, file.path, vocabulary), file.path))
+        let mut files: Vec<(f32, &str)> = (search.definers_near(used.name, &user.path, most_files))
+            .filter(|file| family(file.path) == family(&user.path))
+            .filter(|file| !is_test(file.path) || is_test(&user.path))
+            .map(|file| (closeness(used, file.path, vocabulary), file.path))
             .filter(|(closeness, _)| *closeness > 0.0)
             .collect();
         files.sort_by(|a, b| b.0.total_cmp(&a.0));

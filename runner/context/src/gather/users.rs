@@ -28,12 +28,13 @@ const CALL_LINES: usize = 8;
 pub fn of(
     subjects: &[Subject],
     search: &Search,
+    most_files: usize,
     edits: &BTreeMap<&str, &Edit>,
     library: &mut Library,
 ) -> Vec<Candidate> {
     let mut leads = Vec::new();
     for subject in subjects {
-        let files = search.of(subject.name);
+        let files = search.near(subject.name, subject.path, most_files);
         let mut files: Vec<_> = files.filter(|(f, _)| can_see(subject, f.path)).collect();
         let crowd = files.len();
         let weigh = |(file, tally)| (likelihood(subject, file, tally, search, crowd), file.path);
@@ -291,22 +292,30 @@ fn why(subject: &Subject, document: &Document, site: &Site, defines: bool) -> St
     format!("{verb} `{}`, {effect}", subject.name)
 }
 
+/// Test files, by the stem and the family of the file that they are named after.
+pub type Namesakes<'a> = BTreeMap<(&'a str, &'a str), Vec<&'a str>>;
+
+pub fn namesakes<'a>(files: &[&'a Entry]) -> Namesakes<'a> {
+    let mut tests = Namesakes::new();
+    for path in files.iter().map(|file| file.path.as_str()) {
+        if let Some(tested) = tested_stem(path) {
+            tests.entry((tested, family(path))).or_default().push(path);
+        }
+    }
+    tests
+}
+
 /// The start of each test file that is named after a changed file. Tests that use a changed name
 /// score higher, so this matters where they reach it indirectly.
 pub fn namesake_tests(
-    files: &[&Entry],
+    tests: &Namesakes,
     edits: &BTreeMap<&str, &Edit>,
     library: &mut Library,
 ) -> Vec<Candidate> {
-    let tests: Vec<(&str, &str)> = (files.iter())
-        .filter_map(|file| Some((file.path.as_str(), tested_stem(&file.path)?)))
-        .filter(|(path, _)| !edits.contains_key(path))
-        .collect();
     let nearest = |path: &&str| {
-        let namesakes = tests
-            .iter()
-            .filter(|(test, tested)| *tested == stem(path) && family(test) == family(path));
-        let (test, _) = namesakes.min_by_key(|(test, _)| distance(path, test))?;
+        let namesakes = tests.get(&(stem(path), family(path)))?.iter();
+        let namesakes = namesakes.filter(|test| !edits.contains_key(*test));
+        let test = namesakes.min_by_key(|test| distance(path, test))?;
         let document = library.open(test)?;
         let mut definitions = document.outline.definitions.iter();
         let first = definitions.find(|d| matches!(d.kind, Kind::Function | Kind::Block))?;

@@ -8,6 +8,7 @@ use playrunner_review::{Identity, Kind, Stage, Target, blocking};
 use super::{Accepted, Work};
 use crate::ask::{Asker, Plan};
 use crate::edit::{self, Edit};
+use crate::judges::{Files, Judges, put_back};
 use crate::protected::{self, Guard};
 use crate::trial::{self, Trials};
 use crate::{Attempt, Problem, Run, Setback, reject};
@@ -144,9 +145,10 @@ impl Stages<'_> {
     async fn validate(
         &mut self,
         trials: &Trials<'_>,
-        Patched { tree, alone }: &Patched,
+        patched: &Patched,
         command: &str,
     ) -> Result<((), String), Setback> {
+        let Patched { tree, alone } = patched;
         let run = trials.run(tree, command).await?;
         trial::require_success(self.attempt.after.insert(run), "the reproduction")?;
         for earlier in &self.base.reproductions {
@@ -159,10 +161,50 @@ impl Stages<'_> {
             self.attempt.checklist = trials.checklist(tree).await?;
             trial::require_no_worse(&self.base.checklist, &self.attempt.checklist)?;
         }
+        self.validate_with_old_checks(trials, patched, command).await?;
         Ok((
             (),
             "the reproduction passes, and the checklist is no worse".into(),
         ))
+    }
+
+    /// A patch may not pass by editing what judges it. So the checklist runs once more, with the
+    /// old assertions, and the old text of each possible check that the repair can do without.
+    async fn validate_with_old_checks(
+        &self,
+        trials: &Trials<'_>,
+        Patched { tree, alone }: &Patched,
+        command: &str,
+    ) -> Result<(), Setback> {
+        let commands: Vec<_> = (self.work.checklist.iter()).map(|item| item.command.clone()).collect();
+        if commands.is_empty() {
+            return Ok(());
+        }
+        let (base, patched) = (self.base.tree.clone(), alone.clone());
+        let Judges { edited, whole, assertions } =
+            blocking(move || Judges::edited(&base, &patched, &commands)).await?;
+        let with = |tree: &Tree, files: &Files| {
+            let (tree, files) = (tree.clone(), files.clone());
+            blocking(move || put_back(&tree, &files))
+        };
+        let mut restored = Files::new();
+        for (path, old) in whole {
+            let mut tried = restored.clone();
+            tried.insert(path, old);
+            // With every edit undone, the reproduction is known to fail.
+            if tried.len() < edited && trials.run(&with(tree, &tried).await?, command).await?.exit_code == Some(0) {
+                restored = tried;
+            }
+        }
+        let restored: Files = assertions.into_iter().chain(restored).collect();
+        if restored.is_empty() {
+            return Ok(());
+        }
+        let results = trials.checklist(&with(alone, &restored).await?).await?;
+        trial::require_no_worse(&self.base.checklist, &results).or_else(|worse| {
+            let paths = Vec::from_iter(restored.into_keys()).join(", ");
+            reject(format!("with the checks in {paths} as they were, {worse}"))
+        })
     }
 
     async fn review(&mut self, tree: &Tree) -> Result<(), Setback> {

@@ -62,9 +62,10 @@ impl Briefing {
             limit,
         );
         if context_tokens > 0 {
-            parts
-                .iter_mut()
-                .for_each(|part| part.excerpts = self.gather(part, context_tokens, screening));
+            let found = self.gather(&parts, context_tokens);
+            for (part, found) in parts.iter_mut().zip(found) {
+                part.excerpts = self.cleaned(found.excerpts, screening);
+            }
         }
         parts
     }
@@ -156,7 +157,7 @@ impl Briefing {
         piece.bytes.len() + self.files[piece.file].header().len()
     }
 
-    fn gather(&self, part: &Part, tokens: usize, screening: Screening) -> Vec<Excerpt> {
+    fn gather(&self, parts: &[Part], tokens: usize) -> Vec<context::Found> {
         let change = |file: &ChangedFile| context::Change {
             path: file.path().to_owned(),
             old_path: file.change.before().map(|old| old.path.clone()),
@@ -164,14 +165,12 @@ impl Briefing {
             added: file.added.clone(),
             removed: file.removed.clone(),
         };
-        let changes: Vec<context::Change> = part.files(self).map(change).collect();
-        let mut excerpts = context::gather(
-            &self.sources.head,
-            Some(&self.sources.base),
-            &changes,
-            tokens,
-        )
-        .excerpts;
+        let changes = |part: &Part| part.files(self).map(change).collect();
+        let parts: Vec<_> = parts.iter().map(changes).collect();
+        context::gather(&self.sources.head, Some(&self.sources.base), &parts, tokens)
+    }
+
+    fn cleaned(&self, mut excerpts: Vec<Excerpt>, screening: Screening) -> Vec<Excerpt> {
         // Taken again from the whole file, which is the only way to know a comment or a key's middle.
         excerpts.retain_mut(|excerpt| {
             let Ok(Some(whole)) = self.sources.raw(Side::New, &excerpt.path) else {

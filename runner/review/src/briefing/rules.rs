@@ -17,7 +17,7 @@ pub(super) fn scan(
     config: &TrustedConfig,
     sources: &Sources,
 ) -> Vec<Finding> {
-    let hits = hits(file);
+    let hits = hits(file, sources);
     if hits.is_empty() {
         return Vec::new();
     }
@@ -61,7 +61,7 @@ pub(super) fn scan(
     hits.into_iter().map(finding).collect()
 }
 
-fn hits(file: &Loaded) -> Vec<Hit> {
+fn hits(file: &Loaded, sources: &Sources) -> Vec<Hit> {
     let path = file.change.path();
     if file.opaque {
         // Random bytes spell invisible characters by chance, but never a token.
@@ -87,6 +87,7 @@ fn hits(file: &Loaded) -> Vec<Hit> {
         let old = file.change.before().map(|_| file.old.as_str());
         hits.extend(
             playrunner_context::new_syntax_error(path, old, &file.new)
+                .filter(|_| playrunner_context::is_utf8(&sources.head, path))
                 .map(|line| rules::syntax_hit(path, &file.new, line)),
         );
     }
