@@ -1,6 +1,6 @@
 //! What is to be fixed.
 
-use playrunner_review::text::{clip, one_line};
+use playrunner_review::text::{clip_bytes, one_line};
 use playrunner_review::{Finding, Severity};
 
 const MAX_REPORT_BYTES: usize = 16 << 10;
@@ -22,7 +22,7 @@ impl Problem {
     pub fn of_issue(title: &str, description: &str) -> Self {
         Self {
             title: one_line(title),
-            details: clip(description, MAX_REPORT_BYTES),
+            details: clip_bytes(description, MAX_REPORT_BYTES),
             fingerprint: None,
             file: None,
             is_secret: false,

@@ -1,5 +1,7 @@
 //! Which files differ between two trees.
 
+use playrunner_text::lossless;
+
 use crate::{Entry, Error, Mode, ObjectId, Result, Tree};
 
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -38,13 +40,22 @@ impl Change {
 impl Tree {
     /// What this tree changes from `base`, sorted by path, with renames found.
     pub fn changes_from(&self, base: &Self) -> Result<Vec<Change>> {
+        self.compare(base, "-M")
+    }
+
+    /// [`Self::changes_from`] without looking for renames, so that no file's content is read.
+    pub fn changes_by_path(&self, base: &Self) -> Result<Vec<Change>> {
+        self.compare(base, "--no-renames")
+    }
+
+    fn compare(&self, base: &Self, renames: &str) -> Result<Vec<Change>> {
         let options = [
             "diff-tree",
             "-r",
             "-z",
             "--raw",
             "--no-abbrev",
-            "-M",
+            renames,
             "-l1000",
             "--ignore-submodules=none",
         ];
@@ -56,7 +67,7 @@ impl Tree {
             .concat(),
         )?;
         let mut changes =
-            parse(&String::from_utf8_lossy(&raw)).ok_or_else(|| Error::unreadable("diff-tree"))?;
+            parse(&lossless::from_utf8(&raw)).ok_or_else(|| Error::unreadable("diff-tree"))?;
         changes.sort_by(|one, other| one.path().cmp(other.path()));
         Ok(changes)
     }

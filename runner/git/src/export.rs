@@ -1,12 +1,14 @@
 //! A tree's files, outside the repository. `git archive` and `git checkout` would obey the
 //! tree's own attributes, which can leave a file out or rewrite it.
 
+use std::ffi::OsStr;
 use std::io::{self, Read, Write};
 use std::os::unix::ffi::OsStrExt;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::process::Command;
 
 use fs_err::os::unix::fs::OpenOptionsExt;
+use playrunner_text::lossless;
 use tempfile::TempDir;
 
 use crate::repository::checked;
@@ -28,14 +30,12 @@ impl Tree {
             if entry.mode == Mode::Symlink {
                 header.set_entry_type(tar::EntryType::Symlink);
                 header.set_size(0);
-                archive.append_link(
-                    &mut header,
-                    &entry.path,
-                    io::read_to_string(content.take(4096))?,
-                )
+                let mut target = Vec::new();
+                content.take(4096).read_to_end(&mut target)?;
+                archive.append_link(&mut header, real_path(entry), OsStr::from_bytes(&target))
             } else {
                 header.set_size(size);
-                archive.append_data(&mut header, &entry.path, content)
+                archive.append_data(&mut header, real_path(entry), content)
             }
         })?;
         Ok(archive.into_inner()?.flush()?)
@@ -83,7 +83,7 @@ impl Tree {
         git(&["config", "core.symlinks", "false"])?;
         git(&["read-tree", self.id().as_str()])?;
         self.export(|entry, _, content| {
-            let path = scratch.path().join(&entry.path);
+            let path = scratch.path().join(real_path(entry));
             fs_err::create_dir_all(path.parent().unwrap_or(scratch.path()))?;
             let mut file = fs_err::OpenOptions::new()
                 .write(true)
@@ -100,6 +100,7 @@ impl Tree {
         &self,
         mut write: impl FnMut(&Entry, u64, &mut dyn Read) -> io::Result<()>,
     ) -> Result<()> {
+        self.repository().fetch_missing(&[self], self.entries()?)?;
         // Git refuses to check such names out, but a crafted tree can hold them.
         let escapes = |entry: &Entry| {
             entry
@@ -121,6 +122,10 @@ impl Tree {
         }
         Ok(())
     }
+}
+
+fn real_path(entry: &Entry) -> PathBuf {
+    OsStr::from_bytes(&lossless::to_bytes(&entry.path)).into()
 }
 
 fn permissions(entry: &Entry) -> u32 {

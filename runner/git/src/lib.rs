@@ -8,15 +8,20 @@ mod change;
 mod export;
 mod hunks;
 mod objects;
+mod origin;
+mod partial;
 mod repository;
 mod tree;
+mod uncommitted;
 
 pub use change::Change;
 pub use export::Scratch;
 pub use hunks::{Hunk, Line, LineKind, hunks};
 pub use objects::{Blob, Commit, ObjectId};
+pub use origin::Origin;
 pub use repository::{Git, Repository};
 pub use tree::{Entry, Mode, Tree};
+pub use uncommitted::Uncommitted;
 
 use std::path::PathBuf;
 

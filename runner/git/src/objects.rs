@@ -6,6 +6,8 @@ use std::ops::ControlFlow;
 use std::process::{Child, ChildStdout, Command, Stdio};
 use std::sync::PoisonError;
 
+use playrunner_text::lossless;
+
 use crate::{Entry, Error, Repository, Result};
 
 /// A full hash, so never an option or a revision expression.
@@ -62,15 +64,9 @@ impl Blob {
         self.bytes.len() as u64 == self.size
     }
 
+    /// Its text, in which a byte that is not part of a character has a [`lossless`] stand-in.
     pub fn text(&self) -> std::borrow::Cow<'_, str> {
-        // A shell runs ASCII after a false UTF-16 mark, which would read as noise to a reviewer.
-        let is_ascii_phrase =
-            |run: &[u8]| run.contains(&b' ') && run.iter().all(|byte| matches!(byte, b' '..=b'~'));
-        let marked = self.bytes.starts_with(b"\xff\xfe") || self.bytes.starts_with(b"\xfe\xff");
-        if marked && (!self.bytes.contains(&0) || self.bytes.windows(16).any(is_ascii_phrase)) {
-            return String::from_utf8_lossy(&self.bytes);
-        }
-        playrunner_files::decode(&self.bytes)
+        lossless::from_file(&self.bytes)
     }
 
     fn read(content: &mut dyn Read, size: u64, limit: usize) -> io::Result<Self> {
@@ -204,10 +200,8 @@ impl Repository {
         limit: usize,
         mut visit: impl FnMut(&'a Entry, Blob) -> ControlFlow<()>,
     ) -> Result<()> {
-        let mut command = self.command();
-        command
-            .args(["cat-file", "--batch", "--buffer"])
-            .envs([("GIT_NO_LAZY_FETCH", "1"), ("GIT_ALLOW_PROTOCOL", "none")]);
+        let mut command = self.offline_command();
+        command.args(["cat-file", "--batch", "--buffer"]);
         let mut reader = Reader::start(&mut command)?;
         let mut requests = BufWriter::new(reader.child.stdin.take().expect("stdin was piped"));
         std::thread::scope(|scope| {

@@ -225,6 +225,13 @@ impl Repository {
         command
     }
 
+    /// [`Self::command`], which does not fetch what a partial clone lacks.
+    pub(crate) fn offline_command(&self) -> Command {
+        let mut command = self.command();
+        command.envs([("GIT_NO_LAZY_FETCH", "1"), ("GIT_ALLOW_PROTOCOL", "none")]);
+        command
+    }
+
     /// The output of a git command that must succeed.
     pub fn run(&self, arguments: &[&str]) -> Result<Vec<u8>> {
         let output = self
@@ -236,7 +243,7 @@ impl Repository {
     }
 
     /// The one line that a git command prints, or `None` where it answers no with status 1.
-    fn ask(&self, arguments: &[&str]) -> Result<Option<String>> {
+    pub(crate) fn ask(&self, arguments: &[&str]) -> Result<Option<String>> {
         let output = self
             .command()
             .args(arguments)

@@ -2,6 +2,8 @@
 
 use std::sync::{Arc, OnceLock};
 
+use playrunner_text::lossless;
+
 use crate::{Blob, Error, ObjectId, Repository, Result};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -33,6 +35,7 @@ impl Mode {
 
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Entry {
+    /// A byte that is not UTF-8 has a [`lossless`] stand-in, so no two files share a path.
     pub path: String,
     pub mode: Mode,
     pub id: ObjectId,
@@ -81,7 +84,7 @@ impl Tree {
                 path: path.to_owned(),
             })
         };
-        let entries: Option<Vec<Entry>> = String::from_utf8_lossy(&listing)
+        let entries: Option<Vec<Entry>> = lossless::from_utf8(&listing)
             .split_terminator('\0')
             .map(parse)
             .collect();

@@ -3,7 +3,7 @@
 use serde::Deserialize;
 use serde_json::Value;
 
-use crate::text::{clip, one_line, squeezed};
+use crate::text::{clip_bytes, one_line, squeezed};
 use crate::{Confidence, Finding, Lens, Severity, Source, Sources};
 
 const MAX_FIELD_BYTES: usize = 4 << 10;
@@ -98,7 +98,7 @@ pub(crate) fn field(sources: &Sources, text: &str) -> String {
 }
 
 fn bounded(clean: Clean, text: &str) -> String {
-    clip(&clean(text), MAX_FIELD_BYTES)
+    clip_bytes(&clean(text), MAX_FIELD_BYTES)
 }
 
 /// A line number, which may come as `12`, `12.0` or `"12"`. Grounding corrects a wrong one.

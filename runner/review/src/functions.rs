@@ -14,7 +14,7 @@ use serde_json::Value;
 
 use crate::checklist::describe_ending;
 use crate::lazy_sandbox::LazySandbox;
-use crate::text::{clip, one_line};
+use crate::text::{clip_bytes, one_line};
 use crate::{Side, Sources, prompts};
 
 const MAX_OUTPUT_BYTES: usize = 24 << 10;
@@ -121,7 +121,7 @@ impl Toolbox for Functions<'_> {
         let bounded = |text: String| match self.sources.clean(&text) {
             text if text.len() > MAX_OUTPUT_BYTES => format!(
                 "{}\n[cut here: ask for less]",
-                clip(&text, MAX_OUTPUT_BYTES)
+                clip_bytes(&text, MAX_OUTPUT_BYTES)
             ),
             text => text,
         };
@@ -208,7 +208,7 @@ fn within<'a>(entries: &'a [Entry], path: &'a str) -> impl Iterator<Item = &'a E
 pub(crate) fn numbered(text: &str, first: usize, last: usize) -> String {
     let lines = text.lines().zip(1..=last).skip(first.saturating_sub(1));
     lines
-        .map(|(line, number)| format!("{number:>4}  {}\n", clip(line, MAX_LINE_BYTES)))
+        .map(|(line, number)| format!("{number:>4}  {}\n", clip_bytes(line, MAX_LINE_BYTES)))
         .collect()
 }
 
@@ -219,11 +219,20 @@ fn read_file(
     first: usize,
     last: Option<usize>,
 ) -> Result<String, String> {
-    let Some(text) = sources.raw(side, path).map_err(|error| error.to_string())? else {
-        let entries = sources
-            .tree(side)
-            .entries()
-            .map_err(|error| error.to_string())?;
+    let entries = sources
+        .tree(side)
+        .entries()
+        .map_err(|error| error.to_string())?;
+    // The model knows an odd name only as it was spelt out.
+    let spelt_so = |entry: &&Entry| path.contains('<') && one_line(&entry.path) == path;
+    let stored = entries
+        .iter()
+        .find(spelt_so)
+        .map_or(path, |entry| &entry.path);
+    let Some(text) = sources
+        .raw(side, stored)
+        .map_err(|error| error.to_string())?
+    else {
         let child = |entry: &Entry| {
             Some(one_line(
                 entry.path[path.len()..]
@@ -299,7 +308,7 @@ fn search(sources: &Sources, pattern: &str, path: &str) -> Result<String, String
                         format!(
                             "{}:{number}: {}",
                             one_line(&entry.path),
-                            clip(line, MAX_LINE_BYTES)
+                            clip_bytes(line, MAX_LINE_BYTES)
                         )
                     }));
                 }

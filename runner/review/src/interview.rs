@@ -7,7 +7,7 @@ use serde_json::{Value, json};
 
 use crate::answer::Attempts;
 use crate::briefing::{Briefing, Part};
-use crate::text::{clip, one_line, quoted};
+use crate::text::{clip, clip_bytes, one_line, quoted};
 use crate::{Finding, Options, Source, Target, prompts};
 
 /// Beyond this, a model that could take more still reads it less well.
@@ -72,7 +72,7 @@ impl Interview {
             if options.withhold_description {
                 String::new()
             } else {
-                quoted(&clip(&sources.clean(text), MAX_AUTHOR_BYTES))
+                quoted(&clip_bytes(&sources.clean(text), MAX_AUTHOR_BYTES))
             }
         };
         Self {

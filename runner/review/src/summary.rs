@@ -63,6 +63,9 @@ pub struct Summary {
     pub gaps: Vec<String>,
     /// What else a reader should know about how the review went.
     pub notes: Vec<String>,
+    /// Says what the checkout held that was not part of the target.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub uncommitted: Option<String>,
     pub findings_path: String,
     pub diff_stats: BTreeMap<String, DiffStat>,
     pub diff_categories: BTreeMap<Category, Vec<String>>,
@@ -78,6 +81,8 @@ pub struct Summary {
     pub usage: Totals,
     pub calls: Vec<Call>,
     pub phase_durations_seconds: BTreeMap<String, f64>,
+    /// A digest of where the repository is hosted, which tells its reviews from a namesake's.
+    pub repository_id: Option<String>,
     pub base_id: String,
     pub head_id: String,
     pub cache_key: String,

@@ -62,6 +62,8 @@ pub struct Target {
     pub earlier: Option<Earlier>,
     /// Fingerprints of findings that are not to be raised again.
     pub dismissed: BTreeSet<String>,
+    /// Says what the checkout holds beyond `head`. It shapes no answer, so it is in no cache key.
+    pub uncommitted: Option<String>,
 }
 
 /// An earlier review of the same pull request, to carry on from.
@@ -87,6 +89,7 @@ impl Target {
             comments: Vec::new(),
             earlier: None,
             dismissed: BTreeSet::new(),
+            uncommitted: None,
         }
     }
 

@@ -3,15 +3,19 @@
 use std::borrow::Cow;
 use std::fmt::Write;
 
-pub use playrunner_text::clip;
+use playrunner_text::lossless::raw_byte;
+pub use playrunner_text::{clip, clip_bytes};
 
 fn is_hidden(character: char) -> bool {
     let invisible = matches!(character, '\u{200b}' | '\u{2028}'..='\u{202e}' | '\u{2060}'..='\u{2069}' | '\u{feff}' | '\u{e0000}'..='\u{e007f}');
-    invisible || (character.is_control() && !matches!(character, '\t' | '\n'))
+    invisible
+        || raw_byte(character).is_some()
+        || (character.is_control() && !matches!(character, '\t' | '\n'))
 }
 
-/// `text` with each control or invisible character spelt out, as `<U+001B>`. A run of one such
-/// character is spelt once, so that padding takes no room. Line endings become `\n`.
+/// `text` with each control or invisible character spelt out, as `<U+001B>`, and each byte that
+/// is not text, as `<0xFC>`. A run of one such character is spelt once, so that padding takes no
+/// room. Line endings become `\n`.
 pub fn visible(text: &str) -> Cow<'_, str> {
     if !text.contains(is_hidden) {
         return text.into();
@@ -28,7 +32,10 @@ pub fn visible(text: &str) -> Cow<'_, str> {
             } else {
                 String::new()
             };
-            let _ = write!(shown, "<U+{:04X}{times}>", u32::from(character));
+            let _ = match raw_byte(character) {
+                Some(byte) => write!(shown, "<0x{byte:02X}{times}>"),
+                None => write!(shown, "<U+{:04X}{times}>", u32::from(character)),
+            };
         }
     }
     shown.into()

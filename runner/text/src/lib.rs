@@ -1,5 +1,7 @@
 //! Untrusted text as Markdown that, even on a forge, mentions no one, links to and loads
-//! nothing, and runs no quick action.
+//! nothing, and runs no quick action. [`lossless`] turns a repository's bytes into such text.
+
+pub mod lossless;
 
 /// Invisible, and enough to stop a forge from recognising what it interrupts.
 const JOINER: char = '\u{2060}';
@@ -125,6 +127,14 @@ pub fn clip(text: &str, limit: usize) -> String {
         Some((end, _)) => format!("{}…", &text[..end]),
         None => text.to_owned(),
     }
+}
+
+/// [`clip`], to at most `limit` bytes of `text`.
+pub fn clip_bytes(text: &str, limit: usize) -> String {
+    if text.len() <= limit {
+        return text.to_owned();
+    }
+    format!("{}…", &text[..text.floor_char_boundary(limit)])
 }
 
 #[cfg(test)]

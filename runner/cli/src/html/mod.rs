@@ -6,6 +6,7 @@ use std::collections::BTreeSet;
 use base64::prelude::{BASE64_STANDARD, Engine};
 use minijinja::value::Serde;
 use minijinja::{Environment, UndefinedBehavior, Value, context};
+use playrunner_review::checklist::CheckResult;
 use playrunner_review::text::{count, visible};
 use playrunner_review::{Counts, Finding, Report, Verdict};
 use ring::digest::{SHA256, digest};
@@ -121,7 +122,9 @@ fn render(run: &Run) -> Result<String, minijinja::Error> {
 fn target(report: &Report, among: usize) -> Value {
     let summary = &report.summary;
     let set_aside = summary.findings.iter().filter(|finding| !finding.stands());
-    let needs_attention = !summary.is_complete() || summary.standing().next().is_some();
+    let failed_checks = summary.checklist.failures().count();
+    let needs_attention =
+        !summary.is_complete() || summary.standing().next().is_some() || failed_checks > 0;
     context! {
         identity => Serde(&report.identity),
         id => summary.verdict.to_string(),
@@ -135,6 +138,11 @@ fn target(report: &Report, among: usize) -> Value {
         standing => summary.standing().map(finding).collect::<Vec<_>>(),
         set_aside => set_aside.map(finding).collect::<Vec<_>>(),
         fixed => summary.fixed.iter().map(finding).collect::<Vec<_>>(),
+        retracted => summary.retracted.iter().map(finding).collect::<Vec<_>>(),
+        allowed => summary.allowed.iter().map(finding).collect::<Vec<_>>(),
+        checks => summary.checklist.results.iter().map(check).collect::<Vec<_>>(),
+        failed_checks,
+        uncommitted => Serde(&summary.uncommitted),
         gaps => Serde(&summary.gaps),
         notes => Serde(&summary.notes),
         coverage => Serde(&summary.coverage),
@@ -152,6 +160,14 @@ fn finding(finding: &Finding) -> Value {
         it => Serde(finding),
         location => finding.location(),
         remarks => finding.remarks(),
+    }
+}
+
+fn check(result: &CheckResult) -> Value {
+    context! {
+        it => Serde(result),
+        outcome => result.result.describe(),
+        failed => result.result.is_failure(),
     }
 }
 

@@ -2,13 +2,60 @@
 
 use anyhow::{Context, bail, ensure};
 use playrunner_git::{Commit, Error, Repository, Tree};
+use playrunner_review::text::one_line;
 use playrunner_review::{Identity, Kind, Target};
 
 use crate::settings::review::Local;
 
 const MAX_MESSAGES: usize = 20;
+const MAX_LISTED_PATHS: usize = 5;
 
 pub fn target(repository: &Repository, what: &Local) -> anyhow::Result<Target> {
+    let target = revisions(repository, what)?;
+    Ok(Target {
+        uncommitted: uncommitted(repository, &target),
+        ..target
+    })
+}
+
+/// Whoever reviews the checked-out commit may take the verdict for one on the files that they see.
+fn uncommitted(repository: &Repository, target: &Target) -> Option<String> {
+    let of_index = target.kind == Kind::Staged;
+    if !of_index && repository.commit("HEAD").ok()?.id != *target.head.id() {
+        return None;
+    }
+    let changes = match repository.uncommitted() {
+        Ok(changes) => changes,
+        Err(error) => {
+            let cause = one_line(&error.to_string());
+            return Some(format!(
+                "Any uncommitted changes were not reviewed, and cannot be listed: {cause}"
+            ));
+        }
+    };
+    let mut paths = changes
+        .iter()
+        .filter(|change| !(of_index && change.is_staged))
+        .map(|change| one_line(&change.path));
+    let listed = paths
+        .by_ref()
+        .take(MAX_LISTED_PATHS)
+        .collect::<Vec<_>>()
+        .join(", ");
+    let more = match paths.count() {
+        0 => String::new(),
+        more => format!(" and {more} more"),
+    };
+    let advice = if of_index {
+        "Stage them to have them reviewed"
+    } else {
+        "Commit them, or stage them and review what is staged"
+    };
+    (!listed.is_empty())
+        .then(|| format!("The uncommitted changes in {listed}{more} were not reviewed. {advice}."))
+}
+
+fn revisions(repository: &Repository, what: &Local) -> anyhow::Result<Target> {
     let checked_out = repository.branch()?.unwrap_or_else(|| "HEAD".to_owned());
     let project = repository.name();
     let on_branch = |name: &str| Identity {

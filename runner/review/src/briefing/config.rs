@@ -5,12 +5,13 @@ use std::collections::BTreeSet;
 
 use globset::{GlobBuilder, GlobSet};
 use playrunner_git::{Change, Mode, Tree};
+use playrunner_text::lossless::has_raw_bytes;
 use serde::{Deserialize, Serialize};
 
 use super::Error;
 use super::omission::Omission;
 use crate::checklist::{self, Item};
-use crate::text::{clip, one_line};
+use crate::text::{clip_bytes, one_line};
 
 pub(super) const SETTINGS_FILES: [&str; 2] = [".playrunner.yml", ".playrunner.yaml"];
 const GUIDELINE_FILES: [&str; 3] = ["REVIEW.md", "AGENTS.md", "CLAUDE.md"];
@@ -100,7 +101,20 @@ impl TrustedConfig {
         SETTINGS_FILES.contains(&path)
     }
 
+    /// Whether a review may read this file for its configuration.
+    pub(super) fn may_read(path: &str) -> bool {
+        Self::is_settings_file(path)
+            || checklist::FILES.contains(&path)
+            || GUIDELINE_FILES.contains(&super::paths::name(path))
+    }
+
     fn apply(&mut self, text: &str) -> Result<(), String> {
+        if let Some(index) = text.lines().position(has_raw_bytes) {
+            return Err(format!(
+                "line {} is not valid UTF-8. Save the file as UTF-8",
+                index + 1
+            ));
+        }
         let settings = serde_yaml::from_str::<Option<Settings>>(text)
             .map_err(|error| error.to_string())?
             .unwrap_or_default();
@@ -171,7 +185,7 @@ impl TrustedConfig {
                 let Some((path, text)) = read_first(tree, &[&format!("{directory}{name}")])? else {
                     continue;
                 };
-                let text = clip(text.trim(), MAX_GUIDELINE_BYTES.min(room));
+                let text = clip_bytes(text.trim(), MAX_GUIDELINE_BYTES.min(room));
                 // CLAUDE.md is often a link to AGENTS.md, or a copy.
                 if room > 0 && !text.is_empty() && guidelines.iter().all(|known| known.text != text)
                 {

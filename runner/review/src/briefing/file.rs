@@ -3,9 +3,10 @@
 use std::fmt::Write;
 
 use playrunner_git::{Blob, Change, Entry, Hunk, Line, LineKind, Mode, Repository, Result, hunks};
+use playrunner_text::lossless::{self, Encoding};
 
 use super::TrustedConfig;
-use super::omission::{MAX_FILE_LINES, Omission, is_binary, is_lfs_pointer};
+use super::omission::{MAX_FILE_LINES, Omission, has_false_mark, is_binary, is_lfs_pointer};
 use super::paths::changes_role;
 use crate::sources::MAX_FILE_BYTES;
 use crate::text::one_line;
@@ -32,9 +33,9 @@ pub(super) struct Loaded {
     pub old: String,
     pub new: String,
     /// Of the old and the new text, where that file exists.
-    encodings: [Option<&'static str>; 2],
+    encodings: [Option<Encoding>; 2],
     pub hunks: Vec<Hunk>,
-    /// It is binary or huge, so its lines were not compared.
+    /// It is binary, huge or falsely marked, so its lines were not compared.
     pub opaque: bool,
     pub omission: Option<Omission>,
 }
@@ -47,10 +48,18 @@ impl Loaded {
         };
         let (old, new) = (read(change.before())?, read(change.after())?);
         let too_large = !new.is_whole();
-        let encodings = [&old, &new].map(encoding);
-        let (mut old, new) = (old.text().into_owned(), new.text().into_owned());
+        let encodings = [(change.before(), &old), (change.after(), &new)]
+            .map(|(entry, blob)| entry.map(|_| Encoding::of(&blob.bytes)));
+        let false_mark = has_false_mark(&new.bytes);
+        // No model is shown such a file, but the rules must scan what a shell would read.
+        let new = if false_mark {
+            lossless::from_utf8(&new.bytes)
+        } else {
+            new.text()
+        };
+        let (mut old, new) = (old.text().into_owned(), new.into_owned());
 
-        // A link, a submodule or a script is always shown, whatever it is called.
+        // A link or a script is always shown, whatever it is called.
         let may_be_data = !new.starts_with("#!")
             && [change.before(), change.after()]
                 .into_iter()
@@ -77,7 +86,7 @@ impl Loaded {
         let too_long = [&old, &new]
             .iter()
             .any(|text| text.lines().nth(MAX_FILE_LINES).is_some());
-        let opaque = binary || too_large || too_long;
+        let opaque = binary || false_mark || too_large || too_long;
         let hunks = if opaque {
             Vec::new()
         } else {
@@ -90,15 +99,25 @@ impl Loaded {
         let as_data = |changed_bytes| {
             by_path(path).or_else(|| Omission::by_size(path, changed_bytes).filter(|_| may_be_data))
         };
+        let only_submodule = [change.before(), change.after()]
+            .into_iter()
+            .flatten()
+            .all(|entry| entry.mode == Mode::Submodule);
         let omission = match config.omits(path) {
+            _ if only_submodule => Some(Omission::Submodule),
             Some(omission) => Some(omission),
             // Nothing is left of a deleted binary to be unsure about.
             None if binary && change.after().is_none() => Some(Omission::BinaryAsset),
             None if binary => Some(Omission::of_binary(path)),
+            None if false_mark => Some(Omission::FalseMark),
             None if too_large => Some(Omission::TooLarge),
             None if too_long => as_data(usize::MAX).or(Some(Omission::TooLong)),
             None if is_lfs_pointer(&new) => Some(Omission::of_lfs_pointer(path)),
-            None => as_data(changed.map(|line| line.text.len() + 1).sum()),
+            None => as_data(
+                changed
+                    .map(|line| lossless::to_bytes(&line.text).len() + 1)
+                    .sum(),
+            ),
         };
         Ok(Self {
             change,
@@ -179,6 +198,31 @@ impl ChangedFile {
         self.change.path()
     }
 
+    /// Why the model is not shown it, if it is not.
+    pub fn why_omitted(&self) -> Option<String> {
+        let omission = self.omission?;
+        Some(match &self.change {
+            _ if omission != Omission::Submodule => omission.to_string(),
+            Change::Added(new) => format!("{omission} added at {}", new.id),
+            Change::Deleted(old) => format!("{omission} removed at {}", old.id),
+            Change::Modified { old, new } => {
+                format!("{omission} moved from {} to {}", old.id, new.id)
+            }
+        })
+    }
+
+    /// For a file that became a submodule. Its old lines are reviewed, which is not the whole change.
+    pub fn unread_submodule(&self) -> Option<String> {
+        let new = self.change.after()?;
+        (new.mode == Mode::Submodule && self.omission.is_none()).then(|| {
+            format!(
+                "{} is now a submodule at {}, whose files were not reviewed.",
+                one_line(&new.path),
+                new.id
+            )
+        })
+    }
+
     /// Whether the diff shows any of these lines of the new file.
     pub fn shows(&self, first: usize, last: usize) -> bool {
         self.diff
@@ -221,14 +265,26 @@ pub(super) fn row_number(row: &str) -> Option<usize> {
     number.parse().ok().filter(|_| !rest.starts_with('-'))
 }
 
-/// What the file's byte-order mark says, which decoding hides.
-fn encoding(blob: &Blob) -> Option<&'static str> {
-    match blob.bytes[..] {
-        [] => None,
-        [0xef, 0xbb, 0xbf, ..] => Some("UTF-8 with a byte-order mark"),
-        [0xff, 0xfe, ..] | [0xfe, 0xff, ..] => Some("UTF-16"),
-        _ => Some("text with no byte-order mark"),
+fn describe_encoding(encoding: Encoding) -> &'static str {
+    match encoding {
+        Encoding::Utf8 => "text with no byte-order mark",
+        Encoding::Utf8Marked => "UTF-8 with a byte-order mark",
+        Encoding::Utf16Le => "UTF-16",
+        Encoding::Utf16Be => "big-endian UTF-16",
     }
+}
+
+/// How each line ends, which its row does not show. A last line with no ending is left out.
+fn endings(text: &str) -> Vec<&'static str> {
+    text.match_indices('\n')
+        .map(|(end, _)| {
+            if text[..end].ends_with('\r') {
+                "CRLF"
+            } else {
+                "LF"
+            }
+        })
+        .collect()
 }
 
 fn describe(mode: Mode) -> &'static str {
@@ -249,22 +305,32 @@ fn render(loaded: &Loaded, screening: Screening, sources: &Sources) -> String {
     if let [Some(before), Some(after)] = loaded.encodings
         && before != after
     {
+        let [before, after] = [before, after].map(describe_encoding);
         let _ = writeln!(diff, "encoding changed from {before} to {after}");
     }
-    match [&loaded.old, &loaded.new]
-        .map(|text| text.find('\n').map(|end| text[..end].ends_with('\r')))
+    let (old_endings, new_endings) = (endings(&loaded.old), endings(&loaded.new));
+    if let (Some(before), Some(after)) = (old_endings.first(), new_endings.first())
+        && before != after
     {
-        [Some(false), Some(true)] => diff.push_str("line endings changed to CRLF\n"),
-        [Some(true), Some(false)] => diff.push_str("line endings changed to LF\n"),
-        _ => {}
+        let _ = writeln!(diff, "line endings changed to {after}");
+    }
+    let only_adds_ending = |short: &str, long: &str| {
+        !short.is_empty()
+            && !short.ends_with('\n')
+            && matches!(long.strip_prefix(short), Some("\n" | "\r\n"))
+    };
+    if only_adds_ending(&loaded.old, &loaded.new) {
+        diff.push_str("a line ending was added at the end of the file\n");
+    } else if only_adds_ending(&loaded.new, &loaded.old) {
+        diff.push_str("the line ending at the end of the file was removed\n");
     }
     for hunk in &loaded.hunks {
         diff.push_str("@@\n");
         for line in &hunk.lines {
-            let (marker, number, lines) = match line.kind {
-                LineKind::Context => (' ', line.new, &new),
-                LineKind::Added => ('+', line.new, &new),
-                LineKind::Removed => ('-', line.old, &old),
+            let (marker, number, lines, endings) = match line.kind {
+                LineKind::Context => (' ', line.new, &new, &new_endings),
+                LineKind::Added => ('+', line.new, &new, &new_endings),
+                LineKind::Removed => ('-', line.old, &old, &old_endings),
             };
             let mut rest = lines.get(number - 1).copied().unwrap_or_default();
             let _ = write!(diff, "{number:>4} {marker}");
@@ -274,6 +340,15 @@ fn render(loaded: &Loaded, screening: Screening, sources: &Sources) -> String {
                 rest = later;
             }
             let _ = writeln!(diff, "{rest}");
+            if let Some(ending) = endings.get(number - 1)
+                && line.kind != LineKind::Context
+                && *ending != endings[0]
+            {
+                let _ = writeln!(
+                    diff,
+                    "the line above ends in {ending}, unlike the file's first"
+                );
+            }
         }
     }
     diff

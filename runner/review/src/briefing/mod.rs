@@ -52,6 +52,7 @@ pub(crate) struct Briefing {
     pub hits: Vec<Finding>,
     allowed: Vec<Finding>,
     notes: Vec<String>,
+    uncommitted: Option<String>,
     todo_lines: Vec<String>,
     trailing_whitespace: usize,
 }
@@ -59,6 +60,7 @@ pub(crate) struct Briefing {
 impl Briefing {
     pub fn prepare(target: &Target, options: &Options, masker: Masker) -> Result<Self, Error> {
         let repository = target.head.repository();
+        fetch_missing(target)?;
         let changes = target.head.changes_from(&target.base)?;
         let (config, warning) = configuration(target, &changes)?;
         let changed_since = changed_since_earlier(target)?;
@@ -75,6 +77,7 @@ impl Briefing {
             hits: Vec::new(),
             allowed: Vec::new(),
             notes: warning.into_iter().collect(),
+            uncommitted: target.uncommitted.clone(),
             todo_lines: Vec::new(),
             trailing_whitespace: 0,
         };
@@ -216,16 +219,14 @@ impl Briefing {
             if file.change.after().is_none() {
                 summary.completeness_checks.deleted_files.push(path.clone());
             }
-            match file.omission {
+            summary.notes.extend(file.unread_submodule());
+            match file.omission.zip(file.why_omitted()) {
                 None => coverage.reviewed.push(path),
-                Some(omission) => {
+                Some((omission, reason)) => {
                     if omission.is_gap(summary.used_model) {
-                        summary.add_gap(format!("{} was not reviewed: {omission}. If it need not be, list it under `ignore` in .playrunner.yml", one_line(&path)));
+                        summary.add_gap(format!("{} was not reviewed: {reason}. If it need not be, list it under `ignore` in .playrunner.yml", one_line(&path)));
                     }
-                    coverage.omitted.push(Omitted {
-                        path,
-                        reason: omission.to_string(),
-                    });
+                    coverage.omitted.push(Omitted { path, reason });
                 }
             }
         }
@@ -239,10 +240,36 @@ impl Briefing {
             .map(|domain| domain.name.to_owned())
             .collect();
         summary.allowed.clone_from(&self.allowed);
+        summary.uncommitted.clone_from(&self.uncommitted);
         summary
             .notes
             .extend(self.notes.iter().map(|note| self.sources.clean(note)));
     }
+}
+
+/// Gets what a partial clone lacks of the changed files and the configuration, all at once.
+fn fetch_missing(target: &Target) -> Result<(), Error> {
+    let Target {
+        base,
+        head,
+        trusted,
+        ..
+    } = target;
+    if !head.repository().is_partial() {
+        return Ok(());
+    }
+    let changes = head.changes_by_path(base)?;
+    let changed = changes
+        .iter()
+        .flat_map(|change| [change.before(), change.after()]);
+    let configuration = trusted
+        .entries()?
+        .iter()
+        .filter(|entry| TrustedConfig::may_read(&entry.path));
+    let wanted = changed.flatten().chain(configuration);
+    Ok(head
+        .repository()
+        .fetch_missing(&[base, head, trusted], wanted)?)
 }
 
 /// The trusted configuration, and a warning if the change is about a file that cannot be read.

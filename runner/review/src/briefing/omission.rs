@@ -3,6 +3,7 @@
 use std::fmt;
 
 use playrunner_rules::is_build_text;
+use playrunner_text::lossless::{Encoding, raw_byte};
 
 use super::paths::{has_extension, name};
 use crate::sources::MAX_FILE_BYTES;
@@ -33,12 +34,16 @@ pub(crate) enum Omission {
     LockFile,
     BinaryAsset,
     LargeData,
+    /// Its files are in another repository.
+    Submodule,
     /// Not text, and not a kind of asset that we know.
     UnknownBinary,
     /// An asset or data, of which git holds only a pointer.
     AssetInLfs,
     /// Anything else of which git holds only a pointer. A checkout has content that we never see.
     UnknownInLfs,
+    /// See [`has_false_mark`].
+    FalseMark,
     TooLarge,
     TooLong,
 }
@@ -47,7 +52,7 @@ impl Omission {
     /// Whether leaving the file out leaves the review incomplete.
     pub fn is_gap(self, used_model: bool) -> bool {
         match self {
-            Self::TooLarge | Self::TooLong => true,
+            Self::FalseMark | Self::TooLarge | Self::TooLong => true,
             // The rules alone do scan all that git holds of these, which is all that was asked.
             Self::UnknownBinary | Self::UnknownInLfs => used_model,
             _ => false,
@@ -97,8 +102,7 @@ pub(crate) fn is_binary(path: &str, text: &str) -> bool {
         return false;
     }
     let unreadable = |character: &char| {
-        *character == char::REPLACEMENT_CHARACTER
-            || (character.is_control() && !character.is_whitespace())
+        raw_byte(*character).is_some() || (character.is_control() && !character.is_whitespace())
     };
     let odd = text.chars().filter(unreadable).count();
     // These two extensions say nothing of a format, so a script may well have them.
@@ -107,6 +111,14 @@ pub(crate) fn is_binary(path: &str, text: &str) -> bool {
     } else {
         text.contains('\0') && odd * 10 > text.len()
     }
+}
+
+/// Whether ASCII follows a UTF-16 mark. A shell would run it, while a reviewer reads only noise.
+pub(super) fn has_false_mark(file: &[u8]) -> bool {
+    let is_phrase =
+        |run: &[u8]| run.contains(&b' ') && run.iter().all(|byte| matches!(byte, b' '..=b'~'));
+    Encoding::of(file).is_utf16()
+        && ((file.contains(&b'\n') && !file.contains(&0)) || file.windows(16).any(is_phrase))
 }
 
 /// Whether the text is nothing but Git LFS's stand-in for a file.
@@ -133,6 +145,8 @@ impl fmt::Display for Omission {
                 "data file with more than {} KiB changed",
                 MAX_DATA_BYTES >> 10
             ),
+            Self::Submodule => write!(formatter, "submodule"),
+            Self::FalseMark => write!(formatter, "marked as UTF-16, but holds text that is not"),
             Self::UnknownBinary => write!(formatter, "binary, and not a known kind of asset"),
             Self::AssetInLfs => write!(formatter, "asset or data kept in Git LFS"),
             Self::UnknownInLfs => {

@@ -255,10 +255,8 @@ impl Part {
             .filter(|(index, _)| !shown.contains(index));
         let describe = |(_, file): (usize, &ChangedFile)| {
             let why = file
-                .omission
-                .map_or("reviewed separately".to_owned(), |omission| {
-                    omission.to_string()
-                });
+                .why_omitted()
+                .unwrap_or_else(|| "reviewed separately".to_owned());
             format!(
                 "- {} (+{} -{}): {why}",
                 one_line(file.path()),

@@ -6,10 +6,11 @@ mod on_host;
 use std::time::Duration;
 
 use playrunner_sandbox::{Command, Ending};
+use playrunner_text::lossless::has_raw_bytes;
 use serde::{Deserialize, Serialize};
 
 use crate::lazy_sandbox::{Failure, LazySandbox};
-use crate::text::{clip, quoted};
+use crate::text::{clip, clip_bytes, quoted};
 use crate::{Sources, Target};
 
 /// The first of these that exists is the checklist.
@@ -54,6 +55,11 @@ pub enum CheckStatus {
 }
 
 impl CheckStatus {
+    /// Whether the command ran and did not pass.
+    pub fn is_failure(self) -> bool {
+        matches!(self, Self::Fail | Self::Timeout)
+    }
+
     pub fn describe(self) -> &'static str {
         match self {
             Self::Pass => "passed",
@@ -122,6 +128,9 @@ pub async fn run(
             _ if index >= MAX_COMMANDS => Err(Failure::Refused(format!(
                 "only the first {MAX_COMMANDS} commands are run"
             ))),
+            _ if has_raw_bytes(command) => Err(Failure::Refused(
+                "it is not valid UTF-8. Save the checklist as UTF-8".to_owned(),
+            )),
             _ if checklist.error.is_some() => Ok((CheckStatus::NotRun, String::new())),
             Some(sandbox) => {
                 let output = sandbox
@@ -145,7 +154,7 @@ pub async fn run(
                 (CheckStatus::NotRun, String::new())
             }
         });
-        let output = clip(sources.clean(&output).trim_end(), MAX_OUTPUT_BYTES + 200);
+        let output = clip_bytes(sources.clean(&output).trim_end(), MAX_OUTPUT_BYTES + 200);
         checklist.results.push(CheckResult {
             check: sources.clean(check),
             command: sources.clean(command),
@@ -165,6 +174,13 @@ fn status(ending: Ending) -> CheckStatus {
 }
 
 impl Checklist {
+    /// The commands that failed or timed out.
+    pub fn failures(&self) -> impl Iterator<Item = &CheckResult> {
+        self.results
+            .iter()
+            .filter(|result| result.result.is_failure())
+    }
+
     /// The commands that ran, for explore and verify.
     pub(crate) fn for_prompt(&self) -> String {
         let ran = self

@@ -107,7 +107,7 @@ async fn drain(pipe: Option<impl AsyncRead + Unpin>) -> String {
         let _ = (&mut pipe).take(READ_BYTES).read_to_end(&mut kept).await;
         let _ = tokio::io::copy(&mut pipe, &mut tokio::io::sink()).await;
     }
-    playrunner_files::decode(&kept).into_owned()
+    playrunner_text::lossless::from_file(&kept).into_owned()
 }
 
 /// The command's words, or what about it is not allowed.

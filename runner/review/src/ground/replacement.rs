@@ -28,7 +28,11 @@ pub(super) fn is_usable(replacement: &str, original: &str, path: &str) -> bool {
             || text.lines().all(|line| line.starts_with('-'))
     };
     let is_indented = |text: &str| text.starts_with([' ', '\t']);
-    let hidden_from_model = |text: &str| text.contains("[REDACTED") || text.contains("<U+");
+    let hidden_from_model = |text: &str| {
+        ["[REDACTED", "<U+", "<0x"]
+            .iter()
+            .any(|sign| text.contains(sign))
+    };
     let flaws = [
         replacement.trim().is_empty(),
         replacement.lines().eq(original.lines()),

@@ -46,6 +46,13 @@ pub(crate) fn markdown(report: &Report) -> String {
                 &skipped.reason
             ))
     ));
+    for failure in summary.checklist.failures() {
+        page.add(format!(
+            "**A checklist command {}:** {}",
+            failure.result.describe(),
+            code_span(&failure.command)
+        ));
+    }
     if let (Some(scores), Some(overall)) = (summary.scores, summary.score_overall) {
         let row = format!(
             "| {:.0} | {:.0} | {:.0} | {overall:.1} |",
@@ -55,7 +62,8 @@ pub(crate) fn markdown(report: &Report) -> String {
             "| Functionality | Security | Quality | Overall |\n|---|---|---|---|\n{row}"
         ));
     }
-    page.list("Not reviewed", summary.gaps.iter().map(|gap| prose(gap)));
+    let unread = summary.gaps.iter().chain(&summary.uncommitted);
+    page.list("Not reviewed", unread.map(|what| prose(what)));
 
     if summary.standing().next().is_some() {
         page.add("## Findings");

@@ -1,6 +1,7 @@
 //! Where reviews are kept: `BASE/PROJECT/BRANCH/DATE-HASH/`, as plaibook keeps them.
 
 mod markdown;
+mod owner;
 mod recording;
 
 use std::ffi::OsStr;
@@ -17,6 +18,7 @@ use serde::de::DeserializeOwned;
 use serde_json::json;
 
 pub(crate) use markdown::markdown;
+use owner::{Owner, Provenance};
 pub(crate) use recording::Inputs;
 pub use recording::Recording;
 
@@ -104,6 +106,8 @@ pub(crate) struct Shelf {
     revision: String,
     key: String,
     run_id: String,
+    owner: Owner,
+    uncommitted: Option<String>,
 }
 
 impl Store {
@@ -126,6 +130,8 @@ impl Store {
             revision,
             key: key.to_owned(),
             run_id: self.run_id.clone(),
+            owner: Owner::of(target),
+            uncommitted: target.uncommitted.clone(),
         }
     }
 
@@ -181,7 +187,12 @@ impl Shelf {
 
     /// The call record while the review is under way. Its name has no date, so it resumes on any day.
     pub fn record(&self) -> PathBuf {
-        self.pending("jsonl")
+        let unhosted = self.pending("jsonl");
+        // It quotes the previous review, which a fork at the same commit must not be shown.
+        match &self.owner.id {
+            Some(id) if !unhosted.exists() => self.pending(&format!("{id}.jsonl")),
+            _ => unhosted,
+        }
     }
 
     /// Waits until no identical review is running.
@@ -224,8 +235,9 @@ impl Shelf {
         let summaries = of_revision
             .flat_map(|directory| children(&directory))
             .filter(is_run_scoped);
-        let (path, mut summary) = newest_first::<Summary>(summaries)
-            .find(|(_, summary)| summary.cache_key == self.key)?;
+        let (path, mut summary) = newest_first::<Summary>(summaries).find(|(path, summary)| {
+            summary.cache_key == self.key && self.owner.owns(&Provenance::of(summary), path)
+        })?;
         if !summary.is_complete() || summary.schema_version > SUMMARY_VERSION {
             return None;
         }
@@ -237,6 +249,7 @@ impl Shelf {
         // What that run spent is not this run's.
         (summary.calls, summary.usage) = (Vec::new(), Totals::of(&[]));
         summary.phase_durations_seconds.clear();
+        summary.uncommitted.clone_from(&self.uncommitted);
         Some(Report {
             files: Some(files),
             cache_hit: true,
@@ -244,7 +257,8 @@ impl Shelf {
         })
     }
 
-    /// The standing findings of the branch's latest whole review, which plaibook may have written.
+    /// The standing findings of this repository's latest whole review of the branch, which
+    /// plaibook may have written.
     pub fn prior(&self) -> Vec<Finding> {
         #[derive(Deserialize)]
         struct Prior {
@@ -252,12 +266,17 @@ impl Shelf {
             #[serde(default)]
             gaps: Vec<String>,
             used_model: Option<bool>,
+            #[serde(flatten)]
+            provenance: Provenance,
         }
         let summaries = children(&self.branch).map(|directory| directory.join(SUMMARY));
-        let mut reviews = newest_first::<Prior>(summaries)
+        let is_whole = |prior: &Prior| prior.gaps.is_empty() && prior.used_model != Some(false);
+        // Asking whose a review is can cost a process, so only those that would be shown are asked.
+        let latest = newest_first::<Prior>(summaries)
+            .filter(|(path, prior)| !is_whole(prior) || self.owner.owns(&prior.provenance, path))
             .map(|(_, prior)| prior)
-            .take(MAX_PRIOR_CANDIDATES);
-        let latest = reviews.find(|prior| prior.gaps.is_empty() && prior.used_model != Some(false));
+            .take(MAX_PRIOR_CANDIDATES)
+            .find(is_whole);
         latest
             .into_iter()
             .flat_map(|prior| prior.findings)
@@ -272,6 +291,7 @@ impl Shelf {
         inputs: &Inputs,
         unfinished: bool,
     ) -> Result<PathBuf, String> {
+        report.summary.repository_id.clone_from(&self.owner.id);
         let mut files = Files::assign(report, &self.branch, Some(&self.revision), &self.run_id);
         // A hook's check by the rules must not replace a review that was paid for.
         if !report.summary.used_model && files.directory.join(RECORD).exists() {

@@ -1,6 +1,7 @@
 //! One line for each target and finding, for a coding agent to read.
 
-use super::{Run, text};
+use super::Run;
+use super::asides::asides;
 use crate::agent::grammar;
 
 pub fn render(run: &Run) -> String {
@@ -31,8 +32,8 @@ pub fn render(run: &Run) -> String {
                 ],
             ));
         }
-        let set_aside = text::set_aside(summary).into_iter();
-        lines.extend(set_aside.map(|(kind, finding)| line(kind, [Some(finding)])));
+        let asides = asides(summary).into_iter();
+        lines.extend(asides.map(|aside| line(aside.label, [Some(aside.text)])));
         lines.extend(
             summary
                 .gaps

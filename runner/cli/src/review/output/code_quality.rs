@@ -4,7 +4,11 @@ use playrunner_files::sha256_hex;
 use playrunner_review::{Finding, Report, Severity};
 use serde_json::{Value, json};
 
+use super::asides::{Subject, asides};
 use super::{Run, gaps, rule_id};
+
+/// Every item needs a file, even one that is about none.
+const NOWHERE: &str = ".gitlab-ci.yml";
 
 pub fn render(run: &Run) -> Value {
     let finding = |(report, finding): (&Report, &Finding)| {
@@ -51,11 +55,40 @@ pub fn render(run: &Run) -> Value {
             "incomplete",
             &sha256_hex(&description),
             "blocker",
-            ".gitlab-ci.yml",
+            NOWHERE,
             1,
         )
     });
-    findings.chain(incomplete).collect()
+    let remarks = run.reports.iter().flat_map(remarks);
+    findings.chain(remarks).chain(incomplete).collect()
+}
+
+fn remarks(report: &Report) -> impl Iterator<Item = Value> {
+    asides(&report.summary).into_iter().filter_map(|aside| {
+        let (severity, path, line, identity) = match aside.subject {
+            Subject::SetAside(finding) => (
+                "info",
+                finding.file.as_str(),
+                finding.start_line,
+                finding.fingerprint.as_str(),
+            ),
+            Subject::FailedCheck => ("minor", NOWHERE, 1, ""),
+            Subject::Uncommitted | Subject::Other => return None,
+        };
+        let description = aside.to_string();
+        let fingerprint = sha256_hex(format!(
+            "{}\n{identity}\n{description}",
+            report.identity.label
+        ));
+        Some(item(
+            &description,
+            aside.label,
+            &fingerprint,
+            severity,
+            path,
+            line,
+        ))
+    })
 }
 
 fn item(

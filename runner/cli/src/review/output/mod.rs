@@ -1,6 +1,7 @@
 //! A finished run, in each format.
 
 mod agent;
+mod asides;
 mod code_quality;
 mod sarif;
 pub mod text;

@@ -6,6 +6,7 @@ use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
 use playrunner_review::{Finding, Severity};
 use serde_json::{Value, json};
 
+use super::asides::{Subject, asides};
 use super::{Run, gaps, rule_id};
 
 const ESCAPED_IN_PATH: &AsciiSet = &NON_ALPHANUMERIC
@@ -29,12 +30,24 @@ pub fn render(run: &Run) -> Value {
     let problems: Vec<Value> = gaps(run)
         .map(|gap| json!({"level": "error", "message": message(gap)}))
         .collect();
+    // Not results with `suppressions`, which a reader that ignores those would raise as alerts.
+    let remarks = run.reports.iter().flat_map(|report| {
+        asides(&report.summary).into_iter().map(|aside| {
+            let level = match aside.subject {
+ Subject::FailedCheck | Subject::Uncommitted => "warning",
+ Subject::SetAside(_) | Subject::Other => "note",
+};
+            json!({"level": level, "message": message(&aside.to_string()), "properties": {"target": report.identity.label}})
+        })
+    });
+    let succeeded = problems.is_empty();
+    let notifications: Vec<Value> = problems.into_iter().chain(remarks).collect();
     json!({
         "$schema": "https://json.schemastore.org/sarif-2.1.0.json",
         "version": "2.1.0",
         "runs": [{
             "tool": {"driver": {"name": "playrunner", "version": env!("CARGO_PKG_VERSION"), "rules": rules}},
-            "invocations": [{"executionSuccessful": problems.is_empty(), "toolExecutionNotifications": problems}],
+            "invocations": [{"executionSuccessful": succeeded, "toolExecutionNotifications": notifications}],
             "results": findings().map(|(target, finding)| result(target, finding)).collect::<Vec<_>>(),
         }],
     })

@@ -4,18 +4,17 @@
 //! the lines of a log.
 
 use anstyle::{AnsiColor, Style};
-use playrunner_review::checklist::CheckStatus;
-use playrunner_review::text::{clip, count, one_line};
-use playrunner_review::{Finding, PostStatus, Report, Severity, Summary, Verdict};
+use playrunner_review::text::{count, one_line};
+use playrunner_review::{Finding, PostStatus, Report, Severity, Verdict};
 
 use super::Run;
+use super::asides::asides;
 
 const BOLD: Style = Style::new().bold();
 const DIM: Style = Style::new().dimmed();
 const RED: Style = AnsiColor::Red.on_default().bold();
 const YELLOW: Style = AnsiColor::Yellow.on_default().bold();
 const GREEN: Style = AnsiColor::Green.on_default().bold();
-const MAX_LISTED_PATHS: usize = 8;
 
 pub fn plain(styled: &str) -> String {
     anstream::adapter::strip_str(styled).to_string()
@@ -28,8 +27,10 @@ pub fn report(report: &Report, full: bool) -> String {
         .standing()
         .map(|standing| finding(standing) + "\n")
         .collect();
-    text += &asides(report)
+    text += &asides(summary)
         .into_iter()
+        .map(|aside| (aside.label, aside.text))
+        .chain(delivery(report))
         .map(|(label, line)| format!("{DIM}{label}:{DIM:#} {}\n", flat(&line)))
         .collect::<String>();
     text += &summary
@@ -65,6 +66,13 @@ pub fn report(report: &Report, full: bool) -> String {
             count(summary.coverage.reviewed.len(), "file"),
             count(summary.standing().count(), "finding")
         );
+        let failed = summary.checklist.failures().count();
+        if failed > 0 {
+            text += &format!(
+                "; {RED}{} failed{RED:#}",
+                count(failed, "checklist command")
+            );
+        }
     }
     text += &report
         .files
@@ -157,75 +165,9 @@ fn finding(finding: &Finding) -> String {
         .collect()
 }
 
-/// The findings that would have blocked, each under the word for why it does not.
-pub(super) fn set_aside(summary: &Summary) -> Vec<(&'static str, String)> {
-    let brief = |finding: &Finding| {
-        let why = finding
-            .reason
-            .as_ref()
-            .or(finding.verification_rationale.as_ref())
-            .map(|why| format!(" ({})", clip(why, 200)));
-        format!(
-            "{:?} at {}: {}{}",
-            finding.original_severity.unwrap_or(finding.severity),
-            finding.location(),
-            clip(&finding.description, 120),
-            why.unwrap_or_default()
-        )
-    };
+/// What became of a report that was skipped or posted.
+fn delivery(report: &Report) -> Vec<(&'static str, String)> {
     let mut asides = Vec::new();
-    let cleared = summary.findings.iter().filter(|finding| {
-        finding.was_cleared() || (finding.severity.blocks() && !finding.stands())
-    });
-    asides.extend(cleared.map(|finding| {
-        (
-            if finding.stands() {
-                "lowered"
-            } else {
-                "cleared"
-            },
-            brief(finding),
-        )
-    }));
-    asides.extend(
-        summary
-            .retracted
-            .iter()
-            .filter(|finding| finding.severity.blocks())
-            .map(|finding| ("retracted", brief(finding))),
-    );
-    asides.extend(
-        summary
-            .fixed
-            .iter()
-            .map(|finding| ("fixed", brief(finding))),
-    );
-    asides.extend(
-        summary
-            .allowed
-            .iter()
-            .map(|finding| ("allowed", brief(finding))),
-    );
-    asides
-}
-
-/// What is not a standing finding, but must not go unsaid.
-fn asides(report: &Report) -> Vec<(&'static str, String)> {
-    let summary = &report.summary;
-    let mut asides = set_aside(summary);
-    for result in &summary.checklist.results {
-        let why = if result.result == CheckStatus::Refused {
-            format!(": {}", result.output)
-        } else {
-            String::new()
-        };
-        asides.push((
-            "checklist",
-            format!("`{}` {}{why}", result.command, result.result.describe()),
-        ));
-    }
-    asides.extend(omitted(summary).map(|files| ("omitted", files)));
-    asides.extend(summary.notes.iter().map(|note| ("note", note.clone())));
     asides.extend(
         report
             .skipped
@@ -239,20 +181,6 @@ fn asides(report: &Report) -> Vec<(&'static str, String)> {
         PostStatus::Failed => ("not posted", posting.error.clone()),
     }));
     asides
-}
-
-fn omitted(summary: &Summary) -> Option<String> {
-    let omitted = &summary.coverage.omitted;
-    let mut listed: Vec<String> = omitted
-        .iter()
-        .take(MAX_LISTED_PATHS)
-        .map(|file| format!("{} ({})", file.path, file.reason))
-        .collect();
-    listed.extend(
-        (omitted.len() > listed.len())
-            .then(|| format!("{} more", omitted.len() - MAX_LISTED_PATHS)),
-    );
-    (!listed.is_empty()).then(|| listed.join(", "))
 }
 
 /// After the reports: a table if there are several, and what the run cost.

@@ -1,0 +1,61 @@
+//! What the index and the working tree hold that the last commit does not.
+
+use std::ffi::OsStr;
+use std::os::unix::ffi::OsStrExt;
+use std::process::Command;
+
+use playrunner_text::lossless;
+
+use crate::repository::checked;
+use crate::{Error, Repository, Result};
+
+/// A variable that is set to nothing, for `--config-env`.
+const EMPTY: &str = "PLAYRUNNER_EMPTY";
+
+pub struct Uncommitted {
+    /// A directory that is wholly untracked is one path, with a closing slash.
+    pub path: String,
+    /// The working tree has nothing for it that the index lacks.
+    pub is_staged: bool,
+}
+
+impl Repository {
+    /// Staged, unstaged and untracked paths, except those that git ignores. Nothing is written.
+    pub fn uncommitted(&self) -> Result<Vec<Uncommitted>> {
+        let Some(work_tree) = self.work_tree() else {
+            return Ok(Vec::new());
+        };
+        let mut command = self.offline_command();
+        self.turn_off_filters(&mut command)?;
+        command
+            .current_dir(work_tree)
+            .env("GIT_WORK_TREE", work_tree)
+            .args(["--no-optional-locks", "status", "--porcelain", "-z"])
+            .args(["--no-renames", "--untracked-files=normal"])
+            // To look inside a submodule would run git there, under another configuration.
+            .arg("--ignore-submodules=dirty");
+        let listing = checked("status", command.output().map_err(Error::NoGit)?)?;
+        let parse = |record: &[u8]| match record {
+            [_, in_work_tree, b' ', path @ ..] => Some(Uncommitted {
+                path: lossless::from_utf8(path).into_owned(),
+                is_staged: *in_work_tree == b' ',
+            }),
+            _ => None,
+        };
+        Ok(listing.split(|byte| *byte == 0).filter_map(parse).collect())
+    }
+
+    /// `git status` passes each file that was touched through its filter, which is a program.
+    fn turn_off_filters(&self, command: &mut Command) -> Result<()> {
+        let names = self.run(&["config", "--list", "--name-only", "-z"])?;
+        for name in names.split(|byte| *byte == 0) {
+            if name.starts_with(b"filter.") {
+                // Unlike `-c`, this takes a name that has an equals sign in it.
+                let option = [b"--config-env=", name, b"=", EMPTY.as_bytes()].concat();
+                command.arg(OsStr::from_bytes(&option));
+            }
+        }
+        command.env(EMPTY, "");
+        Ok(())
+    }
+}
