@@ -135,7 +135,7 @@ fn dispatch(argv: Vec<OsString>, environment: &Environment) -> anyhow::Result<Ex
 
 /// Writes to stdout. A reader that has left, such as `head`, is no failure.
 fn print(output: impl AsRef<[u8]>) -> anyhow::Result<()> {
-    let mut stdout = io::stdout().lock();
+    let mut stdout = playrunner_job::Blocking(io::stdout().lock());
     match stdout
         .write_all(output.as_ref())
         .and_then(|()| stdout.flush())

@@ -21,9 +21,46 @@ pub fn decode(bytes: &[u8]) -> Cow<'_, str> {
     encoding_rs::UTF_8.decode(bytes).0
 }
 
-/// The text of a file that a user gave, by [`decode`]. The error names the path.
+/// Where bytes stop being text. Both numbers count from 1.
+#[derive(Debug, thiserror::Error)]
+#[error("line {line}, column {column}: not valid text. Save the file as UTF-8")]
+pub struct NotText {
+    pub line: usize,
+    pub column: usize,
+}
+
+/// As [`decode`], but an invalid byte is an error.
+pub fn decode_strictly(bytes: &[u8]) -> Result<String, NotText> {
+    let mut decoder = encoding_rs::UTF_8.new_decoder();
+    let room = decoder.max_utf8_buffer_length_without_replacement(bytes.len());
+    let mut text = String::with_capacity(room.unwrap_or_default());
+    let (result, _) = decoder.decode_to_string_without_replacement(bytes, &mut text, true);
+    if result == encoding_rs::DecoderResult::InputEmpty {
+        return Ok(text);
+    }
+    Err(NotText {
+        line: text.matches('\n').count() + 1,
+        column: text.chars().rev().take_while(|c| *c != '\n').count() + 1,
+    })
+}
+
+/// The text of a file that a user gave, by [`decode_strictly`]. The error names the path, and is
+/// of the kind `InvalidData` if the file is not text.
 pub fn read_text(path: impl AsRef<Path>) -> io::Result<String> {
-    let (path, mut bytes) = (path.as_ref(), Vec::new());
+    let path = path.as_ref();
+    decode_strictly(&read_limited(path)?).map_err(|place| {
+        let message = format!("{}: {place}", path.display());
+        io::Error::new(io::ErrorKind::InvalidData, message)
+    })
+}
+
+/// The text of a file whose encoding is not ours to judge, such as `/etc/passwd`, by [`decode`].
+pub fn read_lossy(path: impl AsRef<Path>) -> io::Result<String> {
+    Ok(decode(&read_limited(path.as_ref())?).into_owned())
+}
+
+fn read_limited(path: &Path) -> io::Result<Vec<u8>> {
+    let mut bytes = Vec::new();
     fs_err::File::open(path)?
         .take(MAX_TEXT_BYTES as u64 + 1)
         .read_to_end(&mut bytes)?;
@@ -35,7 +72,7 @@ pub fn read_text(path: impl AsRef<Path>) -> io::Result<String> {
         );
         return Err(io::Error::new(io::ErrorKind::FileTooLarge, message));
     }
-    Ok(decode(&bytes).into_owned())
+    Ok(bytes)
 }
 
 /// The text of a file that we wrote, which must open whatever its size.

@@ -6,9 +6,12 @@ use std::io;
 use std::path::{Path, PathBuf};
 use std::time::SystemTime;
 
+use memchr::memmem;
 use playrunner_files::{PUBLIC, write_atomic};
 use playrunner_protocol::json;
 use serde_json::{Value, json};
+
+use crate::{MASK, Secrets, Variables};
 
 const PREFIX: &str = "s1_";
 const PAYLOAD: &str = "__payload__";
@@ -45,11 +48,12 @@ impl FactCache {
     }
 
     /// Carries what the job changed or cleared over to the plain files.
-    pub fn close(self) -> io::Result<()> {
+    pub fn close(self, environment: &Variables) -> io::Result<()> {
         // An isolated job may have left a link to a place that it cannot reach itself.
         if self.directory.is_symlink() {
             return Ok(());
         }
+        mask_secrets(&self.directory, environment)?;
         let after = wrapped(&self.directory);
         for (host, modified) in &after {
             let twin = self.directory.join(format!("{PREFIX}{host}"));
@@ -68,6 +72,47 @@ impl FactCache {
         }
         Ok(())
     }
+}
+
+/// The facts of a local host include the job's own environment.
+fn mask_secrets(directory: &Path, environment: &Variables) -> io::Result<()> {
+    let secrets = Secrets::of(environment);
+    let hidden: Vec<(&str, &str)> = environment
+        .iter()
+        .filter(|(name, value)| secrets.in_variable(name, value))
+        .filter_map(|(name, value)| name.to_str().zip(value.to_str()))
+        .collect();
+    let mask = |mut facts: Value| {
+        let variables = facts.get_mut("ansible_env")?;
+        let mut changed = false;
+        for (name, secret) in &hidden {
+            if let Some(value) = variables.get_mut(name)
+                && plain(value.clone()) == *secret
+            {
+                (*value, changed) = (MASK.into(), true);
+            }
+        }
+        changed.then_some(facts)
+    };
+    let masked = |path: &Path| {
+        let bytes = std::fs::read(path).ok()?;
+        let is_named = |(name, _): &(&str, _)| memmem::find(&bytes, name.as_bytes()).is_some();
+        hidden.iter().any(is_named).then_some(())?;
+        let file: Value = json::parse(&bytes).ok()?;
+        let Some(payload) = file[PAYLOAD].as_str() else {
+            return mask(file);
+        };
+        let facts = mask(json::parse(payload.as_bytes()).ok()?)?;
+        Some(json!({PAYLOAD: facts.to_string()}))
+    };
+    if hidden.is_empty() {
+        return Ok(());
+    }
+    for (name, modified) in files(directory) {
+        let path = directory.join(name);
+        masked(&path).map_or(Ok(()), |facts| write(&path, &facts, modified))?;
+    }
+    Ok(())
 }
 
 fn files(directory: &Path) -> Vec<(String, SystemTime)> {

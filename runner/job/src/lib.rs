@@ -1,22 +1,26 @@
 //! A supervised child process: terminal, prompts, ssh-agent, containers and cancel.
 
+mod blocking;
 mod callback;
 mod facts;
 mod options;
 mod plan;
 mod process;
 mod python;
+mod secrets;
 mod ssh;
 mod watch;
 
 use std::collections::BTreeMap;
 use std::ffi::OsString;
 
+pub use blocking::Blocking;
 pub use callback::{Callback, SOURCE as CALLBACK_SOURCE};
 pub use options::Options;
 pub use plan::{Engine, Plan};
 pub use process::{Exit, Process, Prompts, Terminal, is_running};
 pub use python::text as python_text;
+pub use secrets::{MASK, Secrets};
 pub use ssh::Agent;
 pub use watch::{Activity, Watch};
 

@@ -47,6 +47,14 @@ impl Options {
 
     pub fn with_settings(mut self, private_data_dir: &Path) -> Result<Self> {
         let settings = self.merged("settings", private_data_dir)?;
+        // Ansible reads this one itself, and does not say where it stops being text.
+        let variables = private_data_dir.join("env/extravars");
+        if variables.is_file()
+            && let Err(error) = read_text(variables)
+            && error.kind() == io::ErrorKind::InvalidData
+        {
+            return Err(error.into());
+        }
         self.0.extend(
             settings
                 .into_iter()

@@ -2,8 +2,7 @@
 //! once whatever the job's thread is blocked on.
 
 use std::io;
-use std::sync::atomic::{AtomicU64, Ordering};
-use std::sync::{Arc, OnceLock};
+use std::sync::{Arc, Mutex, MutexGuard, OnceLock, PoisonError};
 use std::time::{Duration, Instant};
 
 use playrunner_protocol::Status;
@@ -11,32 +10,54 @@ use tokio::runtime::Runtime;
 use tokio::signal::unix::{SignalKind, signal};
 use tokio_util::sync::CancellationToken;
 
+/// How soon a clock that stands still is looked at again, at the earliest.
+const RECHECK: Duration = Duration::from_millis(50);
+
 /// When something last happened.
 #[derive(Clone)]
-pub struct Activity {
-    origin: Instant,
-    milliseconds: Arc<AtomicU64>,
+pub struct Activity(Arc<Mutex<Clock>>);
+
+struct Clock {
+    quiet_since: Instant,
+    paused_at: Option<Instant>,
 }
 
 impl Default for Activity {
     fn default() -> Self {
-        Self {
-            origin: Instant::now(),
-            milliseconds: Arc::default(),
-        }
+        Self(Arc::new(Mutex::new(Clock {
+            quiet_since: Instant::now(),
+            paused_at: None,
+        })))
     }
 }
 
 impl Activity {
     pub fn touch(&self) {
-        let now = self.origin.elapsed().as_millis() as u64;
-        self.milliseconds.store(now, Ordering::Relaxed);
+        self.clock().quiet_since = Instant::now();
+    }
+
+    /// Stops the clock during `wait`. A job whose output nobody takes is held up, not idle.
+    pub fn excluding<T>(&self, wait: impl FnOnce() -> T) -> T {
+        let began = Instant::now();
+        self.clock().paused_at = Some(began);
+        let result = wait();
+        let mut clock = self.clock();
+        clock.quiet_since += began.elapsed();
+        clock.paused_at = None;
+        result
     }
 
     /// How much longer nothing must happen for `quiet` to have passed.
     pub fn until_quiet_for(&self, quiet: Duration) -> Duration {
-        let last = Duration::from_millis(self.milliseconds.load(Ordering::Relaxed));
-        quiet.saturating_sub(self.origin.elapsed().saturating_sub(last))
+        let clock = self.clock();
+        match clock.paused_at {
+            Some(at) => quiet.saturating_sub(at - clock.quiet_since).max(RECHECK),
+            None => quiet.saturating_sub(clock.quiet_since.elapsed()),
+        }
+    }
+
+    fn clock(&self) -> MutexGuard<'_, Clock> {
+        self.0.lock().unwrap_or_else(PoisonError::into_inner)
     }
 }
 

@@ -119,7 +119,7 @@ impl Network {
         for (path, &variable) in &self.bundles {
             let failed = |cause: String| Error::Bundle { variable, cause };
             let pem =
-                playrunner_files::read_text(path).map_err(|error| failed(error.to_string()))?;
+                playrunner_files::read_lossy(path).map_err(|error| failed(error.to_string()))?;
             match Certificate::from_pem_bundle(pem.as_bytes()) {
                 Ok(found) if !found.is_empty() => certificates.extend(found),
                 _ => {

@@ -46,7 +46,7 @@ impl Config {
         let file = candidates.into_iter().flatten().find(|path| path.is_file());
         let text = file
             .as_ref()
-            .and_then(|path| playrunner_files::read_text(path).ok())
+            .and_then(|path| playrunner_files::read_lossy(path).ok())
             .unwrap_or_default();
         let beside = file.as_deref().and_then(Path::parent).unwrap_or(directory);
         let ansible_home = resolve(directory, variable("ANSIBLE_HOME").unwrap_or("~/.ansible"));

@@ -15,6 +15,7 @@ use std::process::ExitCode;
 
 use anyhow::{Context, bail};
 use clap::ValueEnum;
+use playrunner_job::Blocking;
 use playrunner_protocol::marker::Decoder;
 
 pub use details::Details;
@@ -222,7 +223,7 @@ fn changed_lines(before: &str, after: &str) -> String {
 }
 
 fn render(environment: &Environment) -> anyhow::Result<()> {
-    let mut renderer = Renderer::new(io::stdout(), Details::for_user(environment));
+    let mut renderer = Renderer::new(Blocking(io::stdout()), Details::for_user(environment));
     let (mut decoder, mut input) = (Decoder::new(None), io::stdin().lock());
     while let bytes @ [_, ..] = input.fill_buf()? {
         let length = bytes.len();

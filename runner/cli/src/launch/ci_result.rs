@@ -4,8 +4,10 @@ use std::path::PathBuf;
 
 use playrunner_review::{Finding, Side, Verdict};
 use playrunner_text::prose;
+use serde::Serialize;
 use serde_json::{Value, json};
 
+use super::publication::Publisher;
 use crate::review::Run;
 
 const SCHEMA: u32 = 1;
@@ -13,7 +15,35 @@ const MAX_COMMENTS_OF_A_TARGET: usize = 30;
 /// AWX keeps artifacts in its database, and passes them to a workflow's next job as variables.
 const MAX_COMMENT_BYTES: usize = 90_000;
 
-pub fn of(run: &Run, last_run: &Value) -> Value {
+#[derive(Serialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Conclusion {
+    Success,
+    Failure,
+    /// A sweep or a slice that had no pull request.
+    Neutral,
+    /// A slice that did not fail, and knows nothing of the others.
+    Partial,
+}
+
+impl Conclusion {
+    fn of(run: &Run, publisher: &Publisher) -> Self {
+        let mut verdicts = run.reports.iter().map(|report| report.summary.verdict);
+        let ready = verdicts.all(|verdict| verdict == Verdict::ReadyForHumanReview);
+        if !ready || !run.failures().is_empty() {
+            Self::Failure
+        } else if !run.reports.is_empty() {
+            Self::Success
+        } else if run.is_sweep || publisher.is_slice() {
+            Self::Neutral
+        } else {
+            Self::Failure
+        }
+    }
+}
+
+/// The result of this job's own share.
+pub fn of(run: &Run, last_run: &Value, publisher: &Publisher) -> Value {
     let (mut room, mut truncated) = (MAX_COMMENT_BYTES, false);
     let mut targets = Vec::new();
     for summary in run.reports.iter().map(|report| &report.summary) {
@@ -36,10 +66,6 @@ pub fn of(run: &Run, last_run: &Value) -> Value {
             "comments": comments,
         }));
     }
-    let mut verdicts = run.reports.iter().map(|report| report.summary.verdict);
-    let ready = last_run["status"] == "ok"
-        && !run.reports.is_empty()
-        && verdicts.all(|verdict| verdict == Verdict::ReadyForHumanReview);
     json!({
         "schema": SCHEMA,
         "run_id": run.run_id,
@@ -48,13 +74,14 @@ pub fn of(run: &Run, last_run: &Value) -> Value {
         "last_run_file": run.last_run_path,
         "ci_result_file": path(run),
         "truncated": truncated,
-        "check_conclusion": if ready { "success" } else { "failure" },
+        "check_conclusion": Conclusion::of(run, publisher),
+        "shards": publisher.shards(),
         "targets": targets,
     })
 }
 
 /// For a review that never started.
-pub fn refused(error: &str) -> Value {
+pub fn refused(error: &str, publisher: &Publisher) -> Value {
     json!({
         "schema": SCHEMA,
         "run_id": "",
@@ -63,7 +90,8 @@ pub fn refused(error: &str) -> Value {
         "last_run_file": null,
         "ci_result_file": null,
         "truncated": false,
-        "check_conclusion": "failure",
+        "check_conclusion": Conclusion::Failure,
+        "shards": publisher.shards(),
         "targets": [],
     })
 }

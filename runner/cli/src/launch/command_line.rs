@@ -1,8 +1,8 @@
-//! The options of `ansible-playbook` under which a review can run natively.
+//! The options of `ansible-playbook` that a review may be launched with.
 
 use clap::{ArgAction, Parser};
 
-/// Any other option (tags, vault, prompts, listings) fails to parse, and so is left to Ansible.
+/// Any other option, such as a listing, fails to parse, and so is left to Ansible.
 #[derive(Parser)]
 #[command(no_binary_name = true, disable_help_flag = true)]
 #[command(args_override_self = true)]
@@ -16,6 +16,18 @@ pub struct CommandLine {
     limit: Option<String>,
     #[arg(short = 'C', long)]
     pub check: bool,
+    #[arg(short, long, value_delimiter = ',')]
+    tags: Vec<String>,
+    #[arg(long, value_delimiter = ',')]
+    skip_tags: Vec<String>,
+    #[arg(long = "vault-id", aliases = [
+        "vault-password-file", "vault-pass-file", "become-password-file", "become-pass-file",
+        "connection-password-file", "conn-pass-file",
+    ])]
+    password_sources: Vec<String>,
+    #[arg(short = 'k', long = "ask-pass", action = ArgAction::Count, short_aliases = ['K', 'J'],
+        aliases = ["ask-become-pass", "ask-vault-pass", "ask-vault-password"])]
+    prompts: u8,
 
     /// These say how to reach a host or run a module on it, and a review does neither.
     #[arg(short = 'u', long = "user", short_aliases = ['c', 'f', 'T'], aliases = [
@@ -30,17 +42,31 @@ pub struct CommandLine {
 
 impl CommandLine {
     pub fn read(arguments: &[String]) -> Option<Self> {
-        Self::try_parse_from(arguments)
-            .ok()
-            .filter(Self::surely_reaches_localhost)
+        Self::try_parse_from(arguments).ok()
     }
 
-    /// A limit that may leave out `localhost` skips the play, which is for Ansible to work out.
-    fn surely_reaches_localhost(&self) -> bool {
-        self.limit.as_deref().is_none_or(|limit| {
+    /// Whether the options may choose what runs, or bring a password.
+    pub fn needs_ansible(&self) -> bool {
+        let lists = [&self.tags, &self.skip_tags, &self.password_sources];
+        lists.iter().any(|list| !list.is_empty())
+            || self.prompts > 0
+            || self.doubtful_limit().is_some()
+    }
+
+    /// The limit, unless it surely selects `localhost`.
+    pub fn doubtful_limit(&self) -> Option<&str> {
+        self.limit.as_deref().filter(|limit| {
             let mut terms = limit.split([',', ':']).map(str::trim);
-            !limit.contains(['!', '&', '@', '~', '[']) && terms.any(|term| term == "localhost")
+            limit.contains(['!', '&', '@', '~', '[']) || !terms.any(|term| term == "localhost")
         })
+    }
+
+    pub fn runs_untagged_tasks(&self) -> bool {
+        let covers_them = |tags: &[String]| {
+            tags.iter()
+                .any(|tag| matches!(tag.trim(), "all" | "untagged"))
+        };
+        (self.tags.is_empty() || covers_them(&self.tags)) && !covers_them(&self.skip_tags)
     }
 }
 
@@ -49,7 +75,7 @@ mod tests {
     use super::*;
 
     fn read(line: &str) -> Option<CommandLine> {
-        CommandLine::read(&shlex::split(line).unwrap())
+        CommandLine::read(&shlex::split(line).unwrap()).filter(|line| !line.needs_ansible())
     }
 
     #[test]

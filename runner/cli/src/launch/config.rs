@@ -33,7 +33,8 @@ impl Config {
             ("ANSIBLE_VARS_PLUGINS", "defaults", "vars_plugins"),
             ("ANSIBLE_PRECEDENCE", "defaults", "precedence"),
         ];
-        if for_ansible.into_iter().any(is_set) {
+        let is_misread = found.text.contains(char::REPLACEMENT_CHARACTER);
+        if is_misread || for_ansible.into_iter().any(is_set) {
             return None;
         }
         let (sources, base) = match environment.get("ANSIBLE_INVENTORY") {

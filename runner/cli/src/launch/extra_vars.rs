@@ -16,9 +16,9 @@ pub fn read(argument: &str, launch: &Launch) -> Option<Node> {
     }
 }
 
-/// The text of the file, if the argument names one.
+/// The text of the file, if the argument names one, to look for a name in.
 pub fn file_text(argument: &str, launch: &Launch) -> Option<String> {
-    super::read_file(&launch.path(argument.strip_prefix('@')?))
+    super::skim(&launch.path(argument.strip_prefix('@')?))
 }
 
 /// `a=1 b="two words"`. Escapes and templates bring rules of their own, which stay Ansible's.

@@ -77,7 +77,7 @@ fn scan(path: &Path) -> Option<Vec<PathBuf>> {
         if entry.file_type().is_dir() {
             continue;
         }
-        let text = super::read_file(entry.path()).filter(|text| !mentions_ours(text))?;
+        let text = super::skim(entry.path()).filter(|text| !mentions_ours(text))?;
         let executable = entry.path().metadata().ok()?.permissions().mode() & 0o111 != 0;
         if !(executable && text.starts_with("#!")) {
             let opaque = text.starts_with("$ANSIBLE_VAULT")
@@ -129,7 +129,7 @@ async fn list(sources: &[PathBuf], playbook_dir: &Path, launch: &Launch) -> Opti
 }
 
 /// `program`, as a part of the job.
-fn command(program: impl AsRef<OsStr>, launch: &Launch) -> Command {
+pub fn command(program: impl AsRef<OsStr>, launch: &Launch) -> Command {
     let mut command = Command::new(program);
     command
         .current_dir(&launch.cwd)

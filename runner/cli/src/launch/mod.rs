@@ -11,6 +11,8 @@ pub mod extra_vars;
 mod inventory;
 mod narrator;
 mod playbook;
+mod publication;
+mod refusal;
 mod run;
 mod scope;
 mod stages;
@@ -64,8 +66,8 @@ pub struct ReviewJob {
     task_name: String,
     task_path: String,
     variables: Variables,
-    /// An argument of the task that is none of our variables.
-    unknown_argument: Option<String>,
+    /// Why the job fails without a review.
+    refusal: Option<String>,
     missing_inventory: Vec<PathBuf>,
     check: bool,
     silence: Duration,
@@ -74,10 +76,22 @@ pub struct ReviewJob {
 }
 
 /// The review that `launch` asks for, or `None` if the real `ansible-playbook` must run it.
-/// May run `ansible-inventory`, which ends when the future is dropped.
+/// May run `ansible` or `ansible-inventory`, which end when the future is dropped.
 pub async fn recognise(launch: &Launch) -> Option<ReviewJob> {
     let command = CommandLine::read(&launch.arguments)?;
     let path = launch.path(&command.playbook);
+    if let Some(reason) = refusal::reason(&command, &path, launch).await {
+        let (cwd, environment) = (launch.cwd.clone(), launch.environment.clone());
+        return Some(ReviewJob {
+            playbook: command.playbook,
+            play_name: "Review".into(),
+            refusal: Some(reason),
+            ..ReviewJob::of_module(Vec::new(), Vec::new(), command.check, cwd, environment)
+        });
+    }
+    if command.needs_ansible() {
+        return None;
+    }
     let play = if command.playbook == REVIEW {
         ReviewPlay::of_the_collection()?
     } else {
@@ -123,7 +137,7 @@ pub async fn recognise(launch: &Launch) -> Option<ReviewJob> {
         playbook: command.playbook,
         task_path: format!("{}:{}", path.display(), play.task_line),
         variables: scope.resolve(&play.arguments)?,
-        unknown_argument: first_unknown(arguments.map(|(name, _)| name.key_text())),
+        refusal: unknown_argument(arguments.map(|(name, _)| name.key_text())),
         play_name: play.name,
         task_name: play.task_name,
         missing_inventory: missing,
@@ -148,7 +162,7 @@ impl ReviewJob {
             play_name: String::new(),
             task_name: REVIEW.into(),
             task_path: String::new(),
-            unknown_argument: first_unknown(arguments.iter().map(|(name, _)| name.clone())),
+            refusal: unknown_argument(arguments.iter().map(|(name, _)| name.clone())),
             variables: variables.into_iter().chain(arguments).collect(),
             missing_inventory: Vec::new(),
             check,
@@ -165,17 +179,24 @@ impl ReviewJob {
 }
 
 /// Unlike a variable, an argument of the task can be meant for nobody else.
-fn first_unknown(mut arguments: impl Iterator<Item = String>) -> Option<String> {
-    arguments.find(|name| !is_ours(name))
+fn unknown_argument(mut arguments: impl Iterator<Item = String>) -> Option<String> {
+    arguments.find(|name| !is_ours(name)).map(|name| {
+        format!(
+            "the task has an unknown argument, `{name}`. It takes the variables that `playrunner variables` lists"
+        )
+    })
 }
 
 /// Only a regular file: reading a pipe here would leave nothing for Ansible.
-fn read_file(path: &Path) -> Option<String> {
-    path.is_file()
-        .then(|| playrunner_files::read_text(path))?
-        .ok()
+fn regular(path: &Path) -> Option<&Path> {
+    path.is_file().then_some(path)
+}
+
+/// A file's text to look for names in, and not to take values from.
+fn skim(path: &Path) -> Option<String> {
+    playrunner_files::read_lossy(regular(path)?).ok()
 }
 
 fn read_yaml(path: &Path) -> Option<Node> {
-    yaml::parse(&read_file(path)?).ok()
+    yaml::parse(&playrunner_files::read_text(regular(path)?).ok()?).ok()
 }

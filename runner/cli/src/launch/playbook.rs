@@ -8,16 +8,44 @@ use super::scope::is_literal;
 
 /// The name of the module, and of the collection's playbook.
 pub const REVIEW: &str = "playrunner.core.review";
-const COLLECTION_PLAYBOOK: &str = include_str!(
+const FIX: &str = "playrunner.core.fix";
+const REVIEW_PLAYBOOK: &str = include_str!(
     "../../../../collections/ansible_collections/playrunner/core/playbooks/review.yml"
 );
+const FIX_PLAYBOOK: &str =
+    include_str!("../../../../collections/ansible_collections/playrunner/core/playbooks/fix.yml");
+const IMPORTS: [&str; 2] = ["import_playbook", "ansible.builtin.import_playbook"];
+
+/// The text of the collection's playbook of this name.
+pub fn of_the_collection(name: &str) -> Option<&'static str> {
+    match name {
+        REVIEW => Some(REVIEW_PLAYBOOK),
+        FIX => Some(FIX_PLAYBOOK),
+        _ => None,
+    }
+}
 
 /// Whether `playbook` is or mentions one of the collection's reviews, whoever may run it.
 pub fn names_a_review(playbook: &Path) -> bool {
-    let text = super::read_file(playbook).unwrap_or_default();
-    [REVIEW, "playrunner.core.fix"]
-        .iter()
-        .any(|name| playbook.ends_with(name) || text.contains(name))
+    [REVIEW, FIX].iter().any(|name| playbook.ends_with(name))
+        || super::skim(playbook).is_some_and(|text| mentions_a_review(&text))
+}
+
+pub fn mentions_a_review(text: &str) -> bool {
+    text.contains(REVIEW) || text.contains(FIX)
+}
+
+/// The playbook that this entry of a playbook imports.
+pub fn import_of(play: &Node) -> Option<&str> {
+    IMPORTS.iter().find_map(|key| play.get(key)?.as_str())
+}
+
+pub fn is_on_localhost(play: &Node) -> bool {
+    let host = play.get("hosts").and_then(|hosts| match hosts.as_list() {
+        Some([only]) => only.as_str(),
+        _ => hosts.as_str(),
+    });
+    host == Some("localhost")
 }
 
 /// One play on `localhost` whose one task is the review.
@@ -34,7 +62,7 @@ pub struct ReviewPlay {
 
 impl ReviewPlay {
     pub fn of_the_collection() -> Option<Self> {
-        let play = Self::read(&yaml::parse(COLLECTION_PLAYBOOK).ok()?)?;
+        let play = Self::read(&yaml::parse(REVIEW_PLAYBOOK).ok()?)?;
         Some(Self {
             imported: true,
             ..play
@@ -46,7 +74,7 @@ impl ReviewPlay {
         let [play] = playbook.as_list()? else {
             return None;
         };
-        for import in ["import_playbook", "ansible.builtin.import_playbook"] {
+        for import in IMPORTS {
             if play.get(import).and_then(Node::as_str) == Some(REVIEW) {
                 has_only(play, &["name", import, "vars"])?;
                 let mut imported = Self::of_the_collection()?;
@@ -68,15 +96,10 @@ impl ReviewPlay {
         };
         has_only(task, &["name", REVIEW, "vars", "register"])?;
         let arguments = task.get(REVIEW)?;
-        let hosts = play.get("hosts")?;
-        let on_localhost = match hosts.as_list() {
-            Some([only]) => only.as_str(),
-            _ => hosts.as_str(),
-        } == Some("localhost");
         let wants_facts = play
             .get("gather_facts")
             .is_some_and(|wanted| wanted.kind != Kind::Bool(false));
-        if !on_localhost || wants_facts {
+        if !is_on_localhost(play) || wants_facts {
             return None;
         }
         Some(Self {

@@ -11,6 +11,7 @@ use tokio::sync::mpsc;
 use tokio_util::sync::CancellationToken;
 
 use super::narrator::{Ending, Narrator};
+use super::publication::Publisher;
 use super::stages::{Stages, Update};
 use super::{CI_RESULT, ReviewJob, artifacts, ci_result};
 use crate::fix;
@@ -30,17 +31,10 @@ impl ReviewJob {
         cancel: CancellationToken,
     ) -> io::Result<i32> {
         let mut narrator = Narrator::open(sink, &self);
-        if let Some(name) = &self.unknown_argument {
-            let error = format!(
-                "the task has an unknown argument, `{name}`. It takes the variables that `playrunner variables` lists"
-            );
-            let verdict = ci_result::refused(&error);
-            self.close(
-                narrator,
-                Ending::Failed,
-                &error,
-                json!({CI_RESULT: verdict}),
-            )?;
+        let publisher = Publisher::new(&self.variables, &self.environment);
+        if let Some(error) = &self.refusal {
+            let published = publisher.artifacts(&ci_result::refused(error, &publisher));
+            self.close(narrator, Ending::Failed, error, json!({}), published)?;
             return Ok(TASK_FAILED);
         }
         for source in &self.missing_inventory {
@@ -58,7 +52,7 @@ impl ReviewJob {
         let run = self.follow(&mut narrator, cancel.child_token()).await;
         narrator.say(None, &text::plain(&text::closing(&run)));
         let last_run = run.last_run();
-        let verdict = ci_result::of(&run, &last_run);
+        let verdict = ci_result::of(&run, &last_run, &publisher);
         let unkept = artifacts::keep(&run, &last_run, &verdict, artifact_dir).err();
         for warning in run
             .notices
@@ -73,8 +67,9 @@ impl ReviewJob {
             _ if run.cancelled => (Ending::Failed, INTERRUPTED),
             _ => (Ending::Failed, TASK_FAILED),
         };
-        let result = json!({CI_RESULT: verdict, "last_run": without_reports(last_run)});
-        self.close(narrator, ending, &outcome(&run), result)?;
+        let result = json!({"last_run": without_reports(last_run)});
+        let published = publisher.artifacts(&verdict);
+        self.close(narrator, ending, &outcome(&run), result, published)?;
         Ok(code)
     }
 
@@ -117,9 +112,10 @@ impl ReviewJob {
         mut narrator: Narrator<'_>,
         ending: Ending,
         message: &str,
-        result: Value,
+        mut result: Value,
+        artifact_data: Value,
     ) -> io::Result<()> {
-        let artifact_data = json!({CI_RESULT: result[CI_RESULT]});
+        result[CI_RESULT] = artifact_data[CI_RESULT].clone();
         let task = narrator.begin(&self.task_name);
         narrator.end(task, ending, message, result);
         narrator.close(artifact_data)

@@ -51,7 +51,7 @@ pub fn actor(given: Option<String>, environment: &Environment) -> String {
         .or_else(user)
         .unwrap_or_else(|| {
             let uid = rustix::process::getuid().as_raw().to_string();
-            let accounts = playrunner_files::read_text("/etc/passwd").unwrap_or_default();
+            let accounts = playrunner_files::read_lossy("/etc/passwd").unwrap_or_default();
             let account = accounts
                 .lines()
                 .find(|line| line.split(':').nth(2) == Some(&uid));

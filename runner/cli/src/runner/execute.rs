@@ -9,9 +9,10 @@ use playrunner_job::{Exit, Options, Plan, Watch};
 use playrunner_protocol::{Artifacts, Status, new_uuid};
 use serde_json::{Map, Value, json};
 
+use super::disclosure::Disclosure;
 use super::log::Log;
 use super::record::{Destination, Recorder};
-use super::review::{self, NativeReview};
+use super::review::NativeReview;
 use crate::launch;
 use crate::play::{self, journals::KEY_VARIABLE};
 use crate::settings::Environment;
@@ -101,29 +102,17 @@ impl<'a> Job<'a> {
         let confidential =
             review.is_some() || plan.playbook.as_deref().is_some_and(launch::names_a_review);
 
-        let variables = plan.environment.iter().map(|(name, value)| {
-            let name = name.to_string_lossy().into_owned();
-            let value = if confidential || name == KEY_VARIABLE {
-                review::shown_variable(&name, value)
-            } else {
-                value.to_string_lossy()
-            };
-            (name, Value::from(value))
-        });
-        let masked = review::shown_command(plan.direct.as_ref().unwrap_or(&plan.command));
-        log.debug(format_args!(
-            "in {}: {}",
-            plan.cwd.display(),
-            masked.join(" ")
-        ));
-        let mut started = json!({
-            "command": if confidential { &masked } else { &plan.command },
-            "cwd": plan.cwd.to_string_lossy(),
-            "env": variables.collect::<Value>(),
-        });
+        let logged = Disclosure::Least.command(&plan).join(" ");
+        log.debug(format_args!("in {}: {logged}", plan.cwd.display()));
+        let mut started = Disclosure::Least.of(&plan);
+        let recorded = if confidential {
+            started.clone()
+        } else {
+            Disclosure::Usual.of(&plan)
+        };
         write_atomic(
             artifacts.path().join("command"),
-            started.to_string(),
+            recorded.to_string(),
             PRIVATE,
         )?;
         artifacts

@@ -3,6 +3,7 @@
 mod arguments;
 mod cleanup;
 mod daemon;
+mod disclosure;
 mod execute;
 mod images;
 mod info;

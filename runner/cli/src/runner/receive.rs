@@ -1,9 +1,10 @@
 //! `process`: shows a worker's results, and stores them as artifacts.
 
-use std::io::{self, Write};
+use std::io::{self, BufReader, Write};
 use std::process::ExitCode;
 
 use anyhow::{Context, Result};
+use playrunner_job::Blocking;
 use playrunner_protocol::stream::{Message, Reader};
 use playrunner_protocol::{Artifacts, Status};
 
@@ -31,7 +32,7 @@ pub fn main(args: &ProcessArgs) -> Result<ExitCode> {
 
 /// Why the job has the status `error`, if it has.
 fn receive(artifacts: &Artifacts) -> Result<Option<String>> {
-    let mut stream = Reader::new(io::stdin().lock());
+    let mut stream = Reader::new(BufReader::new(Blocking(io::stdin().lock())));
     let mut console = Console::buffered();
     let mut problem = Some("the stream ends without the job's final status".to_owned());
     loop {

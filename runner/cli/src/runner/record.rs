@@ -2,7 +2,7 @@
 
 use std::io::{self, BufWriter, Write};
 
-use playrunner_job::{Activity, Options};
+use playrunner_job::{Activity, Blocking, Options};
 use playrunner_protocol::{Artifacts, Event, Numbered, Numbering, Sink, json};
 use serde_json::Value;
 
@@ -55,14 +55,15 @@ impl Sink for Recorder<'_> {
         if let Some(file) = &mut self.stdout {
             show(&event, self.as_json, file)?;
         }
-        self.destination.event(&event, self.artifacts)?;
+        self.activity
+            .excluding(|| self.destination.event(&event, self.artifacts))?;
         self.activity.touch();
         Ok(())
     }
 
     fn flush(&mut self) -> io::Result<()> {
         self.stdout.as_mut().map_or(Ok(()), Write::flush)?;
-        self.destination.flush()
+        self.activity.excluding(|| self.destination.flush())
     }
 }
 
@@ -81,11 +82,11 @@ pub fn show(event: &Numbered, as_json: bool, mut output: impl Write) -> io::Resu
 }
 
 /// Stdout, for as long as anybody reads it. A job is not abandoned because `head` has left.
-pub struct Console(Option<io::Stdout>);
+pub struct Console(Option<Blocking<io::Stdout>>);
 
 impl Console {
     pub fn buffered() -> BufWriter<Self> {
-        BufWriter::new(Self(Some(io::stdout())))
+        BufWriter::new(Self(Some(Blocking(io::stdout()))))
     }
 }
 

@@ -1,7 +1,5 @@
 //! A job whose playbook is a review, which runs in this process.
 
-use std::borrow::Cow;
-use std::ffi::OsStr;
 use std::io;
 use std::path::{Path, PathBuf};
 use std::time::Duration;
@@ -13,13 +11,6 @@ use tempfile::TempDir;
 
 use crate::launch::{self, Launch, ReviewJob};
 use crate::settings::Environment;
-
-const MASK: &str = "**********";
-/// Any other variable may be a credential, and AWX masks only those that it knows of.
-const HARMLESS: &str = "ANSIBLE_CACHE_PLUGIN ANSIBLE_CACHE_PLUGIN_CONNECTION ANSIBLE_COLLECTIONS_PATH \
-    ANSIBLE_FORCE_COLOR ANSIBLE_ROLES_PATH AWX_ISOLATED_DATA_DIR AWX_PRIVATE_DATA_DIR HOME HOSTNAME \
-    INVENTORY_ID JOB_ID LANG LC_ALL MAX_EVENT_RES PATH PROJECT_REVISION PWD RUNNER_OMIT_EVENTS \
-    RUNNER_ONLY_FAILED_EVENTS TERM TZ USER";
 
 pub struct NativeReview {
     job: ReviewJob,
@@ -103,26 +94,4 @@ impl Sink for AsTerminal<'_> {
 
 fn socket(directory: &TempDir) -> PathBuf {
     directory.path().join("agent")
-}
-
-pub fn shown_variable<'a>(name: &str, value: &'a OsStr) -> Cow<'a, str> {
-    if HARMLESS.split(' ').any(|harmless| harmless == name) {
-        value.to_string_lossy()
-    } else {
-        MASK.into()
-    }
-}
-
-/// Without the words that give variables their values.
-pub fn shown_command(command: &[String]) -> Vec<String> {
-    let shown = |word: &String| {
-        // Of long options, only `--extra-vars` and a container's `--env` do.
-        let is_other_option = word.starts_with("--") && !word.starts_with("--e");
-        if word.contains(['=', '{']) && !is_other_option {
-            MASK.to_owned()
-        } else {
-            word.clone()
-        }
-    };
-    command.iter().map(shown).collect()
 }

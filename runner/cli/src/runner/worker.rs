@@ -2,7 +2,7 @@
 //! nothing but protocol lines may be printed.
 
 use std::fs::File;
-use std::io;
+use std::io::{self, BufReader};
 use std::os::fd::AsFd;
 use std::panic::{self, AssertUnwindSafe};
 use std::path::{Path, PathBuf};
@@ -11,7 +11,7 @@ use std::sync::{Arc, Mutex, PoisonError};
 use std::time::Duration;
 
 use anyhow::{Context, Result, bail, ensure};
-use playrunner_job::{Activity, Watch};
+use playrunner_job::{Activity, Blocking, Watch};
 use playrunner_protocol::stream::{Message, Reader, Writer, Zip};
 use playrunner_protocol::{Artifacts, Numbered, Status};
 use serde_json::{Map, Value, json};
@@ -23,17 +23,21 @@ use super::log::Log;
 use super::record::Destination;
 use crate::settings::Environment;
 
+type Stream = Writer<Blocking<File>>;
+
 /// The result stream, which the job and the keepalives share. It is gone once eof is sent.
 #[derive(Clone)]
 struct Results {
-    writer: Arc<Mutex<Option<Writer<File>>>>,
+    writer: Arc<Mutex<Option<Stream>>>,
     sent: Activity,
+    /// The clock of the job's `idle_timeout`.
+    job: Activity,
 }
 
 impl Results {
     fn send(
         &self,
-        write: impl FnOnce(&mut Option<Writer<File>>) -> Option<io::Result<()>>,
+        write: impl FnOnce(&mut Option<Stream>) -> Option<io::Result<()>>,
     ) -> io::Result<()> {
         let mut writer = self.writer.lock().unwrap_or_else(PoisonError::into_inner);
         let result = write(&mut writer).unwrap_or_else(|| Err(io::ErrorKind::BrokenPipe.into()));
@@ -86,8 +90,10 @@ impl Results {
 
 impl Destination for Results {
     fn status(&mut self, message: &Value) -> io::Result<()> {
-        self.send(|writer| Some(writer.as_mut()?.line(message)))?;
-        self.flush()
+        self.job.clone().excluding(|| {
+            self.send(|writer| Some(writer.as_mut()?.line(message)))?;
+            self.flush()
+        })
     }
 
     fn event(&mut self, event: &Numbered, _: &Artifacts) -> io::Result<()> {
@@ -100,8 +106,8 @@ impl Destination for Results {
 }
 
 /// A standard stream without the search for line endings that Rust's own handle makes.
-pub fn unbuffered(stream: impl AsFd) -> io::Result<File> {
-    Ok(stream.as_fd().try_clone_to_owned()?.into())
+pub fn unbuffered(stream: impl AsFd) -> io::Result<Blocking<File>> {
+    Ok(Blocking(stream.as_fd().try_clone_to_owned()?.into()))
 }
 
 /// How the worker's job ended, with all that is left to send.
@@ -128,6 +134,7 @@ pub fn main(args: &WorkerArgs, environment: &Environment, log: &Log) -> ExitCode
     let mut results = Results {
         writer: Arc::new(Mutex::new(writer)),
         sent: Activity::default(),
+        job: Activity::default(),
     };
     let last_panic = Arc::new(Mutex::new(String::new()));
     let noted = Arc::clone(&last_panic);
@@ -181,6 +188,7 @@ fn work(
     let received = receive();
     // Until now a signal ends the worker, which has nothing on disk. From here it cancels the job.
     let watch = Watch::start()?;
+    results.job = watch.activity.clone();
     let unpacked = received.and_then(|(keywords, zip)| unpack(keywords, zip, &directory.path));
     let keywords = match unpacked {
         Ok(keywords) => keywords,
@@ -211,7 +219,7 @@ fn work(
 type Keywords = Map<String, Value>;
 
 fn receive() -> Result<(Keywords, Option<Zip>)> {
-    let mut stream = Reader::new(io::stdin().lock());
+    let mut stream = Reader::new(BufReader::new(Blocking(io::stdin().lock())));
     let (mut keywords, mut files) = (None, None);
     loop {
         match stream.message()? {

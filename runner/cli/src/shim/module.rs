@@ -69,7 +69,7 @@ pub fn module(args: ModuleArgs, environment: &Environment) -> anyhow::Result<Exi
         Ok(job.run(artifacts, &mut relay, cancel).await?)
     })?;
     let mut result = relay.result;
-    let data = json!({CI_RESULT: result[CI_RESULT]});
+    let data = relay.artifact_data;
     if let Some(artifacts) = artifacts.filter(|_| code != 0) {
         send(&json!({"say": announcement(&data, artifacts)?}))?;
     }
@@ -96,6 +96,7 @@ fn announcement(artifact_data: &Value, artifacts: &Path) -> io::Result<String> {
 #[derive(Default)]
 struct Relay {
     result: Value,
+    artifact_data: Value,
 }
 
 impl Sink for Relay {
@@ -103,6 +104,7 @@ impl Sink for Relay {
         match (event.data().remove("res"), event.kind) {
             (Some(result), _) if result.get(CI_RESULT).is_some() => self.result = result,
             (Some(_), _) | (_, Kind::Verbose) => send(&json!({"say": event.stdout}))?,
+            (_, Kind::Stats) => self.artifact_data = event.data()["artifact_data"].take(),
             _ => {}
         }
         Ok(())

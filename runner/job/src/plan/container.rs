@@ -12,7 +12,7 @@ use serde_json::{Map, Value, json};
 use tempfile::TempDir;
 
 use super::{Layout, word, words};
-use crate::{Options, Variables, python};
+use crate::{Options, Secrets, Variables, python};
 
 pub(super) const ENVIRONMENT_FILE: &str = "env.list";
 /// Engines read no longer line of an environment file.
@@ -241,9 +241,11 @@ fn host_cwd(options: &Options) -> Result<Option<PathBuf>> {
 
 /// The format has no escapes. Given only a name, the engine takes the value from its own environment.
 fn env_list(environment: &Variables) -> Vec<u8> {
+    let secrets = Secrets::of(environment);
     let line = |(name, value): (&std::ffi::OsString, &std::ffi::OsString)| {
+        let is_secret = secrets.in_variable(name, value);
         let (name, value) = (name.as_bytes(), value.as_bytes());
-        if value.len() > LONGEST_LINE || value.contains(&b'\n') || value.contains(&b'\r') {
+        if is_secret || value.len() > LONGEST_LINE || value.contains(&b'\n') || value.contains(&b'\r') {
             [name, b"\n"].concat()
         } else {
             [name, b"=", value, b"\n"].concat()

@@ -189,7 +189,7 @@ impl Plan {
         } else {
             process.run(sink, watch.token())?
         };
-        facts.map(FactCache::close).transpose()?;
+        facts.map_or(Ok(()), |facts| facts.close(&self.environment))?;
         Ok(exit)
     }
 

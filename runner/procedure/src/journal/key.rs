@@ -39,7 +39,7 @@ impl Key {
     }
 
     pub fn read(path: &Path) -> Result<Self, Error> {
-        match playrunner_files::read_text(path) {
+        match playrunner_files::read_lossy(path) {
             Err(error) if error.kind() == io::ErrorKind::NotFound => Err(Error::NoKey(path.into())),
             text => Self::from_secret(&text?),
         }

@@ -229,7 +229,16 @@ fn read_first(tree: &Tree, paths: &[&str]) -> Result<Option<(String, String)>, E
             );
         }
         match tree.read(&stored, MAX_CONFIG_BYTES)? {
-            Some(blob) if blob.is_whole() || !TrustedConfig::is_settings_file(path) => {
+            Some(blob) if blob.is_whole() && TrustedConfig::is_settings_file(path) => {
+                let text = playrunner_files::decode_strictly(&blob.bytes);
+                let text = text.map_err(|place| Error::Config {
+                    file: stored,
+                    revision: tree.id().short().to_owned(),
+                    problem: place.to_string(),
+                })?;
+                return Ok(Some(((*path).to_owned(), text)));
+            }
+            Some(blob) if !TrustedConfig::is_settings_file(path) => {
                 return Ok(Some(((*path).to_owned(), blob.text().into_owned())));
             }
             Some(_) => {

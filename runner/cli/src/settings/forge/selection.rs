@@ -83,13 +83,13 @@ fn globs(variables: &Variables, variable: &Var<Vec<String>>) -> anyhow::Result<G
 }
 
 /// Shard 0 and shard N are the same one, so that engines may count from either 0 or 1.
-struct Shard {
-    index: u64,
-    count: u64,
+pub struct Shard {
+    pub index: u64,
+    pub count: u64,
 }
 
 impl Shard {
-    fn parse(text: &str) -> Option<Self> {
+    pub fn parse(text: &str) -> Option<Self> {
         let (index, count) = text.split_once('/')?;
         let (index, count) = (index.trim().parse().ok()?, count.trim().parse().ok()?);
         (count > 0 && index <= count).then_some(Self { index, count })

@@ -20,7 +20,7 @@ import sys
 import threading
 import uuid
 from collections import Counter
-from collections.abc import Callable, Iterator, Mapping, Sequence, Set
+from collections.abc import Callable, Iterator, Mapping, MutableMapping, Sequence, Set
 from contextlib import contextmanager
 from datetime import date, datetime, timezone
 from typing import Any
@@ -41,6 +41,8 @@ PROGRESS = ("runner_item_on_ok", "runner_item_on_failed", "runner_item_on_skippe
 ASYNC = ("runner_on_async_poll", "runner_on_async_ok", "runner_on_async_failed")
 MESSAGES = ("verbose", "debug", "warning", "deprecated", "system_warning", "error")
 COUNTERS = ("changed", "dark", "failures", "ignored", "ok", "processed", "rescued", "skipped")
+# ansible-core 2.19 keeps these in a result that it has censored, and prints them.
+UNCENSORED = ("exception", "warnings", "deprecations")
 PROMPT = ("varname", "private", "prompt", "encrypt", "confirm", "salt_size", "salt", "default")
 
 
@@ -187,6 +189,16 @@ def censor(result: Any) -> Any:
     return result
 
 
+def finish_censoring(result: Any) -> None:
+    """Takes the messages out of a `no_log` result. Each callback has a copy of its own."""
+    if isinstance(result, MutableMapping) and "censored" in result:
+        for name in UNCENSORED:
+            result.pop(name, None)
+        items = result.get("results")
+        for item in items if isinstance(items, list) else ():
+            finish_censoring(item)
+
+
 def has_rescue(task: Any) -> bool:
     """Whether a failure of this task leads to a `rescue` section."""
     while parent := getattr(task, "_parent", None):
@@ -272,6 +284,9 @@ class CallbackModule(CallbackBase):
 
         def hook(result: Any, **options: Any) -> None:
             host, task, res = result._host.get_name(), result._task, result._result
+            finish_censoring(res)
+            # The source of the result's `exception` and `warnings`, which a callback may print.
+            finish_censoring(getattr(result, "_return_data", None))
             if task.action.rpartition(".")[2] in ("setup", "gather_facts"):
                 res.get("ansible_facts", {}).pop("ansible_env", None)
             fields = {**task_context(task), "host": host}
