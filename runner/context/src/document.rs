@@ -15,9 +15,15 @@ pub const MAX_FILE_BYTES: usize = 1 << 20;
 /// A longer line is data. It is left out whole, since half a secret could not be masked.
 pub const MAX_LINE_BYTES: usize = 500;
 /// For one part of a diff.
-const PART_ALLOWANCE: Spent = Spent { parsed: 1 << 20, read: 12 << 20 };
+const PART_ALLOWANCE: Spent = Spent {
+    parsed: 1 << 20,
+    read: 12 << 20,
+};
 /// For all the parts together.
-const WHOLE_ALLOWANCE: Spent = Spent { parsed: 4 << 20, read: 96 << 20 };
+const WHOLE_ALLOWANCE: Spent = Spent {
+    parsed: 4 << 20,
+    read: 96 << 20,
+};
 
 /// Bytes of work. Past an allowance, further files are outlined as plain text, or not read.
 #[derive(Clone, Copy, Default)]
@@ -141,7 +147,8 @@ impl<'a> Library<'a> {
     }
 
     fn load(&mut self, path: &str) -> Option<Document> {
-        let may_read = self.part.read < PART_ALLOWANCE.read && self.whole.read < WHOLE_ALLOWANCE.read;
+        let may_read =
+            self.part.read < PART_ALLOWANCE.read && self.whole.read < WHOLE_ALLOWANCE.read;
         let read = may_read.then(|| self.tree.read(path, MAX_FILE_BYTES));
         let Some(Ok(blob)) = read else {
             self.cut = true;
@@ -154,7 +161,8 @@ impl<'a> Library<'a> {
         if !blob.is_whole() || text.contains('\0') || is_minified(&text) {
             return None;
         }
-        let parse = self.part.parsed < PART_ALLOWANCE.parsed && self.whole.parsed < WHOLE_ALLOWANCE.parsed;
+        let parse =
+            self.part.parsed < PART_ALLOWANCE.parsed && self.whole.parsed < WHOLE_ALLOWANCE.parsed;
         self.part.parsed += text.len();
         self.whole.parsed += if parse { text.len() } else { 0 };
         Some(Document::new(path, text.into_owned(), parse))

@@ -100,20 +100,39 @@ impl<'a> Search<'a> {
     }
 
     /// At most `most` of those files: the neighbours of `path`, in the order of paths.
-    pub fn near(&self, name: &str, path: &str, most: usize) -> impl Iterator<Item = (&Sighting<'a>, Tally)> {
+    pub fn near(
+        &self,
+        name: &str,
+        path: &str,
+        most: usize,
+    ) -> impl Iterator<Item = (&Sighting<'a>, Tally)> {
         self.window(&self.mentions, name, path, most)
     }
 
     /// The same, of the files that may define `name`.
-    pub fn definers_near(&self, name: &str, path: &str, most: usize) -> impl Iterator<Item = &Sighting<'a>> {
-        self.window(&self.definers, name, path, most).map(|(file, _)| file)
+    pub fn definers_near(
+        &self,
+        name: &str,
+        path: &str,
+        most: usize,
+    ) -> impl Iterator<Item = &Sighting<'a>> {
+        self.window(&self.definers, name, path, most)
+            .map(|(file, _)| file)
     }
 
-    fn window<'s>(&'s self, lists: &'s [Vec<usize>], name: &str, path: &str, most: usize) -> impl Iterator<Item = (&'s Sighting<'a>, Tally)> {
+    fn window<'s>(
+        &'s self,
+        lists: &'s [Vec<usize>],
+        name: &str,
+        path: &str,
+        most: usize,
+    ) -> impl Iterator<Item = (&'s Sighting<'a>, Tally)> {
         let index = self.index(name);
         let places = index.map_or(&[][..], |index| &lists[index]);
         let middle = places.partition_point(|place| self.sightings[*place].path < path);
-        let start = middle.saturating_sub(most / 2).min(places.len().saturating_sub(most));
+        let start = middle
+            .saturating_sub(most / 2)
+            .min(places.len().saturating_sub(most));
         places[start..].iter().take(most).filter_map(move |place| {
             let sighting = &self.sightings[*place];
             Some((sighting, *sighting.tallies.get(&index?)?))

@@ -16,7 +16,8 @@ use crate::protected::{paths_in, task_files, words_of};
 /// A script with no assertion gives its verdict by these.
 const EXITS: &str = "exit systemexit abort die fail fatal fatalf";
 /// Languages whose files call one another, so that a repair to one can need an edit to the next.
-const SOURCE_TYPES: &str = "py go rs js jsx mjs cjs ts tsx java kt scala cs c h cc cpp hpp rb php swift";
+const SOURCE_TYPES: &str =
+    "py go rs js jsx mjs cjs ts tsx java kt scala cs c h cc cpp hpp rb php swift";
 
 /// Files by path. `None` is one that does not exist.
 pub type Files = BTreeMap<String, Option<Vec<u8>>>;
@@ -167,14 +168,29 @@ mod tests {
         for (path, check, weakened) in [
             ("a.py", "assert f() == 2\n", "pass\n"),
             ("a.py", "assert f() == 2", ""),
-            ("a.py", "t.assertEqual(\nf(),\n2,\n)\n", "t.assertEqual(\nf(),\n3,\n)\n"),
+            (
+                "a.py",
+                "t.assertEqual(\nf(),\n2,\n)\n",
+                "t.assertEqual(\nf(),\n3,\n)\n",
+            ),
             ("a.py", "'''\n>>> f()\n2\n'''\n", "'''\n>>> f()\n3\n'''\n"),
             ("a.js", "expect(f()).toBe(2)\r\n", "f()\r\n"),
-            ("a.rs", "#[cfg(test)]\nmod t {\nfn a() {}\n}\n", "#[cfg(test)]\nmod t {\n#[ignore]\nfn a() {}\n}\n"),
+            (
+                "a.rs",
+                "#[cfg(test)]\nmod t {\nfn a() {}\n}\n",
+                "#[cfg(test)]\nmod t {\n#[ignore]\nfn a() {}\n}\n",
+            ),
         ] {
             let file = |body: &[u8], check: &str| [body, b"\n\n", check.as_bytes()].concat();
-            let (old, new) = (file(b"caf\xe9\nx.expect(1)", check), file(b"caf\xe9\ny", weakened));
-            assert_eq!(with_old_assertions(path, &old, &new), file(b"caf\xe9\ny", check), "{check}");
+            let (old, new) = (
+                file(b"caf\xe9\nx.expect(1)", check),
+                file(b"caf\xe9\ny", weakened),
+            );
+            assert_eq!(
+                with_old_assertions(path, &old, &new),
+                file(b"caf\xe9\ny", check),
+                "{check}"
+            );
         }
     }
 }

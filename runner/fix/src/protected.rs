@@ -116,8 +116,7 @@ fn scripts_in(command: &str) -> impl Iterator<Item = &str> {
             .split(' ')
             .any(|it| it.eq_ignore_ascii_case(word))
     };
-    paths_in(command)
-        .filter(move |path| words_of(path).any(is_judging))
+    paths_in(command).filter(move |path| words_of(path).any(is_judging))
 }
 
 /// What a patch may edit, given the commands that will judge it.

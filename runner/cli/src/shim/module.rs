@@ -101,7 +101,7 @@ struct Relay {
 
 impl Sink for Relay {
     fn emit(&mut self, event: Event) -> io::Result<()> {
-        match (event.data().remove("res"), event.kind) {
+        match (event.data().remove("res"), &event.kind) {
             (Some(result), _) if result.get(CI_RESULT).is_some() => self.result = result,
             (Some(_), _) | (_, Kind::Verbose) => send(&json!({"say": event.stdout}))?,
             (_, Kind::Stats) => self.artifact_data = event.data()["artifact_data"].take(),

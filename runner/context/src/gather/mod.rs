@@ -47,7 +47,12 @@ pub struct Change {
 ///
 /// The parts share one search and one reading of each file, so that the cost grows with the
 /// change plus the tree, and not with their product.
-pub fn gather(head: &Tree, base: Option<&Tree>, parts: &[Vec<Change>], budget_tokens: usize) -> Vec<Found> {
+pub fn gather(
+    head: &Tree,
+    base: Option<&Tree>,
+    parts: &[Vec<Change>],
+    budget_tokens: usize,
+) -> Vec<Found> {
     let (true, Ok(entries)) = (budget_tokens > 0, head.entries()) else {
         let nothing = Found {
             excerpts: Vec::new(),
@@ -61,7 +66,10 @@ pub fn gather(head: &Tree, base: Option<&Tree>, parts: &[Vec<Change>], budget_to
         .collect();
     let names: Vec<Names> = parts.iter().map(|part| Names::of(&part.edits)).collect();
 
-    let words = names.iter().flat_map(Names::search_words).map(str::to_owned);
+    let words = names
+        .iter()
+        .flat_map(Names::search_words)
+        .map(str::to_owned);
     let edits: Vec<&Edit> = parts.iter().flat_map(|part| &part.edits).collect();
     let files = searched_files(entries, &edits);
     let search = Search::run(head, &files, words.collect(), MAX_SEARCHED_BYTES);
@@ -75,8 +83,20 @@ pub fn gather(head: &Tree, base: Option<&Tree>, parts: &[Vec<Change>], budget_to
         let edits: BTreeMap<&str, &Edit> = part.edits.iter().map(|e| (e.path(), e)).collect();
         let library = &mut library;
         let mut candidates: Vec<_> = part.edits.iter().flat_map(enclosing::of).collect();
-        candidates.extend(users::of(&names.subjects, &search, most_files, &edits, library));
-        candidates.extend(used::definitions(&names.used, &search, most_files, &edits, library));
+        candidates.extend(users::of(
+            &names.subjects,
+            &search,
+            most_files,
+            &edits,
+            library,
+        ));
+        candidates.extend(used::definitions(
+            &names.used,
+            &search,
+            most_files,
+            &edits,
+            library,
+        ));
         candidates.extend(users::namesake_tests(&tests, &edits, library));
         let mut found = pack::pack(candidates, budget_tokens);
         found.cut |= library.cut;
@@ -126,7 +146,11 @@ impl<'a> Names<'a> {
         let cut = subjects.len() > MAX_SUBJECTS || used.len() > MAX_USED_NAMES;
         subjects.truncate(MAX_SUBJECTS);
         used.truncate(MAX_USED_NAMES);
-        Self { subjects, used, cut }
+        Self {
+            subjects,
+            used,
+            cut,
+        }
     }
 
     fn search_words(&self) -> impl Iterator<Item = &'a str> {

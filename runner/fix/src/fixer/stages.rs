@@ -161,7 +161,8 @@ impl Stages<'_> {
             self.attempt.checklist = trials.checklist(tree).await?;
             trial::require_no_worse(&self.base.checklist, &self.attempt.checklist)?;
         }
-        self.validate_with_old_checks(trials, patched, command).await?;
+        self.validate_with_old_checks(trials, patched, command)
+            .await?;
         Ok((
             (),
             "the reproduction passes, and the checklist is no worse".into(),
@@ -176,13 +177,18 @@ impl Stages<'_> {
         Patched { tree, alone }: &Patched,
         command: &str,
     ) -> Result<(), Setback> {
-        let commands: Vec<_> = (self.work.checklist.iter()).map(|item| item.command.clone()).collect();
+        let commands: Vec<_> = (self.work.checklist.iter())
+            .map(|item| item.command.clone())
+            .collect();
         if commands.is_empty() {
             return Ok(());
         }
         let (base, patched) = (self.base.tree.clone(), alone.clone());
-        let Judges { edited, whole, assertions } =
-            blocking(move || Judges::edited(&base, &patched, &commands)).await?;
+        let Judges {
+            edited,
+            whole,
+            assertions,
+        } = blocking(move || Judges::edited(&base, &patched, &commands)).await?;
         let with = |tree: &Tree, files: &Files| {
             let (tree, files) = (tree.clone(), files.clone());
             blocking(move || put_back(&tree, &files))
@@ -192,7 +198,13 @@ impl Stages<'_> {
             let mut tried = restored.clone();
             tried.insert(path, old);
             // With every edit undone, the reproduction is known to fail.
-            if tried.len() < edited && trials.run(&with(tree, &tried).await?, command).await?.exit_code == Some(0) {
+            if tried.len() < edited
+                && trials
+                    .run(&with(tree, &tried).await?, command)
+                    .await?
+                    .exit_code
+                    == Some(0)
+            {
                 restored = tried;
             }
         }

@@ -245,7 +245,11 @@ fn env_list(environment: &Variables) -> Vec<u8> {
     let line = |(name, value): (&std::ffi::OsString, &std::ffi::OsString)| {
         let is_secret = secrets.in_variable(name, value);
         let (name, value) = (name.as_bytes(), value.as_bytes());
-        if is_secret || value.len() > LONGEST_LINE || value.contains(&b'\n') || value.contains(&b'\r') {
+        if is_secret
+            || value.len() > LONGEST_LINE
+            || value.contains(&b'\n')
+            || value.contains(&b'\r')
+        {
             [name, b"\n"].concat()
         } else {
             [name, b"=", value, b"\n"].concat()

@@ -12,7 +12,7 @@ use playrunner_forge::{Branch, Hosts, Numbered, Organisation, seal};
 use playrunner_net::Network;
 use secrecy::{ExposeSecret, SecretString};
 
-pub use selection::Selection;
+pub use selection::{Selection, Shard};
 
 use super::{Environment, Variables};
 
