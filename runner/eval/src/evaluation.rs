@@ -171,7 +171,7 @@ impl Evaluation {
         ensure!(
             summary.is_finished(),
             "its review is incomplete: {}",
-            summary.gaps.join("; ")
+            summary.all_gaps()
         );
         let coverage = &summary.coverage;
         ensure!(

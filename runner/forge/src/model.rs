@@ -68,6 +68,8 @@ pub struct Comment {
 pub struct Thread {
     pub comment: Comment,
     pub path: String,
+    /// The last line, or 0 if the forge no longer says.
+    pub line: usize,
     pub resolved_by: Option<User>,
     /// What the forge calls the thread when resolving it.
     pub(crate) handle: Option<String>,
@@ -117,21 +119,25 @@ pub struct FailedCheck {
     pub url: String,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+/// From the best to the worst.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Outcome {
     Success,
-    Failure,
-    /// The check could not finish.
+    Pending,
+    /// The check could not finish. GitLab stores this as a failure.
     Error,
+    Failure,
 }
 
-#[derive(Clone, Debug)]
-pub struct Status<'a> {
-    pub name: &'a str,
+/// The most bytes that a status's URL may have. GitLab's limit is the lowest of the three.
+pub const MAX_STATUS_URL: usize = 255;
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Status {
     pub outcome: Outcome,
     /// At most 140 characters.
-    pub description: &'a str,
-    pub url: &'a str,
+    pub description: String,
+    pub url: String,
 }
 
 /// A pull request to open as a draft, from a branch of the same repository.

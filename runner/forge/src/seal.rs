@@ -1,6 +1,6 @@
 //! A value kept in a comment, signed because others can edit comments or post as the same bot.
 
-use std::io::Write;
+use std::io::{BufReader, Read, Write};
 
 use base64::prelude::{BASE64_STANDARD, Engine};
 use flate2::Compression;
@@ -9,6 +9,8 @@ use flate2::write::DeflateEncoder;
 use ring::hmac;
 use serde::Serialize;
 use serde::de::DeserializeOwned;
+
+const MAX_UNVERIFIED_BYTES: u64 = 4 << 20;
 
 #[derive(Clone, Debug)]
 pub struct Key(hmac::Key);
@@ -33,17 +35,24 @@ impl Key {
         Ok(format!("{payload}.{}", BASE64_STANDARD.encode(signature)))
     }
 
-    /// The sealed value, if this key sealed it for `subject`. Nothing else is ever decompressed.
+    /// The sealed value, if this key sealed it for `subject`.
     pub fn open<T: DeserializeOwned>(&self, subject: &str, sealed: &str) -> Option<T> {
         let (payload, signature) = sealed.split_once('.')?;
         let signature = BASE64_STANDARD.decode(signature).ok()?;
         hmac::verify(&self.0, signed(subject, payload).as_bytes(), &signature).ok()?;
-        let compressed = BASE64_STANDARD.decode(payload).ok()?;
-        serde_json::from_reader(std::io::BufReader::new(DeflateDecoder::new(
-            compressed.as_slice(),
-        )))
-        .ok()
+        unpack(payload, u64::MAX)
     }
+}
+
+/// The sealed value, whoever sealed it. Anyone may have made it up.
+pub fn open_unverified<T: DeserializeOwned>(sealed: &str) -> Option<T> {
+    unpack(sealed.split_once('.')?.0, MAX_UNVERIFIED_BYTES)
+}
+
+fn unpack<T: DeserializeOwned>(payload: &str, limit: u64) -> Option<T> {
+    let compressed = BASE64_STANDARD.decode(payload).ok()?;
+    let json = DeflateDecoder::new(compressed.as_slice()).take(limit);
+    serde_json::from_reader(BufReader::new(json)).ok()
 }
 
 fn signed(subject: &str, payload: &str) -> String {

@@ -315,6 +315,16 @@ impl Repository {
         Ok(!self.place.shallow && beyond()?.is_empty())
     }
 
+    /// At most `limit` commits that `tip` has and `base` lacks, along first parents, newest first.
+    pub fn commits(&self, base: &ObjectId, tip: &ObjectId, limit: usize) -> Result<Vec<ObjectId>> {
+        let (limit, range) = (format!("--max-count={limit}"), format!("{base}..{tip}"));
+        let list = self.run(&["rev-list", "--first-parent", &limit, &range, "--"])?;
+        Ok(String::from_utf8_lossy(&list)
+            .lines()
+            .filter_map(ObjectId::parse)
+            .collect())
+    }
+
     /// The messages of at most `limit` commits that `tip` has and `base` lacks, newest first.
     pub fn messages(&self, base: &ObjectId, tip: &ObjectId, limit: usize) -> Result<Vec<String>> {
         let list = self.run(&[

@@ -72,7 +72,8 @@ impl Client {
         self.0.config.route.secrets()
     }
 
-    /// Why no further call will be made: a spent quota or budget, or a refused credential.
+    /// Why no further call will be made: a spent quota or budget, a refused credential, or a
+    /// model that does not exist.
     pub fn stopped(&self) -> Option<Error> {
         self.0.stopped.get().cloned()
     }

@@ -57,6 +57,9 @@ pub enum Error {
         service: String,
         model: String,
         detail: String,
+        /// The service has no such model or route, whatever it is asked.
+        #[serde(default)]
+        not_found: bool,
     },
     #[error(
         "{agent} cannot have its own tools turned off, so it reviews only local changes. Choose \
@@ -81,6 +84,10 @@ impl Error {
                 | Self::QuotaSpent { .. }
                 | Self::BudgetSpent { .. }
                 | Self::OutOfTime
+                | Self::Rejected {
+                    not_found: true,
+                    ..
+                }
         )
     }
 }

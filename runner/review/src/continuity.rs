@@ -6,13 +6,17 @@ use std::collections::BTreeSet;
 use playrunner_files::sha256_hex;
 use playrunner_git::{LineKind, Tree, hunks};
 
+use crate::ground::{MAX_CODE_LINES, code_around};
 use crate::merge::Topic;
 use crate::sources::MAX_FILE_BYTES;
 use crate::text::squeezed;
-use crate::{ContinuityStatus, Finding, Side, Source};
+use crate::{ContinuityStatus, Finding, Side, Source, Sources};
 
 /// A defect whose lines were edited is taken for the same one if it moved no further than this.
 const NEARBY_LINES: usize = 30;
+/// How many lines around its last known place, and how many of their names, are tried for a lost quote.
+const MAX_SEARCHED_LINES: usize = 2000;
+const MAX_NAMESAKES: usize = 3;
 
 /// The flagged lines, whichever part of them the model chose to quote.
 fn flagged_code(finding: &Finding) -> String {
@@ -23,6 +27,61 @@ fn flagged_code(finding: &Finding) -> String {
     Some(lines.map(|code| squeezed(&code.text)).collect::<String>())
         .filter(|code| !code.is_empty())
         .unwrap_or_else(|| squeezed(&finding.evidence))
+}
+
+/// The names that a finding may take. There are several, to tell apart two defects on one line,
+/// or one snippet at two places.
+fn fingerprints(finding: &Finding) -> impl Iterator<Item = String> + use<> {
+    let content = format!(
+        "{}\n{:?}\n{}",
+        finding.file,
+        finding.lens,
+        flagged_code(finding)
+    );
+    (0..).map(move |count| sha256_hex(format!("{content}\n{count}"))[..16].to_owned())
+}
+
+/// Gives a finding whose quote was lost the lines that its fingerprint was made from, if its file
+/// still has them.
+pub(crate) fn quote_again(finding: &mut Finding, sources: &Sources) {
+    if !finding.evidence.is_empty() {
+        return;
+    }
+    let Ok(Some(text)) = sources.raw(Side::New, &finding.file) else {
+        return;
+    };
+    let text = sources.clean(&text);
+    let lines: Vec<&str> = text.lines().collect();
+    let mut starts =
+        Vec::from_iter((1..=lines.len()).filter(|at| !lines[at - 1].trim().is_empty()));
+    starts.sort_by_key(|at| at.abs_diff(finding.line));
+    let mut guess = finding.clone();
+    for first in starts.into_iter().take(MAX_SEARCHED_LINES) {
+        for last in (first..=lines.len()).take(MAX_CODE_LINES) {
+            (guess.start_line, guess.line, guess.code) =
+                (first, last, code_around(&lines, first, last));
+            if fingerprints(&guess)
+                .take(MAX_NAMESAKES)
+                .any(|name| name == finding.fingerprint)
+            {
+                guess.evidence = lines[first - 1..last].join("\n");
+                *finding = guess;
+                return;
+            }
+        }
+    }
+}
+
+/// A lens that reports a blocker again, but more mildly, has not cleared it. The verifier may.
+pub(crate) fn keep_blockers(findings: &mut [Finding], earlier: &[Finding]) {
+    let is_mild =
+        |finding: &&mut Finding| finding.source != Source::Rules && !finding.severity.blocks();
+    for finding in findings.iter_mut().filter(is_mild) {
+        let blocker = earlier
+            .iter()
+            .find(|old| old.fingerprint == finding.fingerprint && old.blocks());
+        finding.severity = blocker.map_or(finding.severity, |old| old.severity);
+    }
 }
 
 /// How far apart two findings are, if they are the same defect.
@@ -130,16 +189,7 @@ pub(crate) fn identify(findings: &mut [Finding], earlier: Vec<Finding>) -> Vec<F
     in_line_order.sort_by_key(|finding| (finding.is_refuted(), finding.line));
     for finding in in_line_order {
         if finding.fingerprint.is_empty() {
-            // The count tells apart two defects on one line, or one snippet at two places.
-            let content = format!(
-                "{}\n{:?}\n{}",
-                finding.file,
-                finding.lens,
-                flagged_code(finding)
-            );
-            let mut candidates =
-                (0..).map(|count| sha256_hex(format!("{content}\n{count}"))[..16].to_owned());
-            finding.fingerprint = candidates
+            finding.fingerprint = fingerprints(finding)
                 .find(|candidate| taken.insert(candidate.clone()))
                 .unwrap_or_default();
         }

@@ -1,5 +1,7 @@
 //! One defect, as stored in summary.json. The field names are plaibook's, with ours added.
 
+use playrunner_files::sha256_hex;
+use playrunner_git::ObjectId;
 use serde::{Deserialize, Serialize};
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
@@ -187,7 +189,42 @@ pub struct Finding {
     pub continuity_rationale: Option<String>,
 }
 
+/// The rule id of [`Finding::lost_record`].
+const LOST_RECORD: &str = "RECORD-001";
+
 impl Finding {
+    /// Stands for `count` blockers at `commit`, of which nothing else is known. `file` is any that
+    /// the change touches. If there was one, a blocker that is newly found there takes its place.
+    pub fn lost_record(commit: &ObjectId, count: usize, file: &str) -> Self {
+        Self {
+            severity: Severity::Major,
+            confidence: Confidence::High,
+            file: file.to_owned(),
+            start_line: 1,
+            line: 1,
+            description: format!(
+                "The review of {} left {} open, of which no record remains, so playrunner cannot tell whether this change still has the defect.",
+                commit.short(),
+                crate::text::count(count, "blocking finding")
+            ),
+            evidence: if count == 1 {
+                commit.to_string()
+            } else {
+                String::new()
+            },
+            fix: "Ask a maintainer to read the change and dismiss this finding.".to_owned(),
+            source: Source::Rules,
+            rule_id: Some(LOST_RECORD.to_owned()),
+            grounded: true,
+            fingerprint: sha256_hex(format!("{LOST_RECORD}\n{commit}"))[..16].to_owned(),
+            ..Self::default()
+        }
+    }
+
+    pub fn is_lost_record(&self) -> bool {
+        self.rule_id.as_deref() == Some(LOST_RECORD)
+    }
+
     pub fn is_refuted(&self) -> bool {
         self.evidence_status == Some(EvidenceStatus::Refuted)
     }

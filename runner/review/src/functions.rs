@@ -13,7 +13,7 @@ use serde::Deserialize;
 use serde_json::Value;
 
 use crate::checklist::describe_ending;
-use crate::lazy_sandbox::LazySandbox;
+use crate::lazy_sandbox::{Failure, LazySandbox};
 use crate::text::{clip_bytes, one_line};
 use crate::{Side, Sources, prompts};
 
@@ -83,8 +83,14 @@ impl<'a> Functions<'a> {
         let output = sandbox
             .run(&Command::new(script).output_limit(4 << 10))
             .await;
-        let output = output
-            .map_err(|error| format!("the command was not run, so go on by reading: {error}"))?;
+        let output = output.map_err(|failure| {
+            // The model could repeat the cause, with its hosts and ports, in a comment.
+            let why = match &failure {
+                Failure::Refused(why) => why,
+                Failure::Unusable(_) => "the sandbox is not available",
+            };
+            format!("the command was not run, so go on by reading: {why}")
+        })?;
         Ok(format!(
             "{}\n[{}]",
             output.text().trim_end(),

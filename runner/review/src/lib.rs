@@ -3,6 +3,7 @@
 
 // What a review is given, and what it gives back.
 mod finding;
+mod gap;
 mod options;
 mod progress;
 mod report;
@@ -43,6 +44,7 @@ pub mod text;
 
 pub use briefing::{Category, TrustedConfig};
 pub use finding::*;
+pub use gap::Gap;
 pub use lazy_sandbox::{Failure, LazySandbox};
 pub use merge::Topic;
 pub use options::{Options, Screening};

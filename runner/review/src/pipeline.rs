@@ -14,8 +14,8 @@ use crate::merge::{mark_echoes, merge};
 use crate::text::count;
 use crate::verify::{Verifier, is_eligible};
 use crate::{
-    EvidenceStatus, Finding, Observer, Omitted, Options, Progress, Side, Source, Stage, Summary,
-    Target, continuity, explore, ground, lenses,
+    ContinuityStatus, EvidenceStatus, Finding, Gap, Observer, Omitted, Options, Progress, Side,
+    Source, Stage, Summary, Target, continuity, explore, ground, lenses,
 };
 
 /// Bounds memory. The model client has its own, usually lower, limit on requests.
@@ -60,7 +60,7 @@ impl Pipeline<'_> {
         &mut self,
         masker: playrunner_rules::Masker,
         session: Option<Session>,
-    ) -> Result<(), String> {
+    ) -> Result<(), Gap> {
         let stage = self.start(Stage::Briefing);
         let (target, options) = (self.target.clone(), self.options.clone());
         let briefing =
@@ -68,7 +68,7 @@ impl Pipeline<'_> {
                 Ok(briefing) => Arc::new(briefing),
                 Err(error) => {
                     self.finish(stage, "failed".to_owned());
-                    return Err(error.to_string());
+                    return Err(error.into());
                 }
             };
         briefing.describe(&mut self.summary);
@@ -99,7 +99,16 @@ impl Pipeline<'_> {
                 self.take_checklist(checklist);
                 // Only a model can say that a model's finding no longer holds, unless its code is gone.
                 let open = self.identify(&briefing).await;
-                self.sort_out(open, |finding| !finding.grounded);
+                let earlier = self.target.open_findings().iter();
+                let was_quoted: BTreeSet<&String> = earlier
+                    .filter(|finding| finding.grounded && !finding.evidence.is_empty())
+                    .map(|finding| &finding.fingerprint)
+                    .collect();
+                self.sort_out(open, |finding| {
+                    !finding.grounded
+                        && (was_quoted.contains(&finding.fingerprint)
+                            || briefing.file(&finding.file).is_none())
+                });
             }
         }
         Ok(())
@@ -308,7 +317,7 @@ impl Pipeline<'_> {
     fn take_checklist(&mut self, checklist: Checklist) {
         if let Some(cause) = &checklist.error {
             self.summary
-                .add_gap(format!("the checklist could not be run: {cause}"));
+                .add_gap(Gap::caused("the checklist could not be run", cause));
             self.unfinished = true;
         }
         self.summary.checklist = checklist;
@@ -317,8 +326,13 @@ impl Pipeline<'_> {
     fn fail(&mut self, what: &str, error: &llm::Error, interview: &Interview) {
         let cause = interview.briefing.sources.clean(&error.to_string());
         // One cause, such as a refused key, fails every call after it. It is said once.
-        if !self.summary.gaps.iter().any(|gap| gap.ends_with(&cause)) {
-            self.summary.add_gap(format!("{what}: {cause}"));
+        if !self
+            .summary
+            .gaps
+            .iter()
+            .any(|gap| gap.cause() == Some(&cause))
+        {
+            self.summary.add_gap(Gap::caused(what, cause));
         }
         self.unfinished = true;
     }
@@ -384,7 +398,14 @@ impl Pipeline<'_> {
     }
 
     /// Places the earlier review's findings in this revision.
-    async fn carried_over(&self, briefing: &Arc<Briefing>, open: Vec<Finding>) -> Vec<Finding> {
+    async fn carried_over(&self, briefing: &Arc<Briefing>, mut open: Vec<Finding>) -> Vec<Finding> {
+        let sources = briefing.sources.clone();
+        let open = crate::blocking(move || {
+            open.iter_mut()
+                .for_each(|finding| continuity::quote_again(finding, &sources));
+            open
+        })
+        .await;
         let placed = self.grounded(briefing, open.clone()).await;
         let earlier = self.target.earlier.as_ref();
         let Some(then) = earlier.and_then(|earlier| earlier.head.clone()) else {
@@ -411,7 +432,9 @@ impl Pipeline<'_> {
             self.prior.clone()
         };
         let mut open = continuity::identify(&mut self.summary.findings, earlier);
-        if !carrying_on {
+        if carrying_on {
+            continuity::keep_blockers(&mut self.summary.findings, self.target.open_findings());
+        } else {
             open.clear();
         }
         for finding in &mut open {
@@ -436,7 +459,14 @@ impl Pipeline<'_> {
 
     /// Puts each of the earlier review's open findings among those that stand, or those fixed.
     fn sort_out(&mut self, open: Vec<Finding>, is_fixed: impl Fn(&Finding) -> bool) {
+        let found_anew = (self.summary.blocking())
+            .any(|finding| finding.continuity_status == Some(ContinuityStatus::NotClaimed));
         for finding in open {
+            if finding.is_lost_record() {
+                let replaced = found_anew && finding.evidence == self.summary.head_id;
+                self.summary.findings.extend((!replaced).then_some(finding));
+                continue;
+            }
             // The rules always see the whole change, so a hit that they did not repeat is gone.
             let fixed = finding.source == Source::Rules
                 || if finding.dismissed {

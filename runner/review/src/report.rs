@@ -3,7 +3,8 @@
 use playrunner_git::ObjectId;
 use serde::Serialize;
 
-use crate::{Coverage, Files, Finding, Identity, Summary, Verdict, persist};
+use crate::text::visible;
+use crate::{Files, Gap, Identity, Summary, Verdict, persist};
 
 #[derive(Clone, Debug)]
 pub struct Report {
@@ -63,9 +64,9 @@ impl Report {
     }
 
     /// A target that could not be reviewed at all.
-    pub fn failed(identity: Identity, message: impl ToString) -> Self {
+    pub fn failed(identity: Identity, why: impl Into<Gap>) -> Self {
         let mut summary = Summary::begin(&identity);
-        summary.add_gap(crate::text::visible(&message.to_string()));
+        summary.add_gap(why.into().cleaned(|text| visible(text).into_owned()));
         summary.conclude();
         Self {
             failed: true,
@@ -73,34 +74,26 @@ impl Report {
         }
     }
 
-    pub fn skipped(identity: Identity, skipped: Skipped) -> Self {
-        let summary = Summary {
-            verdict: Verdict::Skipped,
-            ..Summary::begin(&identity)
-        };
-        Self {
-            skipped: Some(skipped),
-            ..Self::new(identity, summary)
+    /// For a change that only the built-in rules were given. What they block stays blocked.
+    pub fn skip(&mut self, skipped: Skipped) {
+        if matches!(
+            self.summary.verdict,
+            Verdict::RulesPassed | Verdict::NothingToReview
+        ) {
+            self.summary.verdict = Verdict::Skipped;
         }
+        self.skipped = Some(skipped);
     }
 
-    /// A complete review that was kept elsewhere, with its verdict and scores worked out again.
-    pub fn restored(
-        identity: Identity,
-        head: &ObjectId,
-        findings: Vec<Finding>,
-        coverage: Coverage,
-        used_model: bool,
-    ) -> Self {
-        let (commit, head_id) = (head.short().to_owned(), head.to_string());
+    /// A complete review that was kept elsewhere. `fill` puts back what was found, from which the
+    /// verdict and scores are worked out again.
+    pub fn restored(identity: Identity, head: &ObjectId, fill: impl FnOnce(&mut Summary)) -> Self {
         let mut summary = Summary {
-            commit,
-            head_id,
-            findings,
-            coverage,
-            used_model,
+            commit: head.short().to_owned(),
+            head_id: head.to_string(),
             ..Summary::begin(&identity)
         };
+        fill(&mut summary);
         summary.conclude();
         Self {
             cache_hit: true,

@@ -8,11 +8,13 @@ use playrunner_rules::Masker;
 use playrunner_sandbox::Backend;
 use serde_json::json;
 
+use crate::checklist::Checklist;
 use crate::lazy_sandbox::LazySandbox;
 use crate::persist::Inputs;
 use crate::pipeline::Pipeline;
 use crate::{
-    Finding, Observer, Options, Progress, Recording, Report, Stage, Store, Summary, Target, prompts,
+    Finding, Gap, Observer, Options, Progress, Recording, Report, Stage, Store, Summary, Target,
+    prompts,
 };
 
 /// Who answers.
@@ -20,6 +22,8 @@ use crate::{
 pub enum Engine {
     /// Only the built-in rules.
     Rules,
+    /// The same, for a change that is not worth its checklist either.
+    RulesWithoutChecklist,
     Model(Client),
     /// An earlier run's record, with no network.
     Replay(Arc<Recording>),
@@ -39,7 +43,8 @@ pub struct Reviewer {
 }
 
 impl Reviewer {
-    /// Why no further target should be started: a spent budget or quota, or a refused key.
+    /// Why no further target should be started: a spent budget or quota, a refused key, or a
+    /// model that does not exist.
     pub fn stopped(&self) -> Option<String> {
         match &self.engine {
             Engine::Model(client) => client.stopped().map(|error| error.to_string()),
@@ -55,7 +60,8 @@ impl Reviewer {
     pub fn settings_digest(&self) -> String {
         let model = match &self.engine {
             Engine::Model(client) => client.setup().identity(),
-            _ => String::new(),
+            Engine::RulesWithoutChecklist => "no checklist".to_owned(),
+            Engine::Rules | Engine::Replay(_) => String::new(),
         };
         let sandbox = self.sandbox.as_ref().map(Backend::describe);
         let wording: Vec<&str> = prompts::sources().collect();
@@ -76,16 +82,17 @@ impl Reviewer {
         let mut report = self
             .try_review(target, observer)
             .await
-            .unwrap_or_else(|error| Report::failed(identity, self.masker.mask(&error)));
+            .unwrap_or_else(|gap| {
+                Report::failed(
+                    identity,
+                    gap.cleaned(|text| self.masker.mask(text).into_owned()),
+                )
+            });
         report.identity.title = crate::text::one_line(&self.masker.mask(&report.identity.title));
         report
     }
 
-    async fn try_review(
-        &self,
-        mut target: Target,
-        observer: &dyn Observer,
-    ) -> Result<Report, String> {
+    async fn try_review(&self, mut target: Target, observer: &dyn Observer) -> Result<Report, Gap> {
         for text in [&mut target.identity.title, &mut target.description]
             .into_iter()
             .chain(&mut target.comments)
@@ -131,7 +138,7 @@ impl Reviewer {
             Engine::Replay(recording) if recording.summary.used_model => {
                 Session::replay(&recording.record()).map(Some)
             }
-            Engine::Replay(_) | Engine::Rules => Ok(None),
+            Engine::Replay(_) | Engine::Rules | Engine::RulesWithoutChecklist => Ok(None),
         };
         let session = session.map_err(|error| error.to_string())?;
         let prior = if target.earlier.is_some() {
@@ -154,6 +161,7 @@ impl Reviewer {
             },
             recorded_checklist: match &self.engine {
                 Engine::Replay(recording) => Some(recording.summary.checklist.clone()),
+                Engine::RulesWithoutChecklist => Some(Checklist::default()),
                 _ => None,
             },
             summary: Summary {
@@ -188,7 +196,7 @@ impl Reviewer {
         let outcome = match stored {
             Ok(directory) => directory.display().to_string(),
             Err(error) => {
-                report.summary.add_gap(error);
+                report.summary.add_gap(error.into());
                 report.summary.conclude();
                 report.failed = true;
                 "failed".to_owned()

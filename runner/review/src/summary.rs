@@ -7,7 +7,7 @@ use playrunner_llm::{Call, Totals};
 use serde::{Deserialize, Serialize};
 
 use crate::checklist::Checklist;
-use crate::{Category, Finding, Identity, Scores, Severity, Source};
+use crate::{Category, Finding, Gap, Identity, Scores, Severity, Source};
 
 pub const SUMMARY_VERSION: u32 = 1;
 
@@ -60,7 +60,7 @@ pub struct Summary {
     pub allowed: Vec<Finding>,
     pub coverage: Coverage,
     /// Why part of the change was not reviewed. Empty when all of it was.
-    pub gaps: Vec<String>,
+    pub gaps: Vec<Gap>,
     /// What else a reader should know about how the review went.
     pub notes: Vec<String>,
     /// Says what the checkout held that was not part of the target.
@@ -171,8 +171,12 @@ impl Summary {
         self.gaps.is_empty()
     }
 
-    pub(crate) fn add_gap(&mut self, gap: impl ToString) {
-        let gap = gap.to_string();
+    /// Every gap, on one line.
+    pub fn all_gaps(&self) -> String {
+        Vec::from_iter(self.gaps.iter().map(Gap::to_string)).join("; ")
+    }
+
+    pub(crate) fn add_gap(&mut self, gap: Gap) {
         if !self.gaps.contains(&gap) {
             self.gaps.push(gap);
         }
@@ -185,7 +189,7 @@ impl Summary {
     }
 
     /// The gap that each blocker without a real quote leaves.
-    fn unsettled(&self) -> Vec<String> {
+    fn unsettled(&self) -> Vec<Gap> {
         let describe = |finding: &Finding| {
             format!(
                 "a {:?} finding at {} quotes code that is not there, and was neither confirmed nor refuted. Check it yourself",
@@ -196,11 +200,12 @@ impl Summary {
         self.standing()
             .filter(|finding| finding.severity.blocks() && !finding.is_scored())
             .map(describe)
+            .map(Gap::of_the_change)
             .collect()
     }
 
     /// Derives the verdict, scores and counts from the findings, coverage and gaps.
-    pub(crate) fn conclude(&mut self) {
+    pub fn conclude(&mut self) {
         for gap in self.unsettled() {
             self.add_gap(gap);
         }

@@ -29,6 +29,22 @@ pub fn prose(text: &str) -> String {
     rendered.collect()
 }
 
+/// The words that [`prose`] was given.
+pub fn from_prose(escaped: &str) -> String {
+    let (mut text, mut in_code) = (String::new(), false);
+    let mut characters = escaped.chars().filter(|character| *character != JOINER);
+    while let Some(character) = characters.next() {
+        in_code ^= character == '`';
+        match character {
+            '\\' if !in_code => text.extend(characters.next()),
+            _ => text.push(character),
+        }
+    }
+    text.replace("&lt;", "<")
+        .replace("&gt;", ">")
+        .replace("&amp;", "&")
+}
+
 fn escape(text: &str) -> String {
     let mut escaped = String::with_capacity(text.len());
     for (at, character) in text.char_indices() {

@@ -2,9 +2,7 @@
 
 use std::collections::{BTreeSet, HashMap};
 
-use playrunner_forge::{
-    Comment, Discussion, Forge, Kind, Numbered, Pull, Result, Thread, User, seal,
-};
+use playrunner_forge::{Comment, Discussion, Forge, Kind, Pull, Result, Thread, User, seal};
 
 use super::marker::{self, OfFinding};
 use super::state::{State, text_digest};
@@ -17,30 +15,43 @@ pub struct History {
     /// Who we post as, if we can.
     pub me: Option<User>,
     discussion: Discussion,
+    /// The live summary, which is the oldest.
     pub summary: Option<Comment>,
-    /// Only if it verifies. Everything else here serves only to avoid duplicate comments.
+    /// Those that runs at the same moment posted beside it.
+    pub extra_summaries: Vec<Comment>,
+    /// Only if it verifies. Nothing else here can clear a finding.
     pub state: Option<State>,
+    /// The states that do not verify, or that another summary's has outranked.
+    pub other_states: Vec<State>,
 }
 
 impl History {
-    pub async fn read(forge: &dyn Forge, id: &Numbered, key: Option<&seal::Key>) -> Result<Self> {
+    pub async fn read(forge: &dyn Forge, pull: &Pull, key: Option<&seal::Key>) -> Result<Self> {
         let mut history = Self {
             me: forge.identity().await?,
-            discussion: forge.discussion(id).await?,
+            discussion: forge.discussion(&pull.id).await?,
             ..Self::default()
         };
         let comments = history.discussion.comments.iter();
-        let ours: Vec<_> = comments.filter(|it| history.is_me(&it.author)).collect();
-        let marked = ours.iter().find(|it| it.body.starts_with(marker::SUMMARY));
-        let verified = ours.iter().find_map(|&comment| {
-            Some((
-                comment,
-                State::open(key?, id, marker::split_state(&comment.body).1?)?,
-            ))
-        });
-        let (summary, state) = verified.unzip();
-        history.summary = summary.or(marked.copied()).cloned();
-        history.state = state;
+        let summaries: Vec<Comment> = comments
+            .filter(|it| history.is_me(&it.author) && marker::is_summary(&it.body))
+            .cloned()
+            .collect();
+        let mut verified = Vec::new();
+        for sealed in summaries
+            .iter()
+            .filter_map(|it| marker::split_state(&it.body).1)
+        {
+            match key.and_then(|key| State::open(key, &pull.id, sealed)) {
+                Some(state) => verified.push(state),
+                None => history.other_states.extend(seal::open_unverified(sealed)),
+            }
+        }
+        verified.sort_by_key(|state| (state.head != pull.head, !state.complete));
+        let (mut verified, mut summaries) = (verified.into_iter(), summaries.into_iter());
+        (history.state, history.summary) = (verified.next(), summaries.next());
+        history.other_states.extend(verified);
+        history.extra_summaries.extend(summaries);
         Ok(history)
     }
 
@@ -48,26 +59,49 @@ impl History {
         self.me.as_ref().is_some_and(|me| me.is(user))
     }
 
-    /// Our inline comment for a finding, and whether it says that the finding is fixed.
-    pub fn thread(&self, fingerprint: &str) -> Option<(&Thread, bool)> {
-        let mut ours = self
-            .discussion
-            .threads
-            .iter()
-            .filter(|thread| self.is_me(&thread.comment.author));
-        ours.find_map(|thread| {
-            let marker = OfFinding::read(&thread.comment.body)?;
-            (marker.fingerprint == fingerprint).then_some((thread, marker.fixed))
-        })
+    /// Our inline comments, each with what its marker says.
+    pub fn threads(&self) -> impl Iterator<Item = (&Thread, OfFinding<'_>)> {
+        let threads = self.discussion.threads.iter();
+        threads
+            .filter(|thread| self.is_me(&thread.comment.author))
+            .filter_map(|thread| Some((thread, OfFinding::read(&thread.comment.body)?)))
     }
 
-    /// The summary, if posting the same review again would change nothing.
+    /// Our inline comment for a finding, and whether it says that the finding is fixed.
+    pub fn thread(&self, fingerprint: &str) -> Option<(&Thread, bool)> {
+        let given = self
+            .state
+            .as_ref()
+            .and_then(|state| state.threads.get(fingerprint));
+        self.threads()
+            .filter(|(_, marker)| marker.fingerprint == fingerprint)
+            .min_by_key(|(thread, _)| (given != Some(&thread.comment.id), thread.comment.id))
+            .map(|(thread, marker)| (thread, marker.fixed))
+    }
+
+    /// The open threads that repeat a finding's own.
+    pub fn extra_threads(&self) -> impl Iterator<Item = &Thread> {
+        let is_extra = |(thread, marker): &(&Thread, OfFinding)| {
+            let own = self.thread(marker.fingerprint);
+            !marker.fixed && own.is_some_and(|(own, _)| own.comment.id != thread.comment.id)
+        };
+        self.threads().filter(is_extra).map(|(thread, _)| thread)
+    }
+
+    pub fn has_extras(&self) -> bool {
+        !self.extra_summaries.is_empty() || self.extra_threads().next().is_some()
+    }
+
+    /// The summary, if posting the same review again would change no comment.
     pub fn summary_if_current(&self, dismissed: &BTreeSet<String>) -> Option<&Comment> {
         let (summary, state) = self.summary.as_ref().zip(self.state.as_ref())?;
         let untouched = state.text == text_digest(marker::split_state(&summary.body).0);
+        let mut standing = state.findings.iter().filter(|finding| finding.stands());
+        let none_closed =
+            standing.all(|it| !matches!(self.thread(&it.fingerprint), Some((_, true))));
         let none_deleted = state.threads.keys().all(|it| self.thread(it).is_some());
-        (state.delivered && untouched && none_deleted && state.dismissed == *dismissed)
-            .then_some(summary)
+        let as_posted = untouched && none_closed && none_deleted && !self.has_extras();
+        (state.delivered && as_posted && state.dismissed == *dismissed).then_some(summary)
     }
 
     /// The latest of what people have said and not resolved, for the model to read.
@@ -163,5 +197,5 @@ fn dismissals_in(body: &str) -> impl Iterator<Item = &str> {
     let words = command
         .into_iter()
         .flat_map(|(_, rest)| rest.split(|c: char| !c.is_ascii_alphanumeric()));
-    words.filter(|word| word.len() >= 12 && word.bytes().all(|byte| byte.is_ascii_hexdigit()))
+    words.filter(|word| marker::is_fingerprint(word))
 }

@@ -2,6 +2,8 @@
 //! or last line, where no quoted code can be.
 
 pub const SUMMARY: &str = "<!-- playrunner:summary -->";
+/// On a summary or a thread that another has replaced.
+pub const RETIRED: &str = "<!-- playrunner:retired -->";
 const STATE: &str = "<!-- playrunner:state ";
 const OPEN: &str = "<!-- playrunner:finding ";
 const FIXED: &str = "<!-- playrunner:fixed ";
@@ -34,14 +36,19 @@ impl<'a> OfFinding<'a> {
 }
 
 pub fn is_marked(body: &str) -> bool {
-    body.starts_with(SUMMARY) || OfFinding::read(body).is_some()
+    is_summary(body) || body.starts_with(RETIRED) || OfFinding::read(body).is_some()
 }
 
-pub fn join_state(text: &str, sealed: Option<&str>) -> String {
-    match sealed {
-        Some(sealed) => format!("{text}\n\n{STATE}{sealed}{END}"),
-        None => text.to_owned(),
-    }
+pub fn is_summary(body: &str) -> bool {
+    body.starts_with(SUMMARY) || split_state(body).1.is_some()
+}
+
+pub fn is_fingerprint(text: &str) -> bool {
+    (12..=64).contains(&text.len()) && text.bytes().all(|byte| byte.is_ascii_hexdigit())
+}
+
+pub fn join_state(text: &str, sealed: &str) -> String {
+    format!("{text}\n\n{STATE}{sealed}{END}")
 }
 
 /// A summary's text, and its sealed state if it has one.

@@ -4,12 +4,15 @@
 //! report of its own, whatever happens to the others.
 
 mod access;
+mod claims;
 mod history;
 mod marker;
 mod post;
 mod pull;
 mod state;
+mod status;
 mod sweep;
+mod tally;
 
 use std::sync::{Mutex, PoisonError};
 
@@ -21,6 +24,7 @@ use playrunner_review::{Identity, Kind, Observer, Progress, Report, Reviewer, St
 use tokio::sync::{Semaphore, SemaphorePermit};
 
 pub use access::Access;
+use status::OpenHeads;
 
 use crate::settings::forge::ForgeSettings;
 
@@ -68,8 +72,9 @@ pub async fn review_one(
     let mut unused = drop;
     let batch = Batch::new(access, reviewer, observer, &mut unused);
     let forge = access.forges.client(&pull.id.repo)?;
-    let (mut pending, _) = batch.recall(&*forge, pull).await?;
-    batch.report_of(&mut pending, target).await
+    let pending = batch.recall(&*forge, pull, OpenHeads::default()).await?;
+    let open = batch.open_findings(&*forge, &pending, target).await?;
+    batch.report_of(&pending, open, target).await
 }
 
 /// What the targets of one run share.

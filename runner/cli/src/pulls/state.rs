@@ -4,14 +4,19 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use playrunner_forge::{MAX_COMMENT, Numbered, seal};
 use playrunner_git::ObjectId;
+use playrunner_review::checklist::CheckResult;
+use playrunner_review::text::clip_bytes;
 use playrunner_review::{Coverage, Finding, Identity, Report};
 use serde::{Deserialize, Serialize};
+
+use super::claims;
 
 /// Part of what is signed, so a state of another version simply does not verify.
 const VERSION: u32 = 1;
 /// The other half of the comment is for people.
 const MAX_SEALED: usize = MAX_COMMENT / 2;
 const ABRIDGED_PATHS: usize = 20;
+const ABRIDGED_TEXT: usize = 160;
 
 #[derive(Clone, Default, Serialize, Deserialize)]
 #[serde(default)]
@@ -28,6 +33,14 @@ pub struct State {
     pub used_model: bool,
     /// Those that stand and those dismissed.
     pub findings: Vec<Finding>,
+    /// Blockers that withdrew themselves, and hits that were excused, for the reports to list.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub retracted: Vec<Finding>,
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub allowed: Vec<Finding>,
+    /// The checklist's results, without their output.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub checks: Vec<CheckResult>,
     pub coverage: Coverage,
     /// Whether `coverage` was cut short to fit.
     pub abridged: bool,
@@ -62,25 +75,44 @@ fn subject(id: &Numbered) -> String {
 }
 
 impl State {
+    pub fn holds(&self, fingerprint: &str) -> bool {
+        self.findings
+            .iter()
+            .any(|finding| finding.fingerprint == fingerprint)
+    }
+
     pub fn open(key: &seal::Key, id: &Numbered, sealed: &str) -> Option<Self> {
         key.open(&subject(id), sealed)
     }
 
-    /// Gives up detail until it fits: first what only a report shows, then the findings, which
-    /// costs the next run a full review.
-    pub fn seal(mut self, key: &seal::Key, id: &Numbered) -> std::io::Result<String> {
-        let cuts: [fn(&mut Self); 3] = [Self::abridge, Self::forget_findings, |state| {
-            *state = Self::default()
-        }];
-        let mut sealed = key.seal(&subject(id), &self)?;
-        for cut in cuts {
+    /// Gives up detail until it fits: first what only a report shows, then all but the blockers,
+    /// which costs the next run a full review, then their wording. No blocker goes uncounted.
+    ///
+    /// Without a key it is sealed all the same, and later runs take its findings as claims.
+    pub fn seal(mut self, key: Option<&seal::Key>, id: &Numbered) -> std::io::Result<String> {
+        let key = key.cloned().unwrap_or_else(|| seal::Key::derive(""));
+        let cuts = [
+            Self::abridge,
+            Self::keep_only_blockers,
+            Self::forget_wording,
+        ];
+        let mut cuts = cuts.into_iter();
+        let mut unnamed = 0;
+        loop {
+            let sealed = key.seal(&subject(id), &self)?;
             if sealed.len() <= MAX_SEALED {
-                break;
+                return Ok(sealed);
             }
-            cut(&mut self);
-            sealed = key.seal(&subject(id), &self)?;
+            match cuts.next() {
+                Some(cut) => cut(&mut self),
+                None if self.findings.len() > 1 => self.count_instead(&mut unnamed),
+                None => {
+                    return Err(std::io::Error::other(
+                        "the review's state does not fit in a comment",
+                    ));
+                }
+            }
         }
-        Ok(sealed)
     }
 
     fn abridge(&mut self) {
@@ -93,7 +125,8 @@ impl State {
         self.coverage.reviewed.truncate(ABRIDGED_PATHS);
         self.coverage.omitted.truncate(ABRIDGED_PATHS);
         let fixed = self.fixed.iter_mut().map(|fixed| &mut fixed.finding);
-        for finding in self.findings.iter_mut().chain(fixed) {
+        let set_aside = self.retracted.iter_mut().chain(&mut self.allowed);
+        for finding in self.findings.iter_mut().chain(fixed).chain(set_aside) {
             finding.code.clear();
             finding.merged.clear();
             (
@@ -108,40 +141,57 @@ impl State {
         !self.abridged || self.coverage.omitted.len() < ABRIDGED_PATHS
     }
 
-    fn forget_findings(&mut self) {
-        self.findings.clear();
-        self.fixed.clear();
+    fn keep_only_blockers(&mut self) {
         self.complete = false;
+        (
+            self.fixed,
+            self.retracted,
+            self.allowed,
+            self.checks,
+            self.coverage,
+        ) = Default::default();
+        self.dismissed.clear();
+        self.findings.retain(|finding| finding.severity.blocks());
+        for finding in &mut self.findings {
+            *finding = Finding {
+                description: clip_bytes(&finding.description, ABRIDGED_TEXT),
+                evidence: clip_bytes(&finding.evidence, ABRIDGED_TEXT),
+                ..claims::essentials(finding)
+            };
+        }
     }
 
-    /// The findings, under today's dismissals.
-    pub fn findings_given(&self, dismissed: &BTreeSet<String>) -> Vec<Finding> {
-        let restate = |finding: &Finding| {
-            let dismissed = dismissed.contains(&finding.fingerprint);
-            let reason = match (finding.dismissed, dismissed) {
-                (false, true) => Some("dismissed by a maintainer".to_owned()),
-                (true, false) => None,
-                _ => finding.reason.clone(),
-            };
-            Finding {
-                dismissed,
-                reason,
-                ..finding.clone()
-            }
-        };
-        self.findings.iter().map(restate).collect()
+    /// A fingerprint finds the lines again, and a thread has the description.
+    fn forget_wording(&mut self) {
+        for finding in self.findings.iter_mut().filter(|it| !it.is_lost_record()) {
+            finding.description.clear();
+            finding.evidence.clear();
+        }
+    }
+
+    /// Replaces a quarter of the blockers by one finding that counts all of those left out.
+    fn count_instead(&mut self, unnamed: &mut usize) {
+        if *unnamed > 0 {
+            self.findings.pop();
+        }
+        let left_out = self.findings.split_off(self.findings.len() * 3 / 4);
+        *unnamed += left_out.len();
+        let place = ObjectId::parse(&self.head).zip(left_out.first());
+        self.findings
+            .extend(place.map(|(head, first)| Finding::lost_record(&head, *unnamed, &first.file)));
     }
 
     /// The review again, with no code and no model.
     pub fn report(&self, identity: Identity, dismissed: &BTreeSet<String>) -> Option<Report> {
-        let (head, findings) = (ObjectId::parse(&self.head)?, self.findings_given(dismissed));
-        let mut report = Report::restored(
-            identity,
-            &head,
-            findings,
-            self.coverage.clone(),
-            self.used_model,
-        );
+        let mut report = Report::restored(identity, &ObjectId::parse(&self.head)?, |summary| {
+            summary.findings = claims::under_dismissals(self.findings.clone(), dismissed);
+            summary.retracted.clone_from(&self.retracted);
+            summary.allowed.clone_from(&self.allowed);
+            summary.checklist.triggered = !self.checks.is_empty();
+            summary.checklist.results.clone_from(&self.checks);
+            summary.coverage.clone_from(&self.coverage);
+            summary.used_model = self.used_model;
+        });
         if self.abridged {
             let note = format!(
                 "restored from the summary comment, which has room for only {ABRIDGED_PATHS} paths of the coverage"

@@ -9,6 +9,7 @@ use playrunner_review::{Identity, Progress, Stage};
 
 use super::access::{Tips, described, refs_of};
 use super::pull::Pending;
+use super::status::OpenHeads;
 use super::{Batch, identity, pull_identity};
 
 /// What is wanted of one repository.
@@ -88,10 +89,10 @@ impl Batch<'_> {
             Ok(forge) => forge,
             Err(error) => return self.fail(identity(&wanted.repo, "*"), error),
         };
-        let pulls = self.pulls_of(&*forge, wanted).await;
+        let (pulls, heads) = self.pulls_of(&*forge, wanted).await;
         let planned: Vec<_> = pulls
             .into_iter()
-            .map(|pull| self.plan(&*forge, pull))
+            .map(|pull| self.plan(&*forge, pull, heads.clone()))
             .collect();
         let pending: Vec<Pending> = join_all(planned).await.into_iter().flatten().collect();
         let Some(repo) = pending.first().map(|first| first.pull.id.repo.clone()) else {
@@ -140,7 +141,7 @@ impl Batch<'_> {
             mut named,
             sweep,
         }: Wanted,
-    ) -> Vec<Pull> {
+    ) -> (Vec<Pull>, OpenHeads) {
         let listed = match sweep {
             Sweep::No => Vec::new(),
             Sweep::Listed(pulls) => pulls,
@@ -152,6 +153,11 @@ impl Batch<'_> {
                     .filter_map(|entry| entry.map_err(fail).ok())
                     .collect()
             }
+        };
+        let heads = if listed.is_empty() {
+            OpenHeads::default()
+        } else {
+            OpenHeads::of(&listed)
         };
         // Keyed, because a list that changes while it is paged repeats entries.
         let swept = listed
@@ -173,6 +179,6 @@ impl Batch<'_> {
                 Err(error) => self.fail(pull_identity(id), error),
             }
         }
-        pulls.into_values().collect()
+        (pulls.into_values().collect(), heads)
     }
 }

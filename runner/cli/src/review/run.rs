@@ -78,7 +78,7 @@ pub async fn run_with(
     } = &prepared;
     run.run_id.clone_from(&reviewer.store.run_id);
     run.agent_family = match &reviewer.engine {
-        Engine::Rules => "rules".to_owned(),
+        Engine::Rules | Engine::RulesWithoutChecklist => "rules".to_owned(),
         Engine::Model(client) => client.setup().family.clone(),
         Engine::Replay(_) => "replay".to_owned(),
     };
@@ -218,7 +218,7 @@ impl Run {
             .gaps
             .iter()
             .filter(|_| gaps_count)
-            .map(String::as_str)
+            .map(|gap| &**gap)
             .chain(unposted)
             .collect()
     }

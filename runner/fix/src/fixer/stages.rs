@@ -256,7 +256,7 @@ impl Stages<'_> {
         if !summary.is_complete() && self.work.trials.is_some() {
             return Err(Setback::Broken(format!(
                 "the patch was not fully reviewed: {}",
-                summary.gaps.join("; ")
+                summary.all_gaps()
             )));
         }
         Ok(())

@@ -34,6 +34,8 @@ pub trait Forge: Send + Sync {
     async fn pull(&self, id: &Numbered) -> Result<Pull>;
     /// The checks of the head that have failed, other than the status called `own`.
     async fn failed_checks(&self, pull: &Pull, own: &str) -> Result<Vec<FailedCheck>>;
+    /// The latest status called `name`, if the commit has one that these credentials may read.
+    async fn status(&self, repo: &Repo, commit: &str, name: &str) -> Result<Option<Status>>;
     async fn discussion(&self, id: &Numbered) -> Result<Discussion>;
 
     async fn comment(&self, id: &Numbered, body: &str) -> Result<Comment>;
@@ -48,7 +50,7 @@ pub trait Forge: Send + Sync {
         body: &str,
         resolved: bool,
     ) -> Result<()>;
-    async fn set_status(&self, pull: &Pull, status: &Status<'_>) -> Result<()>;
+    async fn set_status(&self, pull: &Pull, name: &str, status: &Status) -> Result<()>;
     /// Returns the new pull request's URL.
     async fn open_draft(&self, repo: &Repo, draft: &Draft<'_>) -> Result<String>;
 }

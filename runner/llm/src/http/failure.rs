@@ -34,6 +34,14 @@ const TOO_LONG: [&str; 9] = [
     "exceeds the maximum number of tokens",
     "maximum model length",
 ];
+/// Some services answer 400 for a model that they do not have.
+const NO_SUCH_MODEL: [&str; 5] = [
+    "model_not_found",
+    "invalid model name",
+    "not a valid model id",
+    "model identifier is invalid",
+    "unknown model",
+];
 const FILTERED: [&str; 2] = ["content_filter", "content management policy"];
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -140,6 +148,7 @@ impl Complaint {
             return (Error::Unavailable { service, detail }, retry);
         } else {
             Error::Rejected {
+                not_found: matches!(status, 404 | 405) || says(&NO_SUCH_MODEL),
                 service,
                 model,
                 detail,

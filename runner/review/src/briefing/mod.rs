@@ -23,7 +23,9 @@ pub use paths::Category;
 pub(crate) use paths::is_prose;
 
 use crate::text::{clip, one_line};
-use crate::{Coverage, DiffStat, Earlier, Finding, Omitted, Options, Sources, Summary, Target};
+use crate::{
+    Coverage, DiffStat, Earlier, Finding, Gap, Omitted, Options, Sources, Summary, Target,
+};
 
 const MAX_TODO_LINES: usize = 10;
 /// A repository this young gets the guidance for new ones.
@@ -39,6 +41,15 @@ pub enum Error {
         revision: String,
         problem: String,
     },
+}
+
+impl From<Error> for Gap {
+    fn from(error: Error) -> Self {
+        match error {
+            Error::Git(_) => error.to_string().into(),
+            Error::Config { .. } => Self::of_the_change(error.to_string()),
+        }
+    }
 }
 
 pub(crate) struct Briefing {
@@ -224,7 +235,7 @@ impl Briefing {
                 None => coverage.reviewed.push(path),
                 Some((omission, reason)) => {
                     if omission.is_gap(summary.used_model) {
-                        summary.add_gap(format!("{} was not reviewed: {reason}. If it need not be, list it under `ignore` in .playrunner.yml", one_line(&path)));
+                        summary.add_gap(Gap::of_the_change(format!("{} was not reviewed: {reason}. If it need not be, list it under `ignore` in .playrunner.yml", one_line(&path))));
                     }
                     coverage.omitted.push(Omitted { path, reason });
                 }

@@ -12,7 +12,7 @@ use crate::briefing::{Briefing, is_prose};
 use crate::text::{clip, one_line};
 use crate::{CodeLine, Finding, Screening, Side};
 
-const MAX_CODE_LINES: usize = 14;
+pub(crate) const MAX_CODE_LINES: usize = 14;
 const MAX_SEARCHED_BYTES: usize = 2 << 20;
 
 /// One version of one file, as the model saw it.

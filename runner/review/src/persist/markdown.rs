@@ -62,8 +62,12 @@ pub(crate) fn markdown(report: &Report) -> String {
             "| Functionality | Security | Quality | Overall |\n|---|---|---|---|\n{row}"
         ));
     }
-    let unread = summary.gaps.iter().chain(&summary.uncommitted);
-    page.list("Not reviewed", unread.map(|what| prose(what)));
+    let unread = summary
+        .gaps
+        .iter()
+        .map(|gap| &**gap)
+        .chain(summary.uncommitted.as_deref());
+    page.list("Not reviewed", unread.map(prose));
 
     if summary.standing().next().is_some() {
         page.add("## Findings");

@@ -2,10 +2,10 @@
 
 use std::collections::BTreeMap;
 
-use playrunner_forge::{Kind, Position};
+use playrunner_forge::{Kind, Position, Thread};
 use playrunner_review::text::{clip, count};
-use playrunner_review::{EvidenceStatus, Finding, Summary, Verdict};
-use playrunner_text::{code_block, code_span, prose};
+use playrunner_review::{EvidenceStatus, Finding, Lens, Severity, Source, Summary, Verdict};
+use playrunner_text::{code_block, code_span, from_prose, prose};
 
 use crate::pulls::history::DISMISS_COMMAND;
 use crate::pulls::marker::{self, OfFinding};
@@ -17,12 +17,14 @@ const BRIEF: usize = 200;
 const MAX_LISTED: usize = 20;
 /// Kept back for the closing lines of a summary.
 const CLOSING_ROOM: usize = 500;
+pub const NEEDS_CHANGES: &str = "Needs changes";
+const FIX: &str = "**Fix:** ";
 
 /// The verdict and counts, short enough for a commit status.
 pub fn headline(summary: &Summary) -> String {
     let verdict = match summary.verdict {
         Verdict::ReadyForHumanReview => "Ready for human review",
-        Verdict::NeedsChanges => "Needs changes",
+        Verdict::NeedsChanges => NEEDS_CHANGES,
         Verdict::Incomplete => "Incomplete",
         Verdict::RulesPassed => "Built-in rules passed, and no model was asked",
         Verdict::Skipped => "Skipped",
@@ -35,11 +37,14 @@ pub fn headline(summary: &Summary) -> String {
         (counts.minor, "minor"),
         (counts.nit, "nit"),
     ];
-    let found: Vec<_> = counts
+    let mut found: Vec<_> = counts
         .iter()
         .filter(|(number, _)| *number > 0)
         .map(|(number, name)| format!("{number} {name}"))
         .collect();
+    if let failed @ 1.. = summary.checklist.failures().count() {
+        found.push(format!("{} failed", count(failed, "checklist command")));
+    }
     if found.is_empty() {
         verdict.to_owned()
     } else {
@@ -67,6 +72,65 @@ pub fn open_thread(finding: &Finding, place: Option<(Kind, &Position)>) -> Strin
         fix(finding),
         suggestion.unwrap_or_else(|| block(&finding.replacement)),
     ])
+}
+
+/// What can be read back from [`open_thread`]'s text. A thread that names no severity may be a blocker's.
+pub fn finding_in(thread: &Thread, marker: OfFinding) -> Finding {
+    let mut paragraphs = thread
+        .comment
+        .body
+        .lines()
+        .filter(|line| !line.trim().is_empty())
+        .skip(1);
+    let heading: Vec<&str> = paragraphs.next().unwrap_or_default().split(" · ").collect();
+    let says = |text: String| heading.contains(&text.as_str());
+    let is_rule_id = |word: &&&str| {
+        word.split_once('-').is_some_and(|(name, number)| {
+            name.bytes().all(|it| it.is_ascii_uppercase()) && number.parse::<u16>().is_ok()
+        })
+    };
+    let rule_id = heading.iter().find(is_rule_id).map(|id| (*id).to_owned());
+    let lenses = [Lens::Functionality, Lens::Security, Lens::Quality];
+    Finding {
+        severity: (Severity::ALL
+            .into_iter()
+            .find(|it| says(format!("**{it:?}**"))))
+        .unwrap_or(Severity::Major),
+        lens: lenses
+            .into_iter()
+            .find(|it| says(format!("{it:?}")))
+            .unwrap_or_default(),
+        file: thread.path.clone(),
+        start_line: thread.line,
+        line: thread.line,
+        description: from_prose(paragraphs.next().unwrap_or_default()),
+        fix: from_prose(
+            paragraphs
+                .next()
+                .and_then(|it| it.strip_prefix(FIX))
+                .unwrap_or_default(),
+        ),
+        source: if rule_id.is_some() {
+            Source::Rules
+        } else {
+            Source::Review
+        },
+        grounded: rule_id.is_some(),
+        rule_id,
+        fingerprint: marker.fingerprint.to_owned(),
+        ..Finding::default()
+    }
+}
+
+pub fn retired(why: &str) -> String {
+    paragraphs([marker::RETIRED.to_owned(), format!("Posted twice. {why}")])
+}
+
+pub fn says_blocked(summary: &str) -> bool {
+    summary.lines().any(|line| {
+        line.strip_prefix("### ")
+            .is_some_and(|it| it.starts_with(NEEDS_CHANGES))
+    })
 }
 
 pub fn fixed_thread(Fixed { finding, commit }: &Fixed) -> String {
@@ -100,6 +164,7 @@ fn closed_thread(finding: &Finding, why: String) -> String {
 /// At most `room` bytes. `links` holds the URL of each finding's thread, by fingerprint.
 pub fn summary(
     summary: &Summary,
+    is_rules_alone: bool,
     state: &State,
     links: &BTreeMap<&str, &str>,
     room: usize,
@@ -112,16 +177,27 @@ pub fn summary(
         .standing()
         .partition(|finding| links.contains_key(finding.fingerprint.as_str()));
     let mut left_out = 0;
+    if is_rules_alone {
+        page.add("**Only the built-in rules have read this change,** since its CI has failed.");
+    }
     if !summary.is_complete() {
-        let gaps = listed(
-            summary
-                .gaps
-                .iter()
-                .map(|gap| prose(&clip(gap, 2 * BRIEF)))
-                .collect(),
-        );
+        let gaps = summary
+            .gaps
+            .iter()
+            .map(|gap| prose(&clip(gap.public(), 2 * BRIEF)));
         page.add(&format!(
-            "**Part of this change was not reviewed.**\n\n{gaps}"
+            "**Part of this change was not reviewed.**\n\n{}",
+            listed(gaps.collect())
+        ));
+        if summary.gaps.iter().any(|gap| gap.cause().is_some()) {
+            page.add("Whoever runs playrunner will find the cause in the job's output.");
+        }
+    }
+    for check in summary.checklist.failures() {
+        page.add(&format!(
+            "**A checklist command {}:** {}",
+            check.result.describe(),
+            path(&check.command)
         ));
     }
     let linked: Vec<_> = inline
@@ -158,10 +234,18 @@ pub fn summary(
             prose(&clip(&file.reason, BRIEF))
         )
     });
-    let sections: [(&str, Vec<String>); 4] = [
+    let sections: [(&str, Vec<String>); 6] = [
         ("Fixed", fixed.collect()),
         ("Dismissed by a maintainer", dismissed.collect()),
         ("Refuted on a second look", cleared.collect()),
+        (
+            "Retracted by the model",
+            state.retracted.iter().map(brief).collect(),
+        ),
+        (
+            "Allowed by .playrunner.yml",
+            summary.allowed.iter().map(brief).collect(),
+        ),
         ("Files left out", omitted.collect()),
     ];
     for (title, items) in sections.into_iter().filter(|(_, items)| !items.is_empty()) {
@@ -272,7 +356,7 @@ fn remarks(finding: &Finding) -> String {
 fn fix(finding: &Finding) -> String {
     match prose(&clip(&finding.fix, FIELD)) {
         text if text.is_empty() => text,
-        text => format!("**Fix:** {text}"),
+        text => format!("{FIX}{text}"),
     }
 }
 
@@ -347,13 +431,13 @@ mod tests {
 
             let (key, id) = (seal::Key::derive("key"), Hosts::default().pull("a/b#1").unwrap());
             let state = State { findings: findings.clone(), complete: true, ..State::default() };
-            let sealed = state.clone().seal(&key, &id).unwrap();
+            let sealed = state.clone().seal(Some(&key), &id).unwrap();
             let review = Summary { findings, ..Summary::default() };
-            let text = summary(&review, &state, &BTreeMap::new(), MAX_COMMENT / 2);
+            let text = summary(&review, false, &state, &BTreeMap::new(), MAX_COMMENT / 2);
             prop_assert!(text.len() <= MAX_COMMENT / 2 && marker::split_state(&text).1.is_none());
 
             // As a forge may store it.
-            let stored = marker::join_state(&text, Some(&sealed)).replace('\n', "\r\n") + "\r\n";
+            let stored = marker::join_state(&text, &sealed).replace('\n', "\r\n") + "\r\n";
             let (shown, hidden) = marker::split_state(&stored);
             prop_assert_eq!(text_digest(shown), text_digest(&text));
             prop_assert_eq!(State::open(&key, &id, hidden.unwrap()).unwrap().findings, state.findings);

@@ -38,7 +38,7 @@ pub fn render(run: &Run) -> String {
             summary
                 .gaps
                 .iter()
-                .map(|gap| line("incomplete", [Some(gap.clone())])),
+                .map(|gap| line("incomplete", [Some(gap.to_string())])),
         );
         lines.extend(
             report

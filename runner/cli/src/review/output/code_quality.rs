@@ -47,7 +47,7 @@ pub fn render(run: &Run) -> Value {
         })
         .map(finding);
     // The format has no status, and an empty list would read as clean.
-    let gaps: Vec<&str> = gaps(run).map(String::as_str).collect();
+    let gaps: Vec<&str> = gaps(run).collect();
     let description = format!("The review is not complete: {}", gaps.join("; "));
     let incomplete = (!gaps.is_empty()).then(|| {
         item(

@@ -59,10 +59,10 @@ fn rule_id(finding: &playrunner_review::Finding) -> String {
 }
 
 /// Everything that kept the run from reviewing all of its targets, allowed or not.
-fn gaps(run: &Run) -> impl Iterator<Item = &String> {
+fn gaps(run: &Run) -> impl Iterator<Item = &str> {
     let of_targets = run.reports.iter().flat_map(|report| {
-        let skipped = report.skipped.iter().map(|skipped| &skipped.reason);
-        report.summary.gaps.iter().chain(skipped)
+        let skipped = report.skipped.iter().map(|skipped| &*skipped.reason);
+        report.summary.gaps.iter().map(|gap| &**gap).chain(skipped)
     });
-    run.error.iter().chain(of_targets)
+    run.error.as_deref().into_iter().chain(of_targets)
 }

@@ -199,8 +199,15 @@ pub fn closing(run: &Run) -> String {
                 .map_or("-".to_owned(), |score| format!("{score:.1}"));
             let blocking = summary.blocking().count();
             let other = summary.standing().count() - blocking;
+            let failed = match summary.checklist.failures().count() {
+                0 => String::new(),
+                failed => format!(
+                    "  {RED}{} failed{RED:#}",
+                    count(failed, "checklist command")
+                ),
+            };
             lines.push(format!(
-                "{}  {score:>5}  {blocking:>8}  {other:>5}  {:>8}  {}",
+                "{}  {score:>5}  {blocking:>8}  {other:>5}  {:>8}  {}{failed}",
                 verdict(summary.verdict, 22),
                 cost(summary.usage.cost_usd),
                 one_line(&summary.target)

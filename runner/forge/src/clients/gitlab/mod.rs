@@ -203,6 +203,32 @@ impl Forge for GitLab {
         Ok(if_visible(self.failed_jobs(pull, own).await)?.unwrap_or_default())
     }
 
+    async fn status(&self, repo: &Repo, commit: &str, name: &str) -> Result<Option<Status>> {
+        if self.has_job_token() {
+            return Ok(None);
+        }
+        let path = format!(
+            "{}/repository/commits/{commit}/statuses?name={}",
+            root(repo),
+            segment(name)
+        );
+        let jobs: Vec<wire::Job> = if_visible(self.api.list(&path).await)?.unwrap_or_default();
+        // There is one for each pipeline of the commit.
+        let latest = jobs
+            .into_iter()
+            .filter(|job| job.name == name)
+            .max_by_key(|job| job.id);
+        Ok(latest.map(|job| Status {
+            outcome: match job.status.as_str() {
+                "success" => Outcome::Success,
+                "failed" => Outcome::Failure,
+                _ => Outcome::Pending,
+            },
+            description: job.description.unwrap_or_default(),
+            url: job.target_url.unwrap_or_default(),
+        }))
+    }
+
     async fn discussion(&self, id: &Numbered) -> Result<Discussion> {
         // Even a public project's discussions need a user's token.
         if self.identity().await?.is_none() {
@@ -275,12 +301,13 @@ impl Forge for GitLab {
             .await
     }
 
-    async fn set_status(&self, pull: &Pull, status: &Status<'_>) -> Result<()> {
+    async fn set_status(&self, pull: &Pull, name: &str, status: &Status) -> Result<()> {
         let state = match status.outcome {
             Outcome::Success => "success",
+            Outcome::Pending => "pending",
             Outcome::Failure | Outcome::Error => "failed",
         };
-        let mut body = json!({"state": state, "name": status.name, "description": status.description, "target_url": status.url});
+        let mut body = json!({"state": state, "name": name, "description": status.description, "target_url": status.url});
         let path = format!("{}/statuses/{}", root(&pull.id.repo), pull.head);
         let mut set = self.api.set::<IgnoredAny>(Method::POST, &path, &body).await;
         // A fork's commit may have no branch or pipeline here, and then needs a ref. Naming one
@@ -289,7 +316,11 @@ impl Forge for GitLab {
             body["ref"] = pull.id.head_ref().into();
             set = self.api.set(Method::POST, &path, &body).await;
         }
-        set.map(drop)
+        match set {
+            // GitLab refuses to make a pending status pending.
+            Err(error) if error.is_rejection() && status.outcome == Outcome::Pending => Ok(()),
+            other => other.map(drop),
+        }
     }
 
     async fn open_draft(&self, repo: &Repo, draft: &Draft<'_>) -> Result<String> {

@@ -105,6 +105,7 @@ impl Item {
 struct NotePosition {
     #[serde(deserialize_with = "nullable")]
     new_path: String,
+    new_line: Option<usize>,
 }
 
 #[derive(Default, Deserialize)]
@@ -148,6 +149,7 @@ pub fn discussion(pull: &Numbered, all: Vec<Notes>) -> Discussion {
             match note.position.take() {
                 Some(position) => discussion.threads.push(Thread {
                     path: position.new_path,
+                    line: position.new_line.unwrap_or(0),
                     resolved_by: (note.resolved == Some(true))
                         .then(|| note.resolved_by.take().unwrap_or_default().into()),
                     handle: id.clone(),
@@ -175,6 +177,8 @@ pub struct Pipeline {
 #[derive(Default, Deserialize)]
 #[serde(default)]
 pub struct Job {
+    pub id: u64,
+    pub description: Option<String>,
     pub name: String,
     pub status: String,
     pub allow_failure: bool,

@@ -51,7 +51,10 @@ async fn remarks(api: &Api, id: &Numbered, pending: bool) -> Result<Vec<Thread>>
         .map(|review| format!("{path}/{}/comments", review.id))
         .collect();
     let remarks = try_join_all(paths.iter().map(|path| api.list::<wire::Remark>(path))).await?;
-    Ok(remarks.into_iter().flatten().map(Into::into).collect())
+    let mut threads: Vec<Thread> = remarks.into_iter().flatten().map(Into::into).collect();
+    // Gitea lists a review's files in an order that changes from one request to the next.
+    threads.sort_by_key(|thread| thread.comment.id);
+    Ok(threads)
 }
 
 pub async fn threads(api: &Api, id: &Numbered) -> Result<Vec<Thread>> {

@@ -1,5 +1,8 @@
 //! What only GitHub has: Apps, check runs, and threads whose state is in GraphQL alone.
 
+use std::cmp::Reverse;
+use std::collections::HashSet;
+
 use reqwest::Method;
 use serde::Deserialize;
 use serde::de::IgnoredAny;
@@ -81,15 +84,23 @@ pub async fn failed_runs(api: &Api, commit: &str) -> Result<Vec<FailedCheck>> {
     }
     #[derive(Deserialize)]
     struct Run {
+        #[serde(default)]
+        id: u64,
+        #[serde(default)]
+        app: Value,
         name: String,
         conclusion: Option<String>,
         html_url: Option<String>,
     }
-    let runs = api
+    let mut runs = api
         .list_within(&format!("{commit}/check-runs"), |page: Page| {
             page.check_runs
         })
         .await?;
+    // GitHub lists the latest run in each suite, and a check that is run again may be in another.
+    runs.sort_by_key(|run| Reverse(run.id));
+    let mut seen = HashSet::new();
+    runs.retain(|run| seen.insert((run.app["id"].as_u64(), run.name.clone())));
     Ok(runs
         .into_iter()
         .filter(|run| {

@@ -35,6 +35,10 @@ fn issue_path(id: &Numbered) -> String {
     format!("{}/issues/{}", root(&id.repo), id.number)
 }
 
+fn commit_path(repo: &Repo, commit: &str) -> String {
+    format!("{}/commits/{commit}", root(repo))
+}
+
 fn writes(permission: &Value) -> bool {
     matches!(
         permission.as_str(),
@@ -69,6 +73,15 @@ impl Hub {
             }
             other => other,
         }
+    }
+
+    /// The latest status of each name.
+    async fn statuses(&self, repo: &Repo, commit: &str) -> Result<Vec<wire::CommitStatus>> {
+        let path = format!("{}/status", commit_path(repo, commit));
+        let listed = self
+            .api
+            .list_within(&path, |page: wire::CombinedStatus| page.statuses);
+        Ok(if_visible(listed.await)?.unwrap_or_default())
     }
 
     async fn rewrite(&self, path: String, body: &str) -> Result<()> {
@@ -164,26 +177,16 @@ impl Forge for Hub {
     }
 
     async fn failed_checks(&self, pull: &Pull, own: &str) -> Result<Vec<FailedCheck>> {
-        let commit = format!("{}/commits/{}", root(&pull.id.repo), pull.head);
-        let path = format!("{commit}/status");
-        let statuses = self
-            .api
-            .list_within(&path, |page: wire::CombinedStatus| page.statuses)
-            .await;
-        let mut failed: Vec<_> = if_visible(statuses)?
+        let statuses = self.statuses(&pull.id.repo, &pull.head).await?;
+        let mut failed: Vec<_> = statuses
             .into_iter()
-            .flatten()
-            .filter(|status| {
-                matches!(
-                    status.state.as_deref().or(status.status.as_deref()),
-                    Some("failure" | "error")
-                )
-            })
+            .filter(|status| status.outcome() >= Outcome::Error)
             .map(|status| FailedCheck {
                 name: status.context,
-                url: status.target_url.unwrap_or_default(),
+                url: status.target_url,
             })
             .collect();
+        let commit = commit_path(&pull.id.repo, &pull.head);
         if self.is_github() {
             failed.extend(
                 if_visible(github::failed_runs(&self.api, &commit).await)?
@@ -193,6 +196,17 @@ impl Forge for Hub {
         }
         failed.retain(|check| check.name != own);
         Ok(failed)
+    }
+
+    async fn status(&self, repo: &Repo, commit: &str, name: &str) -> Result<Option<Status>> {
+        let mut statuses = self.statuses(repo, commit).await?.into_iter();
+        Ok(statuses
+            .find(|status| status.context == name)
+            .map(|status| Status {
+                outcome: status.outcome(),
+                description: status.description,
+                url: status.target_url,
+            }))
     }
 
     async fn discussion(&self, id: &Numbered) -> Result<Discussion> {
@@ -255,13 +269,14 @@ impl Forge for Hub {
         .await
     }
 
-    async fn set_status(&self, pull: &Pull, status: &Status<'_>) -> Result<()> {
+    async fn set_status(&self, pull: &Pull, name: &str, status: &Status) -> Result<()> {
         let state = match status.outcome {
             Outcome::Success => "success",
+            Outcome::Pending => "pending",
             Outcome::Failure => "failure",
             Outcome::Error => "error",
         };
-        let body = json!({"state": state, "context": status.name, "description": status.description, "target_url": status.url});
+        let body = json!({"state": state, "context": name, "description": status.description, "target_url": status.url});
         let path = format!("{}/statuses/{}", root(&pull.id.repo), pull.head);
         self.api
             .set::<IgnoredAny>(Method::POST, &path, &body)

@@ -3,7 +3,7 @@
 use serde::Deserialize;
 
 use crate::clients::{commit_id, nullable};
-use crate::{Comment, Numbered, Pull, Repo, User};
+use crate::{Comment, Numbered, Outcome, Pull, Repo, User};
 
 #[derive(Default, Deserialize)]
 #[serde(default)]
@@ -123,6 +123,11 @@ pub struct Remark {
     updated_at: String,
     #[serde(deserialize_with = "nullable")]
     path: String,
+    /// GitHub's. The first is null once the line has changed.
+    line: Option<usize>,
+    original_line: Option<usize>,
+    /// Gitea's name for the line.
+    position: Option<usize>,
     /// Gitea's.
     resolver: Option<Account>,
 }
@@ -143,6 +148,7 @@ impl From<Remark> for crate::Thread {
     fn from(mut remark: Remark) -> Self {
         Self {
             path: std::mem::take(&mut remark.path),
+            line: (remark.line.or(remark.original_line).or(remark.position)).unwrap_or(0),
             resolved_by: remark.resolver.take().map(Into::into),
             handle: None,
             comment: remark.into(),
@@ -157,11 +163,26 @@ pub struct CombinedStatus {
     pub statuses: Vec<CommitStatus>,
 }
 
-#[derive(Deserialize)]
+#[derive(Default, Deserialize)]
+#[serde(default)]
 pub struct CommitStatus {
     pub context: String,
     /// Gitea calls it `status`.
-    pub state: Option<String>,
-    pub status: Option<String>,
-    pub target_url: Option<String>,
+    state: Option<String>,
+    status: Option<String>,
+    #[serde(deserialize_with = "nullable")]
+    pub description: String,
+    #[serde(deserialize_with = "nullable")]
+    pub target_url: String,
+}
+
+impl CommitStatus {
+    pub fn outcome(&self) -> Outcome {
+        match self.state.as_deref().or(self.status.as_deref()) {
+            Some("success") => Outcome::Success,
+            Some("failure") => Outcome::Failure,
+            Some("error") => Outcome::Error,
+            _ => Outcome::Pending,
+        }
+    }
 }

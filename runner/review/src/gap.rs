@@ -1,0 +1,86 @@
+//! Something that a review left undone.
+
+use std::fmt;
+use std::ops::Deref;
+
+use serde::{Deserialize, Serialize};
+
+/// It reads, and is stored, as the whole text. A cause can name hosts, paths and settings, which
+/// are the operator's business, so a pull request is told only [`Self::public`].
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(from = "String", into = "String")]
+pub struct Gap {
+    text: String,
+    public: String,
+    cause: Option<String>,
+}
+
+impl Gap {
+    /// One that is about the change or its repository, and so can be told to its author.
+    pub fn of_the_change(text: impl Into<String>) -> Self {
+        let text = text.into();
+        Self {
+            public: text.clone(),
+            text,
+            cause: None,
+        }
+    }
+
+    pub fn caused(what: &str, cause: impl Into<String>) -> Self {
+        let cause = cause.into();
+        Self {
+            text: format!("{what}: {cause}"),
+            public: what.to_owned(),
+            cause: Some(cause),
+        }
+    }
+
+    pub fn public(&self) -> &str {
+        &self.public
+    }
+
+    /// What only the operator is told.
+    pub fn cause(&self) -> Option<&str> {
+        self.cause.as_deref()
+    }
+
+    /// With `clean` applied to all of its text.
+    pub(crate) fn cleaned(self, clean: impl Fn(&str) -> String) -> Self {
+        Self {
+            text: clean(&self.text),
+            public: clean(&self.public),
+            cause: self.cause.as_deref().map(&clean),
+        }
+    }
+}
+
+/// A bare error is all cause.
+impl From<String> for Gap {
+    fn from(text: String) -> Self {
+        Self {
+            public: "the review could not be finished".to_owned(),
+            cause: Some(text.clone()),
+            text,
+        }
+    }
+}
+
+impl From<Gap> for String {
+    fn from(gap: Gap) -> Self {
+        gap.text
+    }
+}
+
+impl Deref for Gap {
+    type Target = str;
+
+    fn deref(&self) -> &str {
+        &self.text
+    }
+}
+
+impl fmt::Display for Gap {
+    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+        formatter.write_str(&self.text)
+    }
+}
