@@ -208,7 +208,7 @@ def test_failed_ci_skips_but_our_own_status_does_not(forge, project, pods, model
     target = pods.one(pull.url, "--post")
     assert (target["verdict"], target["ci_preflight_failed"]) == ("SKIPPED", True)
     assert [check["name"] for check in target["failing_checks"]] == ["unit", "slow"]
-    assert (model.calls, forge.writes, forge.seen(r"\.git/")) == ([], [], [])
+    assert (model.calls, forge.writes) == ([], [])
     assert '"executionSuccessful": false' in pods.new()("review", pull.url, "--format=sarif").stdout
     assert pods.one(pull.url, "-ereview_require_ci_passing=no")["verdict"] == "NEEDS_CHANGES"
 

@@ -193,7 +193,7 @@ FOR_ANSIBLE = {
         ["-i", "missing"],
         {"ansible.cfg": "[inventory]\nunparsed_is_failed = yes\n"},
     ),
-    "a limit": (["--limit", "web"], {}),
+    "a limit that may match": (["--limit", "all"], {}),
     "tags in ansible.cfg": ([], {"ansible.cfg": "[tags]\nrun = deploy\n"}),
     "--syntax-check": (["--syntax-check"], {}),
     "a vault prompt": (["--ask-vault-pass"], {}),

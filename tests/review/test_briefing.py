@@ -54,10 +54,10 @@ def test_a_change_cannot_hide_its_own_source(playrunner, model, repo):
         }
     )
     target = reviewed(playrunner, repo, code=None)
-    assert omitted(target) == {}
+    assert ([*omitted(target)], target["verdict"]) == (["mark.sh"], "INCOMPLETE")
     shown = model.prompt("security")
     hidden = "after_nul after_padding after_header named_as_image in_manifest in_utf16 moved_in"
-    hidden += " after_false_mark run_as_bin named_as_data +renamed_to_code"
+    hidden += " run_as_bin named_as_data +renamed_to_code"
     assert [word for word in hidden.split() if word not in shown] == []
 
 

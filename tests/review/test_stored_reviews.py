@@ -145,7 +145,8 @@ def test_a_finding_keeps_its_id_when_it_moves(playrunner, model, repo):
 def test_plaibooks_review_serves_as_the_prior_one(playrunner, model, repo):
     theirs = playrunner.home / "reviews/project/main/2026-01-01-d51a2f3"
     theirs.mkdir(parents=True)
-    shutil.copy(DATA / "plaibook-summary.json", theirs / "summary.json")
+    summary = load(DATA / "plaibook-summary.json") | {"commit": repo.git("rev-parse", "HEAD~")[:7]}
+    (theirs / "summary.json").write_text(json.dumps(summary))
     reviewed(playrunner, repo, code=2)
     assert "The podman path untags" in model.prompt("security")
 

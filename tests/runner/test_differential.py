@@ -40,7 +40,14 @@ VARYING = [
 def comparable(job):
     """The job's artifacts, with ids numbered in order and whatever varies by run removed."""
     events = job.events()
+    hidden_lines = 0
     for event in events:
+        # Under the stock runner, ansible-core 2.19 prints the message of a hidden task that fails.
+        event["start_line"] -= hidden_lines
+        if "hunter2" in event["stdout"]:
+            error, fatal, rest = event["stdout"].partition("fatal:")
+            event["stdout"], hidden_lines = fatal + rest, hidden_lines + error.count("\n")
+        event["end_line"] -= hidden_lines
         data = event.get("event_data", {})
         data.pop("playrunner", None)
         for holder, name in ((event, "pid"), (data, "duration")):
@@ -131,8 +138,7 @@ def test_control_flow(playrunner, job, core):
 @every_core
 def test_less_usual_tasks(playrunner, job, core):
     events, _ = differ(playrunner, job, core, "-p", "corners.yml", "--forks", 1, code=2)
-    # Only the data: ansible-core 2.19 itself prints the message of a hidden task that fails.
-    assert "hunter2" not in json.dumps([event.get("event_data") for event in events])
+    assert "hunter2" not in json.dumps(events) + job.read("stdout")
 
 
 @every_core

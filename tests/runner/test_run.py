@@ -218,3 +218,10 @@ def test_the_stock_callbacks_partial_files_are_read(playrunner, job, ansible):
     playrunner("run", *job.playbook([{"debug": {}}]), env={"AWX_LIB_DIRECTORY": library})
     (result,) = [event["event_data"] for event in job.events() if event["event"] == "runner_on_ok"]
     assert result["host"] == "one" and "playrunner" not in result
+
+
+@pytest.mark.parametrize("name", ["envvars", "settings", "extravars", "passwords", "cmdline"])
+def test_a_file_that_is_not_text_is_an_error_that_names_the_place(playrunner, job, name):
+    job.write(f"env/{name}", "CITY: Köln\n".encode("latin-1"))
+    errors = playrunner("run", *job.script("true"), code=1).stderr
+    assert f"env/{name}: line 1, column 8: not valid text" in errors

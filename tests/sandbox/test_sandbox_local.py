@@ -76,3 +76,8 @@ def test_doctor_prints_a_commands_output_as_plain_text(bubblewrap, playrunner, r
         "doctor", r"--run=printf '\033[2Jout\n'; exit 4", cwd=repo.path, code=1
     ).stdout
     assert said.endswith("  <U+001B>[2Jout\nexit 4\n")
+
+
+@pytest.mark.parametrize("limit", ["sandbox_memory_mib", "sandbox_max_processes"])
+def test_bubblewrap_refuses_a_limit_that_it_cannot_enforce(bubblewrap, doctor, limit):
+    assert f"enforce `{limit}`" in doctor(ok=False, **{limit: 64})

@@ -70,6 +70,15 @@ def test_a_network_rule_stops_it_unless_the_operator_gave_a_policy(gateway, doct
     assert {"/opt", "/tmp"} <= {*files["read_write"]}
 
 
+@both
+def test_a_gateway_that_approves_connections_by_itself_stops_it(gateway, doctor):
+    gateway.misbehave(approval="auto")
+    assert "proposal_approval_mode=auto" in doctor(ok=False)
+    assert not gateway.calls("ExecSandbox") and not gateway.names()
+    gateway.misbehave(approval="manual")
+    doctor()
+
+
 @old
 def test_a_filesystem_policy_that_is_not_applied_stops_it(gateway, doctor):
     gateway.misbehave(unconfined=True)

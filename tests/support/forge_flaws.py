@@ -42,9 +42,16 @@ def spotting(*more, **fields):
         holding = [each["evidence"] for each in (*shown, *more) if each["evidence"] in claim]
         if holding:
             return verdict(holding[0])
-        code, _, path = FLAW.search(claim).groups()
+        if not (quoted := FLAW.search(claim)):
+            return verdict("", "inconclusive")
+        code, _, path = quoted.groups()
         if not results(request):
             return Call("read_file", {"path": path})
         return verdict(code) if code in results(request)[0] else verdict("setting_1 = 1", "refuted")
 
     return answer
+
+
+def missing(stage, request):
+    """A model whose lenses see nothing, and whose verifier still confirms what is there."""
+    return spotting()(stage, request) if stage == "verify" else {"findings": []}

@@ -230,21 +230,32 @@ class GitHub(Forge):
         return {"id": next(IDS), "state": "COMMENTED"}
 
     def latest(self, request, path, sha, runs):
-        statuses = self.find(request, path).statuses
-        wanted = [s for s in statuses if s["sha"] == sha and s.get("run", False) == runs]
-        return {status["name"]: status["state"] for status in wanted}.items()
+        """The latest status of each name, or the latest check run of each name in each suite."""
+        statuses = enumerate(self.find(request, path).statuses, 1)
+        wanted = [{**s, "id": n} for n, s in statuses if (s["sha"], "run" in s) == (sha, runs)]
+        return {(status["name"], status.get("suite")): status for status in wanted}.values()
 
     @route("GET", REPO + r"/commits/(\w+)/status")
     def combined_status(self, request, path, sha):
-        latest = self.latest(request, path, sha, False)
-        entries = [{"context": name, "state": state, "target_url": None} for name, state in latest]
+        entries = [
+            {"context": s["name"], **{k: s.get(k) for k in ("state", "description", "target_url")}}
+            for s in self.latest(request, path, sha, False)
+        ]
         return self.page(request, entries, lambda page: {"statuses": page})
 
     @route("GET", REPO + r"/commits/(\w+)/check-runs")
     def check_runs(self, request, path, sha):
-        latest = self.latest(request, path, sha, True)
-        entries = [{"name": n, "conclusion": s, "html_url": f"{self.url}/{n}"} for n, s in latest]
-        return self.page(request, entries, lambda page: {"check_runs": page})
+        entries = [
+            {
+                "id": run["id"],
+                "name": run["name"],
+                "app": {"id": run.get("app", 1)},
+                "conclusion": run["state"],
+                "html_url": f"{self.url}/{run['name']}",
+            }
+            for run in self.latest(request, path, sha, True)
+        ]
+        return self.page(request, entries[::-1], lambda page: {"check_runs": page})
 
     @route("POST", REPO + r"/statuses/(\w{40})")
     def add_status(self, request, path, sha):
@@ -252,7 +263,7 @@ class GitHub(Forge):
         known = fields["state"] in ("pending", "success", "failure", "error")
         if not known or len(fields.get("description", "")) > 140:
             raise Refusal(422, "Validation Failed")
-        status = {"sha": sha, "name": fields["context"], "state": fields["state"]}
+        status = {"sha": sha, "name": fields["context"], **fields}
         self.find(request, path).statuses.append(status)
         return Reply(fields, 201)
 

@@ -226,10 +226,12 @@ class GitLab(Forge):
         fields = request.json
         if fields["state"] not in ("pending", "running", "success", "failed", "canceled"):
             raise Refusal(400, "state does not have a valid value")
+        if max(len(fields.get(name, "")) for name in ("description", "target_url")) > 255:
+            raise Refusal(400, "is too long (maximum is 255 characters)")
         project = self.find(request, path)
         # Pull requests here are on no branch, as a fork's are.
         if not ("ref" in fields or self.jobs(project, sha)):
             raise Refusal(404, "404 References for commit Not Found")
-        status = {"sha": sha, "name": fields["name"], "state": fields["state"]}
+        status = {"sha": sha, **fields}
         project.statuses.append(status)
         return Reply(status, 201)

@@ -58,6 +58,15 @@ class Project:
         pull.push(files, force=True)
         return pull
 
+    def twin(self, pull, base):
+        """Another pull request with the same head, against a new branch at the commit `base`."""
+        twin = Pull(self, len(self.pulls) + 1, head=pull.head, base_sha=base)
+        twin.base = f"base-{twin.number}"
+        self.git("update-ref", f"refs/heads/{twin.base}", base)
+        self.git("update-ref", twin.ref, pull.head)
+        self.pulls[twin.number] = twin
+        return twin
+
 
 @dataclass
 class Pull:

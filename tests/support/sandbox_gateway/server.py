@@ -168,6 +168,8 @@ class Gateway(openshell_pb2_grpc.OpenShellServicer):
         )
         if rule := faults().get("rule"):
             config.policy.network_policies[rule].endpoints.add(host="example.invalid", port=443)
+        if mode := faults().get("approval"):
+            config.settings["proposal_approval_mode"].value.string_value = mode
         return config
 
     def ExecSandbox(self, request, context):

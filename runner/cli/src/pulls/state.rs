@@ -201,3 +201,26 @@ impl State {
         Some(report)
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use playrunner_forge::Hosts;
+    use playrunner_review::Severity;
+
+    use super::*;
+
+    #[test]
+    fn blockers_that_cannot_fit_are_counted() {
+        let blocker = |number: usize| Finding {
+            severity: Severity::Major,
+            file: playrunner_files::sha256_hex(number.to_string()),
+            ..Finding::default()
+        };
+        let state = State { head: "a".repeat(40), findings: (0..1200).map(blocker).collect(), ..State::default() };
+        let id = Hosts::default().pull("a/b#1").unwrap();
+        let mut kept: State = seal::open_unverified(&state.seal(None, &id).unwrap()).unwrap();
+        let counted = kept.findings.pop().unwrap();
+        let left_out = format!("left {} blocking findings open", 1200 - kept.findings.len());
+        assert!(counted.is_lost_record() && counted.description.contains(&left_out));
+    }
+}

@@ -197,8 +197,13 @@ impl Batch<'_> {
             return Ok(None);
         }
         let other = format!("pull request {}, which has the same commit", worst.number);
+        let kept = status
+            .found
+            .as_ref()
+            .filter(|it| it.outcome == outcome && linked == Some(worst.number));
         let description = match outcome {
             _ if worst.number == number => headline,
+            _ if let Some(found) = kept => found.description.clone(),
             Outcome::Success => format!("Passed, as did {other}"),
             Outcome::Pending => format!("Waiting for the review of {other}"),
             Outcome::Error => format!("Incomplete in {other}"),

@@ -170,7 +170,10 @@ pub fn read(status: &Status) -> Tallies {
 /// `page`, with as much of the tallies as fits. The worst are the last to go.
 pub fn url(page: &str, tallies: &Tallies) -> String {
     let mut tallies = Vec::from_iter(tallies);
-    if matches!(tallies[..], [(_, only)] if only.outcome == Outcome::Success) {
+    let goes_without_saying = |(number, tally): (&u64, &Tally)| {
+        tally.outcome == Outcome::Success && page.ends_with(&format!("/{number}"))
+    };
+    if tallies.iter().copied().all(goes_without_saying) {
         return page.to_owned();
     }
     tallies.sort_by_key(|(_, tally)| std::cmp::Reverse(tally.outcome));

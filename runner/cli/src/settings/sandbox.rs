@@ -25,10 +25,10 @@ super::variables! {
     WAIT_TIMEOUT: Duration = "sandbox_wait_timeout", default "300";
     /// A sandbox is deleted at this age. A later run removes one that a killed run left.
     LIFETIME: Duration = "sandbox_lifetime", default "7200";
-    /// The memory limit in MiB. Unset, it is 4096 for `container` and the gateway's for `openshell`.
+    /// The memory limit in MiB. Unset, it is 4096 for `container` and the gateway's for `openshell`. `bubblewrap` refuses it.
     MEMORY: Option<u32> = "sandbox_memory_mib";
-    /// The limit on processes and threads, for `container`.
-    MAX_PROCESSES: u32 = "sandbox_max_processes", default "1024";
+    /// The limit on processes and threads under `container`, 1024 by default. The other back ends refuse it.
+    MAX_PROCESSES: Option<u32> = "sandbox_max_processes";
     /// When false, a sandbox that failed stays until it expires, for you to look at.
     CLEANUP_ON_FAILURE: bool = "cleanup_sandbox_onfail", default "true";
     /// The gateway's address. Unset, the one that the OpenShell CLI recorded, else `https://host.openshell.internal:17670`.
@@ -72,7 +72,7 @@ pub fn backend(variables: &Variables, environment: &Environment) -> anyhow::Resu
     };
     // To a container engine, zero means no limit.
     ensure!(
-        memory_mib != Some(0) && max_processes > 0,
+        memory_mib != Some(0) && max_processes != Some(0),
         "`sandbox_memory_mib` and `sandbox_max_processes` must be more than 0"
     );
     let kind = match variables.get(&BACKEND)?.to_lowercase().as_str() {
@@ -98,7 +98,7 @@ pub fn backend(variables: &Variables, environment: &Environment) -> anyhow::Resu
             hosts: engine_hosts(environment),
             image: variables.get(&IMAGE)?,
             memory_mib: memory_mib.unwrap_or(4096),
-            max_processes,
+            max_processes: max_processes.unwrap_or(1024),
         }),
         "bubblewrap" | "bwrap" => Kind::Bubblewrap(bubblewrap::Settings {
             search_path: environment.raw("PATH").unwrap_or_default().into(),
@@ -107,6 +107,14 @@ pub fn backend(variables: &Variables, environment: &Environment) -> anyhow::Resu
         }),
         other => bail!("`sandbox_backend` takes openshell, container or bubblewrap, not `{other}`"),
     };
+    ensure!(
+        memory_mib.is_none() || !matches!(kind, Kind::Bubblewrap(_)),
+        "bubblewrap cannot enforce `sandbox_memory_mib`. Use `sandbox_backend=container`, or remove the limit"
+    );
+    ensure!(
+        max_processes.is_none() || matches!(kind, Kind::Container(_)),
+        "only `sandbox_backend=container` can enforce `sandbox_max_processes`. Use it, or remove the limit"
+    );
     Ok(Backend::new(kind, lifecycle))
 }
 

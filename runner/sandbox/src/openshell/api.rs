@@ -10,7 +10,7 @@ use tonic::{Code, Status, Streaming};
 use super::channel::Channel;
 use super::wire::common::{
     DeleteSandboxResponse, ExecSandboxEvent, GetSandboxConfigResponse, ObjectMeta, Sandbox,
-    SandboxPolicy, SandboxResponse, SandboxSpec,
+    SandboxResponse, SandboxSpec,
 };
 use super::wire::{v0_0, v0_1};
 use crate::Error;
@@ -106,15 +106,15 @@ impl Api {
             .map(drop)
     }
 
-    /// The policy in force, which a gateway-wide one may have replaced.
-    pub async fn policy(&self, sandbox: &ObjectMeta) -> Result<Option<SandboxPolicy>, Error> {
+    /// The policy and settings in force, which gateway-wide ones may have replaced.
+    pub async fn config(&self, sandbox: &ObjectMeta) -> Result<GetSandboxConfigResponse, Error> {
         let found: Result<GetSandboxConfigResponse, Status> = call!(
             self.unary("GetSandboxConfig"), GetSandboxConfigRequest,
             { sandbox_id: sandbox.id.clone() },
             { name: sandbox.name.clone(), workspace_scope: self.scope() }
         );
         let failed = |status| self.channel.failure("show the sandbox's policy", &status);
-        Ok(found.map_err(failed)?.policy)
+        found.map_err(failed)
     }
 
     /// It carries no timeout: the gateway's reports one without ending the command.

@@ -111,7 +111,19 @@ impl Remote {
 
     async fn confirm_confinement(&self, metadata: &ObjectMeta) -> Result<(), Error> {
         let api = &self.gateway.api;
-        let policy = api.policy(metadata).await?.ok_or_else(|| {
+        let mut config = api.config(metadata).await?;
+        let approval = config
+            .settings
+            .remove("proposal_approval_mode")
+            .and_then(|it| it.value);
+        if approval.is_some_and(|mode| mode.string_value.trim().eq_ignore_ascii_case("auto")) {
+            let cause = "the gateway has proposal_approval_mode=auto, which turns a command's blocked connections into network rules";
+            return Err(Error::mendable(
+                cause,
+                format!("Set that mode to manual. {ACCEPT}"),
+            ));
+        }
+        let policy = config.policy.ok_or_else(|| {
             let cause = "the gateway shows no policy, so the sandbox may have a network";
             Error::mendable(cause, ACCEPT)
         })?;

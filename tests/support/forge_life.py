@@ -1,0 +1,74 @@
+"""One way to do things to pull requests, on a real Gitea or a stand-in."""
+
+from support.forge_gitea import Pull
+
+
+class OnStandIn:
+    def __init__(self, forge, name, files):
+        self.project, self.env = forge.project(f"life/{name}", files), forge.env
+
+    def open(self, files):
+        return self.project.pull(files)
+
+    def twin(self, pull, base):
+        return self.project.twin(pull, base)
+
+    def push(self, pull, files, force):
+        pull.push(files, force=force)
+
+    def close(self, pull):
+        pull.state = "closed"
+
+    def comments(self, pull):
+        """Each as its id, its author and its text."""
+        return [(c.id, c.user, c.body) for c in pull.all_comments]
+
+    def find(self, pull, id):
+        return next(comment for comment in pull.all_comments if comment.id == id)
+
+    def edit(self, pull, id, body):
+        self.find(pull, id).edit(body)
+
+    def delete(self, pull, id):
+        pull.all_comments.remove(self.find(pull, id))
+
+    def status(self, pull):
+        return (pull.statuses or [None])[-1]
+
+
+class OnGitea:
+    def __init__(self, organisation, name, files):
+        self.repository, self.env = organisation.repository(name, files), organisation.gitea.env
+        self.api, self.work = self.repository.api, self.repository.work
+
+    def open(self, files):
+        return self.repository.pull(files)
+
+    def twin(self, pull, base):
+        branches = {"head": f"copy-{pull.head}", "base": f"base-{pull.head}"}
+        for branch, commit in zip(branches.values(), (pull.head, base), strict=True):
+            self.work.git("branch", "-f", branch, commit)
+            self.repository.push(branch)
+        opened = self.api("POST", "/pulls", {**branches, "title": "Again"}, user="author")
+        return Pull(self.repository, opened["number"], branches["head"])
+
+    def push(self, pull, files, force):
+        if force:
+            self.work.git("checkout", "-qB", pull.branch, "main")
+        pull.push(files)
+
+    def close(self, pull):
+        self.api("PATCH", f"/pulls/{pull.number}", {"state": "closed"})
+
+    def comments(self, pull):
+        return [(c["id"], c["user"]["login"], c["body"]) for c in pull.comments() + pull.inline()]
+
+    def edit(self, _pull, id, body):
+        self.api("PATCH", f"/issues/comments/{id}", {"body": body}, user="author")
+
+    def delete(self, _pull, id):
+        self.api("DELETE", f"/issues/comments/{id}", user="author")
+
+    def status(self, pull):
+        statuses = self.api("GET", f"/commits/{pull.head}/status")["statuses"] or []
+        return next((s["status"] for s in statuses if s["context"] == "playrunner"), None)
