@@ -63,7 +63,15 @@ def test_a_limit_that_leaves_the_review_out_fails_the_job(launch, model, route):
     assert "Remove the limit" in result.text and not model.calls
 
 
-def test_so_do_tags(launch):
+def test_a_limit_that_matches_localhost_does_not(launch, repo):
+    repo.commit({"a.py": "a = 1\n"})
+    inventory = {"inventory/hosts": "[control]\nlocalhost ansible_connection=local\n"}
+    variables = {"repo_path": str(repo), "agent_family": "rules"}
+    result = launch(variables, cmdline="--limit control", files=inventory)
+    assert result.verdict["targets"][0]["verdict"] == "RULES_PASSED"
+
+
+def test_tags_that_leave_the_review_out_fail_the_job(launch):
     result = launch(cmdline="--tags deploy")
     assert result.status == "failed" and "tags leave out the review" in result.text
 

@@ -63,7 +63,10 @@ async fn leaves_out_localhost(limit: &str, command: &CommandLine, launch: &Launc
         ansible.arg("--inventory");
         ansible.arg(if path.exists() { path } else { source.into() });
     }
-    ansible.args(["localhost", "--list-hosts", &format!("--limit={limit}")]);
-    let answer = ansible.output().await;
-    answer.is_ok_and(|answer| String::from_utf8_lossy(&answer.stdout).contains("hosts (0):"))
+    // Without the comma, Ansible lists localhost whatever the limit.
+    ansible.args(["localhost,", "--list-hosts", &format!("--limit={limit}")]);
+    ansible.output().await.is_ok_and(|answer| {
+        String::from_utf8_lossy(&answer.stdout).contains("hosts (0):")
+            || String::from_utf8_lossy(&answer.stderr).contains("no hosts to target")
+    })
 }

@@ -216,7 +216,11 @@ mod tests {
             file: playrunner_files::sha256_hex(number.to_string()),
             ..Finding::default()
         };
-        let state = State { head: "a".repeat(40), findings: (0..1200).map(blocker).collect(), ..State::default() };
+        let state = State {
+            head: "a".repeat(40),
+            findings: (0..1200).map(blocker).collect(),
+            ..State::default()
+        };
         let id = Hosts::default().pull("a/b#1").unwrap();
         let mut kept: State = seal::open_unverified(&state.seal(None, &id).unwrap()).unwrap();
         let counted = kept.findings.pop().unwrap();
