@@ -143,7 +143,7 @@ class Life:
         if SOUND.keys() >= set(models):
             assert len(live) == 1
             assert not standing or re.search("^### Needs changes", live[0], re.M)
-            assert self.flaws or status == "success", "nothing is left to block"
+            assert self.flaws or status == "success", f"nothing is left to block:\n{live[0]}"
         elif self.is_posted:
             assert len(live) == 1
         # A flaw that was reviewed as gone is a new one if it comes back.

@@ -188,17 +188,22 @@ fn at(place: &Place, tree: &Tree, masker: &Masker) -> anyhow::Result<Option<Find
     let blob = tree.read(&entry.path, MAX_FILE_BYTES)?.unwrap_or_default();
     let text = blob.text();
     let text = masker.with_secrets_in(&text).mask(&text);
+    let is_placed = place.first_line > 0;
     let lines = text
         .lines()
-        .take(place.line)
+        .take(if is_placed { place.line } else { 0 })
         .skip(place.first_line.saturating_sub(1));
     Ok(Some(Finding {
         severity: Severity::Major,
         file: one_line(&entry.path),
-        start_line: place.first_line,
+        start_line: if is_placed {
+            place.first_line
+        } else {
+            place.line
+        },
         line: place.line,
         evidence: clip_bytes(&visible(&Vec::from_iter(lines).join("\n")), MAX_TEXT_BYTES),
-        grounded: true,
+        grounded: is_placed,
         fingerprint: place.fingerprint.clone(),
         ..Finding::default()
     }))
@@ -221,6 +226,11 @@ fn worded(placed: Finding, told: Finding, history: &History) -> Finding {
         description: told.description,
         fix: told.fix,
         merged: Vec::from_iter((!is_genuine).then_some(unworded)),
+        evidence: if placed.grounded {
+            placed.evidence
+        } else {
+            told.evidence
+        },
         ..placed
     }
 }

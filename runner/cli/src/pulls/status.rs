@@ -230,6 +230,9 @@ impl Batch<'_> {
         else {
             return Ok(None);
         };
+        if let Some(tally) = tally.filter(|it| it.outcome != Outcome::Success) {
+            return Ok(Some(tally.outcome));
+        }
         let history = History::read(forge, &pull, self.settings.state_key.as_ref()).await?;
         if claims::any_blocker(&history, &history.dismissed(forge, &pull).await?) {
             return Ok(Some(Outcome::Failure));

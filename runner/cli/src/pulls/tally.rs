@@ -7,10 +7,10 @@ use std::collections::BTreeMap;
 
 use playrunner_files::sha256_hex;
 use playrunner_forge::{MAX_STATUS_URL, Outcome, Status};
-use playrunner_review::{Finding, Side, Source};
+use playrunner_review::{Finding, Side, Source, Verdict};
 
 use super::marker::is_fingerprint;
-use super::post::NEEDS_CHANGES;
+use super::post::in_words;
 
 const MARK: &str = "#playrunner";
 const LETTERS: [(Outcome, &str); 3] = [
@@ -33,6 +33,7 @@ pub struct Tally {
 pub struct Place {
     pub fingerprint: String,
     path_digest: String,
+    /// 0 if the review did not find its lines, and `line` is where they last were.
     pub first_line: usize,
     pub line: usize,
 }
@@ -68,16 +69,24 @@ impl Tally {
     /// `placed` are the findings of this commit's review, and `unchecked` those it never got to.
     pub fn new(outcome: Outcome, placed: &[Finding], unchecked: &[Finding]) -> Self {
         let is_open = |finding: &&Finding| finding.stands() && is_tallied(finding);
-        let places = (placed.iter().filter(is_open))
-            .filter(|finding| {
-                finding.grounded && finding.side == Side::New && !finding.is_lost_record()
-            })
-            .map(|finding| Place {
-                fingerprint: finding.fingerprint.clone(),
-                path_digest: path_digest(&finding.file),
-                first_line: finding.start_line,
-                line: finding.line,
-            });
+        let place = |finding: &Finding, is_placed: bool| Place {
+            fingerprint: finding.fingerprint.clone(),
+            path_digest: path_digest(&finding.file),
+            first_line: if is_placed { finding.start_line } else { 0 },
+            line: finding.line,
+        };
+        // These two kinds have no lines in the commit, so they are only counted.
+        let has_lines = |it: &&Finding| is_open(it) && it.side == Side::New && !it.is_lost_record();
+        let places = (placed
+            .iter()
+            .filter(has_lines)
+            .map(|it| place(it, it.grounded)))
+        .chain(
+            unchecked
+                .iter()
+                .filter(has_lines)
+                .map(|it| place(it, false)),
+        );
         Self {
             outcome,
             blockers: Some(placed.iter().chain(unchecked).filter(is_open).count()),
@@ -87,8 +96,10 @@ impl Tally {
 
     /// What a status with no tally says of the pull request that it links to.
     pub fn implied_by(status: &Status) -> Option<Self> {
-        let is_blocked =
-            status.description.is_empty() || status.description.starts_with(NEEDS_CHANGES);
+        let is_blocked = status.description.is_empty()
+            || status
+                .description
+                .starts_with(in_words(Verdict::NeedsChanges));
         let (outcome, blockers) = match status.outcome {
             Outcome::Pending => return None,
             Outcome::Success => (Outcome::Success, Some(0)),

@@ -17,7 +17,7 @@ use playrunner_review::{
     Finding, PostStatus, Posting, Progress, Report, Stage, Summary, Target, Verdict,
 };
 
-pub(super) use wording::{NEEDS_CHANGES, finding_in};
+pub(super) use wording::{finding_in, in_words};
 
 use super::history::History;
 use super::pull::Pending;
@@ -312,11 +312,8 @@ impl Post<'_, '_> {
         let has_late_blocker = unchecked
             .iter()
             .any(|it| it.stands() && it.severity.blocks());
-        let is_blocked = self.summary.blocking().next().is_some();
-        let is_overwritten = history
-            .summary
-            .as_ref()
-            .is_some_and(|it| is_blocked && !wording::says_blocked(&it.body));
+        let is_overwritten = (history.summary.as_ref())
+            .is_some_and(|it| !wording::states(&it.body, self.summary.verdict));
         if history.has_extras() || is_overwritten || (self.is_whole() && has_late_blocker) {
             return Ok(false);
         }

@@ -17,19 +17,22 @@ const BRIEF: usize = 200;
 const MAX_LISTED: usize = 20;
 /// Kept back for the closing lines of a summary.
 const CLOSING_ROOM: usize = 500;
-pub const NEEDS_CHANGES: &str = "Needs changes";
 const FIX: &str = "**Fix:** ";
 
-/// The verdict and counts, short enough for a commit status.
-pub fn headline(summary: &Summary) -> String {
-    let verdict = match summary.verdict {
+pub fn in_words(verdict: Verdict) -> &'static str {
+    match verdict {
         Verdict::ReadyForHumanReview => "Ready for human review",
-        Verdict::NeedsChanges => NEEDS_CHANGES,
+        Verdict::NeedsChanges => "Needs changes",
         Verdict::Incomplete => "Incomplete",
         Verdict::RulesPassed => "Built-in rules passed, and no model was asked",
         Verdict::Skipped => "Skipped",
         Verdict::NothingToReview => "Nothing to review",
-    };
+    }
+}
+
+/// The verdict and counts, short enough for a commit status.
+pub fn headline(summary: &Summary) -> String {
+    let verdict = in_words(summary.verdict);
     let counts = summary.findings_count;
     let counts = [
         (counts.critical, "critical"),
@@ -126,11 +129,10 @@ pub fn retired(why: &str) -> String {
     paragraphs([marker::RETIRED.to_owned(), format!("Posted twice. {why}")])
 }
 
-pub fn says_blocked(summary: &str) -> bool {
-    summary.lines().any(|line| {
-        line.strip_prefix("### ")
-            .is_some_and(|it| it.starts_with(NEEDS_CHANGES))
-    })
+/// Whether a summary's text has this verdict.
+pub fn states(text: &str, verdict: Verdict) -> bool {
+    let mut headings = text.lines().filter_map(|line| line.strip_prefix("### "));
+    headings.any(|heading| heading.starts_with(in_words(verdict)))
 }
 
 pub fn fixed_thread(Fixed { finding, commit }: &Fixed) -> String {
