@@ -7,6 +7,7 @@ from support.stub_model import StubModel
 
 def pytest_addoption(parser):
     parser.addoption("--exhaustive", action="store_true", help="run the long tests whole")
+    parser.addoption("--update-snapshots", action="store_true", help="rewrite tests/snapshots/")
 
 
 def pytest_collection_modifyitems(config, items):
