@@ -35,15 +35,14 @@ def app(flaws, above=0):
 class Life:
     def __init__(self, forge, pods, seed):
         self.forge, self.pods, self.random = forge, pods, random.Random(seed)
-        self.flaws, self.pushes, self.key = {self.random.choice(list(LINES))}, 0, 0
+        self.flaws, self.key = {self.random.choice(list(LINES))}, 0
         self.earlier_flaws, self.verified, self.dismissed = set(), {}, set()
         self.pull, self.twin, self.seen = forge.open(self.files()), None, []
         # Whether the head's status has been set, and so remembers what comments may not.
         self.is_posted = False
 
     def files(self):
-        self.pushes += 1
-        return app(self.flaws, self.random.randrange(4)) | {"notes.py": f"n = {self.pushes}\n"}
+        return app(self.flaws, self.random.randrange(4)) | {"notes.py": f"n = {self.random.random()}\n"}
 
     def ours(self, pull=None):
         comments = self.forge.comments(pull or self.pull)
@@ -166,13 +165,15 @@ class Life:
                 step()
             self.review(models)
             self.check(models)
+        for pull in filter(None, (self.pull, self.twin)):
+            self.forge.close(pull)
 
 
-def lives(make, pods, model, seeds):
+def lives(forge, pods, model, seeds):
     model.answer = lambda stage, asked: MODELS[asked["model"]](stage, asked)
     for seed in seeds:
         print(f"seed {seed}")
-        Life(make(f"seed-{seed}", app(())), pods, seed).live()
+        Life(forge, pods, seed).live()
         model.calls.clear()
 
 
@@ -185,10 +186,9 @@ def batches(start, stop):
 
 @batches(0, 1000)
 def test_on_a_real_gitea(gitea, pods, model, seeds):
-    organisation = gitea.organisation()
-    lives(lambda *named: OnGitea(organisation, *named), pods, model, seeds)
+    lives(OnGitea(gitea, app(())), pods, model, seeds)
 
 
-@batches(1000, 1150)
+@batches(1000, 1500)
 def test_on_the_stand_ins(forge, pods, model, seeds):
-    lives(lambda *named: OnStandIn(forge, *named), pods, model, seeds)
+    lives(OnStandIn(forge, app(())), pods, model, seeds)

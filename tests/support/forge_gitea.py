@@ -167,9 +167,9 @@ class Repository:
     def api(self, method, path, body=None, **options):
         return self.gitea.api(method, f"/repos/{self.path}{path}", body, **options)
 
-    def push(self, branch):
+    def push(self, *branches):
         header = f"http.extraHeader=Authorization: token {self.gitea.tokens['author']}"
-        self.work.git("-c", header, "push", "-qf", f"{self.url}.git", branch)
+        self.work.git("-c", header, "push", "-qf", f"{self.url}.git", *branches)
 
     def pull(self, files, title="A change"):
         branch = f"change-{next(self.gitea.names)}"

@@ -4,8 +4,8 @@ from support.forge_gitea import Pull
 
 
 class OnStandIn:
-    def __init__(self, forge, name, files):
-        self.project, self.env = forge.project(f"life/{name}", files), forge.env
+    def __init__(self, forge, files):
+        self.project, self.env = forge.project("acme/life", files), forge.env
 
     def open(self, files):
         return self.project.pull(files)
@@ -37,9 +37,13 @@ class OnStandIn:
 
 
 class OnGitea:
-    def __init__(self, organisation, name, files):
-        self.repository, self.env = organisation.repository(name, files), organisation.gitea.env
+    def __init__(self, gitea, files):
+        self.repository, self.env = gitea.organisation().repository("life", files), gitea.env
         self.api, self.work = self.repository.api, self.repository.work
+        # These only protect branches, and each starts Gitea's large binary on every push.
+        [hooks] = gitea.home.glob(f"data/*/{self.repository.path}.git/hooks")
+        for name in ("pre-receive", "update"):
+            (hooks / name).unlink()
 
     def open(self, files):
         return self.repository.pull(files)
@@ -48,7 +52,7 @@ class OnGitea:
         branches = {"head": f"copy-{pull.head}", "base": f"base-{pull.head}"}
         for branch, commit in zip(branches.values(), (pull.head, base), strict=True):
             self.work.git("branch", "-f", branch, commit)
-            self.repository.push(branch)
+        self.repository.push(*branches.values())
         opened = self.api("POST", "/pulls", {**branches, "title": "Again"}, user="author")
         return Pull(self.repository, opened["number"], branches["head"])
 
