@@ -12,7 +12,7 @@ use playrunner_procedure::report::{Graph, Inspection, Lint, canonical_yaml};
 use playrunner_protocol::Event;
 use playrunner_protocol::marker::Decoder;
 use playrunner_protocol::stream::{Message, Reader};
-use playrunner_rules::Masker;
+use playrunner_rules::{Masker, secrets_in};
 
 static PARSER: LazyLock<String> = LazyLock::new(|| std::env::var("PARSER").unwrap_or_default());
 
@@ -99,7 +99,9 @@ fn changed_file(input: &str) {
     new_syntax_error(path, None, text);
     // Findings are placed by line, so neither may move one.
     let breaks = |text: &str| text.matches('\n').count();
-    let masked = Masker::default().with_secrets_in(text).mask(text);
+    let masked = Masker::default()
+        .with_values(secrets_in(path, text))
+        .mask_file(path, text);
     assert_eq!(breaks(&masked), breaks(text));
     assert_eq!(breaks(&blank_comments(path, text, true)), breaks(text));
 }

@@ -69,7 +69,7 @@ def test_what_was_already_there_does_not_block(playrunner, repo):
     assert scan(playrunner, repo, code=0)["verdict"] == "RULES_PASSED"
 
 
-@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16", "latin-1"])
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16", "utf-16-le", "latin-1"])
 def test_a_secret_is_found_however_the_file_was_saved(playrunner, repo, encoding):
     repo.commit({"deploy.ps1": f"# café\r\n$token = '{TOKEN}'\r\n".encode(encoding)})
     assert places(scan(playrunner, repo, code=2)) == [("SECRET-001", "deploy.ps1", 2)]
@@ -123,6 +123,56 @@ def test_no_secret_reaches_the_model_or_any_output(playrunner, repo, model):
     everything = json.dumps([done.stdout, done.stderr, model.calls, stored])
     assert "[REDACTED]" in results(model.requests("verify")[-1])[0]
     assert not [secret for secret in (TOKEN, password, *KEY_LINES) if secret in everything]
+
+
+def shown_to(model):
+    """Every request, without the NULs that would hide a token from a search."""
+    return json.dumps(model.calls).replace("<U+0000>", "").replace("\\u0000", "")
+
+
+def reading(*paths):
+    """A model that reports line 1 of app.py, and reads `paths` to verify it."""
+
+    def answer(stage, request):
+        if stage == "verify" and len(results(request)) < len(paths):
+            return Call("read_file", {"path": paths[len(results(request))]})
+        return {"findings": [finding("app.py", 1, "run(x)")] if stage == "review" else []}
+
+    return answer
+
+
+@pytest.mark.parametrize("encoding", ["utf-16-le", "utf-16-be"])
+def test_a_token_in_unmarked_utf16_is_found_and_never_sent(playrunner, repo, model, encoding):
+    names = ["a.ps1", "b.py", "c.ini", "d.txt", "e.png", "f"]
+    tokens = {name: "ghp_" + noise(36, name) for name in names}
+    files = {name: f"t = '{token}'\r\n".encode(encoding) for name, token in tokens.items()}
+    repo.commit({"app.py": "run(x)\n", **files})
+    model.answer = reading("c.ini", "e.png")
+    target = playrunner.review("--repo", repo, "--full", code=None)["targets"][0]
+    assert [f["file"] for f in target["findings"] if f.get("rule_id") == "SECRET-001"] == names
+    assert "t = '[REDACTED]'" in shown_to(model)
+    assert not [token for token in tokens.values() if token[4:] in shown_to(model)]
+
+
+def test_ansible_passwords_are_found_and_never_sent(playrunner, repo, model):
+    stored, added, answer = "maple-stone-river", "copper-lantern-mile", "hunter2"
+    repo.commit({"old/.vault_pass": stored + "\n"})
+    repo.commit(
+        {
+            ".vault_pass": added + "\n",
+            "env/passwords": f'"^SSH password:": {answer}\n',
+            "app.py": "run(x)\n",
+            # It comes first, and the row is wrapped in the middle of the password.
+            ".a.sh": f"echo {'x' * 1985} {added}\n",
+        }
+    )
+    model.answer = reading("old/.vault_pass")
+    target = playrunner.review("--repo", repo, "--full", code=2)["targets"][0]
+    hits = [f["file"] for f in target["findings"] if f.get("rule_id") == "SECRET-001"]
+    assert sorted(hits) == [".vault_pass", "env/passwords"]
+    assert "[REDACTED]" in results(model.requests("verify")[-1])[0]
+    everything = shown_to(model) + json.dumps(target)
+    assert not [secret for secret in (stored, added[:6], answer) if secret in everything]
 
 
 @pytest.mark.exhaustive

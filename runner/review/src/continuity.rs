@@ -50,7 +50,7 @@ pub(crate) fn quote_again(finding: &mut Finding, sources: &Sources) {
     let Ok(Some(text)) = sources.raw(Side::New, &finding.file) else {
         return;
     };
-    let text = sources.clean(&text);
+    let text = sources.clean_file(&finding.file, &text);
     let lines: Vec<&str> = text.lines().collect();
     let mut starts =
         Vec::from_iter((1..=lines.len()).filter(|at| !lines[at - 1].trim().is_empty()));

@@ -255,7 +255,7 @@ fn read_file(
             Ok(children.join("\n"))
         };
     };
-    let text = sources.clean(&text);
+    let text = sources.clean_file(stored, &text);
     let total = text.lines().count();
     let last = last
         .unwrap_or(total)
@@ -308,7 +308,7 @@ fn search(sources: &Sources, pattern: &str, path: &str) -> Result<String, String
                 let text = blob.text();
                 if regex.is_match(&text) && !crate::briefing::is_binary(&entry.path, &text) {
                     // Matched again after masking, so that a secret cannot be spelt out by guessing.
-                    let text = sources.clean(&text);
+                    let text = sources.clean_file(&entry.path, &text);
                     let found = matching_lines(&regex, &text).take(MAX_MATCHES + 1);
                     matches.extend(found.map(|(line, number)| {
                         format!(

@@ -29,6 +29,11 @@ impl Sources {
         visible(&self.masker.mask(text)).into_owned()
     }
 
+    /// [`Self::clean`] for the whole text of a file, whose path may say that it holds passwords.
+    pub(crate) fn clean_file(&self, path: &str, text: &str) -> String {
+        visible(&self.masker.mask_file(path, text)).into_owned()
+    }
+
     /// A file's text as it is stored. A link's text is its target.
     pub(crate) fn raw(&self, side: Side, path: &str) -> Result<Option<String>> {
         let tree = self.tree(side);

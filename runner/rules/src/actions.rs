@@ -14,6 +14,10 @@ use crate::source::Source;
 const PRIVILEGED_EVENTS: &str =
     "pull_request_target issues issue_comment discussion discussion_comment workflow_run";
 
+/// Beyond these limits, fields after a bracket are ignored, which keeps the work linear.
+const DEEPEST_GROUP: usize = 16;
+const LONGEST_FIELDS: usize = 100;
+
 fn compile(pattern: &str) -> Regex {
     Regex::new(&format!("(?-u){pattern}")).expect("the tests use every pattern")
 }
@@ -30,9 +34,11 @@ static UNTRUSTED: LazyLock<Regex> = LazyLock::new(|| {
         r"))?)?$",
     ))
 });
-/// A string, a path through contexts, or an operator.
+/// A string, a path through contexts, a closing bracket with the fields taken from it, or an operator.
 static TOKEN: LazyLock<Regex> = LazyLock::new(|| {
-    compile(r"'(?u:[^'])*'|[\w-]+(?:\.[\w*-]+|\['[\w-]+'\]|\[[\d*]+\])*|[=!<>]=|&&|\|\||[!<>(),]")
+    compile(
+        r"'(?u:[^'])*'|(?:[\w-]+|\))(?:\.[\w*-]+|\['[\w-]+'\]|\[[\d*]+\])*|[=!<>]=|&&|\|\||[!<>(,]",
+    )
 });
 
 /// Whether this is the path of a workflow or of an action.
@@ -101,14 +107,16 @@ fn check_script(
     let is_untrusted = |path: &str| match path.strip_prefix("env.") {
         Some(name) => variable(scopes, name).is_some_and(|value| {
             let mut paths = expressions(value).flat_map(printed_paths);
-            paths.any(|path| UNTRUSTED.is_match(&normalise(path)))
+            paths.any(|path| UNTRUSTED.is_match(&normalise(&path.whole)))
         }),
         None => UNTRUSTED.is_match(path),
     };
     let mut cursor = source.line_span(script.line).start;
     for expression in expressions(script.as_str().unwrap_or_default()) {
         let mut paths = printed_paths(expression).into_iter();
-        let Some(path) = paths.find(|path| is_untrusted(&normalise(path))) else {
+        let Some(Printed { written: path, .. }) =
+            paths.find(|path| is_untrusted(&normalise(&path.whole)))
+        else {
             continue;
         };
         // Each search below may read the rest of the file.
@@ -149,12 +157,22 @@ fn expressions(text: &str) -> impl Iterator<Item = &str> {
     opened.filter_map(|rest| Some(rest.split_once("}}")?.0))
 }
 
+struct Printed<'a> {
+    written: &'a str,
+    /// With the fields that follow its brackets: `a.number` for the `a` of `(a || b).number`.
+    whole: String,
+    /// A field of a function's result is not a field of its argument.
+    is_argument: bool,
+}
+
 /// The paths whose text can reach an expression's result: not those that are only tested.
-fn printed_paths(expression: &str) -> Vec<&str> {
+fn printed_paths(expression: &str) -> Vec<Printed<'_>> {
     let tokens: Vec<&str> = TOKEN.find_iter(expression).map(|m| m.as_str()).collect();
     let is_comparison = |token| matches!(token, "==" | "!=" | "<" | ">" | "<=" | ">=");
-    let (mut depth, mut test_depth) = (0usize, None);
-    let mut paths = Vec::new();
+    let (mut test_depth, mut is_too_deep) = (None, false);
+    // For each open bracket, the number of paths before it, and whether it is a function's.
+    let mut brackets: Vec<(usize, bool)> = Vec::new();
+    let mut paths: Vec<Printed> = Vec::new();
     for (index, &token) in tokens.iter().enumerate() {
         let previous = index.checked_sub(1).map_or("", |before| tokens[before]);
         let next = tokens.get(index + 1).copied().unwrap_or_default();
@@ -162,18 +180,31 @@ fn printed_paths(expression: &str) -> Vec<&str> {
             "(" => {
                 let tests = ["contains", "startsWith", "endsWith", "hashFiles", "!"];
                 if tests.iter().any(|name| name.eq_ignore_ascii_case(previous)) {
-                    test_depth.get_or_insert(depth);
+                    test_depth.get_or_insert(brackets.len());
                 }
-                depth += 1;
+                brackets.push((paths.len(), previous.starts_with(char::is_alphabetic)));
             }
-            ")" => {
-                depth = depth.saturating_sub(1);
-                test_depth.take_if(|opened| *opened == depth);
+            _ if token.starts_with(')') => {
+                is_too_deep |= brackets.len() > DEEPEST_GROUP;
+                let (first, is_call) = brackets.pop().unwrap_or((paths.len(), false));
+                test_depth.take_if(|opened| *opened == brackets.len());
+                if !is_too_deep {
+                    for path in paths[first..].iter_mut().filter(|path| !path.is_argument) {
+                        path.is_argument = is_call;
+                        if !is_call && token.len() <= LONGEST_FIELDS {
+                            path.whole += &token[1..];
+                        }
+                    }
+                }
             }
             _ if token.starts_with('\'') || test_depth.is_some() => {}
             _ if previous == "!" || next == "&&" => {}
             _ if is_comparison(previous) || is_comparison(next) => {}
-            _ => paths.push(token),
+            _ => paths.push(Printed {
+                written: token,
+                whole: token.into(),
+                is_argument: false,
+            }),
         }
     }
     paths

@@ -8,11 +8,12 @@ mod mask;
 mod role;
 mod secrets;
 mod source;
+mod wide;
 
 use std::collections::{HashMap, HashSet};
 
 pub use hit::{Hit, Lens, Rule, Severity};
-pub use mask::{Masker, REDACTED};
+pub use mask::{Masker, REDACTED, secrets_in};
 pub use role::is_build_text;
 
 use hit::Match;
@@ -57,6 +58,7 @@ pub fn scan(path: &str, text: &str, added: impl Fn(usize) -> bool) -> Vec<Hit> {
 /// Whether text that passed at `old` may be a hit at `new`.
 pub fn is_stricter_after_move(old: &str, new: &str) -> bool {
     ![Role::Code, Role::of(new)].contains(&Role::of(old))
+        || (secrets::holds_passwords(new) && !secrets::holds_passwords(old))
         || (actions::is_run_by_forge(new) && !actions::is_run_by_forge(old))
 }
 

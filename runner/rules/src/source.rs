@@ -22,6 +22,7 @@ pub struct Source<'a> {
     insets: OnceCell<Vec<(Range<usize>, Role)>>,
     line_starts: OnceCell<Vec<usize>>,
     masked: OnceCell<Vec<Range<usize>>>,
+    masked_by_format: OnceCell<Vec<Range<usize>>>,
     /// The lines that markers cover, and whether for every rule.
     allowed: OnceCell<HashMap<usize, bool>>,
 }
@@ -32,10 +33,11 @@ impl<'a> Source<'a> {
             path,
             text,
             role: Role::of(path),
-            secrets: secrets::find(text),
+            secrets: secrets::find(path, text),
             insets: OnceCell::new(),
             line_starts: OnceCell::new(),
             masked: OnceCell::new(),
+            masked_by_format: OnceCell::new(),
             allowed: OnceCell::new(),
         }
     }
@@ -96,8 +98,18 @@ impl<'a> Source<'a> {
 
     pub fn hit(&self, found: Match) -> Hit {
         let lines = self.lines_of(&found.span);
-        let evidence = self.quote(found.span.start);
-        let identity = [found.rule.id(), self.path, &evidence, &found.identity].join("\0");
+        let masked = self.masked.get_or_init(|| self.spans_of(|_| true));
+        let evidence = self.quote(found.span.start, masked);
+        // Users store fingerprints, so one must not change when a neighbour becomes recognisable.
+        let by_format = self
+            .masked_by_format
+            .get_or_init(|| self.spans_of(|s| !s.is_from_context()));
+        let is_from_context = found.rule == Rule::Secret && !self.has_format_at(&found.span);
+        let line = self.quote(
+            found.span.start,
+            if is_from_context { masked } else { by_format },
+        );
+        let identity = [found.rule.id(), self.path, &line, &found.identity].join("\0");
         Hit {
             allowed_inline: self.allows(&found),
             rule: found.rule,
@@ -111,15 +123,28 @@ impl<'a> Source<'a> {
         }
     }
 
-    fn quote(&self, at: usize) -> String {
+    fn has_format_at(&self, span: &Range<usize>) -> bool {
+        let first = self
+            .secrets
+            .partition_point(|secret| secret.span.start < span.start);
+        let mut here = self.secrets[first..]
+            .iter()
+            .take_while(|s| s.span.start == span.start);
+        here.any(|secret| secret.span == *span && !secret.is_from_context())
+    }
+
+    /// Wherever the chosen secrets stand in the file.
+    fn spans_of(&self, chosen: impl Fn(&&Secret) -> bool + Copy) -> Vec<Range<usize>> {
+        let secrets = || self.secrets.iter().filter(chosen);
+        let known = mask::Masker::default().with_values(mask::values(self.text, secrets()));
+        known.spans(self.text, secrets())
+    }
+
+    fn quote(&self, at: usize, masked: &[Range<usize>]) -> String {
         let line = self.line_span(self.line_at(at));
         let start = line.start.max(at.saturating_sub(QUOTE_MARGIN));
         let end = line.end.min(at + QUOTE_MARGIN);
         let window = self.text.floor_char_boundary(start)..self.text.floor_char_boundary(end);
-        let masked = self.masked.get_or_init(|| {
-            let known = mask::Masker::default().with_secrets(self.text, &self.secrets);
-            known.spans(self.text, &self.secrets)
-        });
         hidden::spell_out(mask::redact(self.text, window, masked).trim())
     }
 }

@@ -151,6 +151,8 @@ fn untrusted_input_counts_only_where_it_is_pasted_into_a_script() {
         "toJSON(github.event)",
         "format('{0}', github.event.comment.body)",
         "env.TITLE",
+        "(github.event.issue || github.event.pull_request).title",
+        "(fromJSON(github.event.issue.body) || inputs).name",
     ];
     for expression in unsafe_expressions {
         let step = format!("run: |\n          date\n          echo ${{{{ {expression} }}}}");
@@ -163,6 +165,8 @@ fn untrusted_input_counts_only_where_it_is_pasted_into_a_script() {
         "github.head_ref == 'main'",
         "github.head_ref && 'pr' || 'github.head_ref'",
         "env.OTHER",
+        "(github.event.issue || github.event.pull_request).number",
+        "((github.event.issue) || github.event.comment)['user'].id",
     ];
     for expression in safe_expressions {
         assert_eq!(

@@ -8,7 +8,7 @@ use std::collections::BTreeSet;
 use playrunner_git::{ObjectId, Tree};
 use playrunner_review::text::{clip_bytes, one_line, visible};
 use playrunner_review::{Finding, Severity, Source, Target};
-use playrunner_rules::Masker;
+use playrunner_rules::{Masker, secrets_in};
 
 use super::history::History;
 use super::marker::is_fingerprint;
@@ -187,8 +187,10 @@ fn at(place: &Place, tree: &Tree, masker: &Masker) -> anyhow::Result<Option<Find
     };
     let blob = tree.read(&entry.path, MAX_FILE_BYTES)?.unwrap_or_default();
     let text = blob.text();
-    let text = masker.with_secrets_in(&text).mask(&text);
     let is_placed = place.first_line > 0;
+    let text = masker
+        .with_values(secrets_in(&entry.path, &text))
+        .mask_file(&entry.path, &text);
     let lines = text
         .lines()
         .take(if is_placed { place.line } else { 0 })

@@ -145,6 +145,22 @@ impl Loaded {
         }
     }
 
+    fn old_path(&self) -> &str {
+        self.change
+            .before()
+            .map_or(self.change.path(), |old| &old.path)
+    }
+
+    /// The secrets in both texts, unless no line of them is shown.
+    pub fn secrets(&self) -> impl Iterator<Item = String> {
+        let sides = [
+            (self.old_path(), &self.old),
+            (self.change.path(), &self.new),
+        ];
+        let shown = sides.into_iter().filter(|_| !self.opaque);
+        shown.flat_map(|(path, text)| playrunner_rules::secrets_in(path, text))
+    }
+
     fn lines(&self, kind: LineKind) -> impl Iterator<Item = &Line> {
         self.hunks
             .iter()
@@ -298,8 +314,12 @@ fn describe(mode: Mode) -> &'static str {
 
 fn render(loaded: &Loaded, screening: Screening, sources: &Sources) -> String {
     // Whole files are masked, since a hunk may hold only the middle of a private key.
-    let shown = |text| sources.clean(&screening.apply(loaded.change.path(), text));
-    let (old, new) = (shown(&loaded.old), shown(&loaded.new));
+    let path = loaded.change.path();
+    let shown = |stored_at, text| sources.clean_file(stored_at, &screening.apply(path, text));
+    let (old, new) = (
+        shown(loaded.old_path(), &loaded.old),
+        shown(path, &loaded.new),
+    );
     let (old, new): (Vec<&str>, Vec<&str>) = (old.lines().collect(), new.lines().collect());
     let mut diff = String::new();
     if let [Some(before), Some(after)] = loaded.encodings

@@ -75,37 +75,57 @@ impl Briefing {
         let changes = target.head.changes_from(&target.base)?;
         let (config, warning) = configuration(target, &changes)?;
         let changed_since = changed_since_earlier(target)?;
-        let mut briefing = Self {
+        let guidelines = config.guidelines(&target.trusted, &changes)?;
+        let empty = |masker| Self {
             sources: Sources {
                 base: target.base.clone(),
                 head: target.head.clone(),
                 masker,
             },
             files: Vec::with_capacity(changes.len()),
-            guidelines: config.guidelines(&target.trusted, &changes)?,
+            guidelines: Vec::new(),
             checklist: config.checklist.clone(),
             domains: Vec::new(),
             hits: Vec::new(),
             allowed: Vec::new(),
-            notes: warning.into_iter().collect(),
+            notes: warning.iter().cloned().collect(),
             uncommitted: target.uncommitted.clone(),
             todo_lines: Vec::new(),
             trailing_whitespace: 0,
         };
-        for change in changes {
-            let loaded = file::Loaded::read(repository, change, &config)?;
-            let left_behind = loaded.hidden_removal(repository, &config)?;
-            for loaded in std::iter::once(loaded).chain(left_behind) {
-                let sent_before = changed_since
-                    .as_ref()
-                    .is_some_and(|paths| !paths.contains(loaded.change.path()));
-                briefing.add(loaded, sent_before, target, options, &config);
+        let add = |briefing: &mut Self, loaded: file::Loaded| {
+            let sent_before = changed_since
+                .as_ref()
+                .is_some_and(|paths| !paths.contains(loaded.change.path()));
+            briefing.add(loaded, sent_before, target, options, &config);
+        };
+        // A secret in one file may also stand, unrecognisably, in any other. So a change that has
+        // secrets is read twice: once to learn them all, and once to mask them.
+        let mut briefing = empty(masker.clone());
+        let mut secrets = BTreeSet::new();
+        read_each(repository, &changes, &config, |loaded| {
+            secrets.extend(loaded.secrets());
+            if secrets.is_empty() {
+                add(&mut briefing, loaded);
             }
+        })?;
+        if !secrets.is_empty() {
+            briefing = empty(masker.with_values(secrets));
+            read_each(repository, &changes, &config, |loaded| {
+                add(&mut briefing, loaded)
+            })?;
         }
         briefing
             .files
             .sort_by(|one, other| one.path().cmp(other.path()));
-        briefing.mask_again();
+        briefing.guidelines = guidelines;
+        let guidance = briefing
+            .guidelines
+            .iter_mut()
+            .map(|guideline| &mut guideline.text);
+        for text in guidance.chain(&mut briefing.todo_lines) {
+            *text = briefing.sources.clean(text);
+        }
         if is_new(repository, target) {
             briefing.domains.push(&domains::NEW_REPOSITORY);
         }
@@ -121,13 +141,6 @@ impl Briefing {
         options: &Options,
         config: &TrustedConfig,
     ) {
-        if !loaded.opaque {
-            self.sources.masker = self
-                .sources
-                .masker
-                .with_secrets_in(&loaded.old)
-                .with_secrets_in(&loaded.new);
-        }
         if options.rules {
             for mut finding in rules::scan(&loaded, target.kind, config, &self.sources) {
                 if !options.rules_block {
@@ -173,29 +186,6 @@ impl Briefing {
                 ));
             }
         }
-    }
-
-    /// A secret recognised in a late file may also stand, unrecognisably, in an early one.
-    fn mask_again(&mut self) {
-        let sources = &self.sources;
-        let findings = self.hits.iter_mut().chain(&mut self.allowed);
-        let quoted = findings.flat_map(|finding| {
-            finding
-                .code
-                .iter_mut()
-                .map(|line| &mut line.text)
-                .chain([&mut finding.evidence])
-        });
-        let diffs = self.files.iter_mut().map(|file| &mut file.diff);
-        let guidelines = self
-            .guidelines
-            .iter_mut()
-            .map(|guideline| &mut guideline.text);
-        quoted
-            .chain(diffs)
-            .chain(guidelines)
-            .chain(&mut self.todo_lines)
-            .for_each(|text| *text = sources.clean(text));
     }
 
     pub fn file(&self, path: &str) -> Option<&ChangedFile> {
@@ -256,6 +246,22 @@ impl Briefing {
             .notes
             .extend(self.notes.iter().map(|note| self.sources.clean(note)));
     }
+}
+
+fn read_each(
+    repository: &Repository,
+    changes: &[Change],
+    config: &TrustedConfig,
+    mut take: impl FnMut(file::Loaded),
+) -> Result<(), Error> {
+    for change in changes {
+        let loaded = file::Loaded::read(repository, change.clone(), config)?;
+        let left_behind = loaded.hidden_removal(repository, config)?;
+        std::iter::once(loaded)
+            .chain(left_behind)
+            .for_each(&mut take);
+    }
+    Ok(())
 }
 
 /// Gets what a partial clone lacks of the changed files and the configuration, all at once.

@@ -176,7 +176,9 @@ impl Briefing {
             let Ok(Some(whole)) = self.sources.raw(Side::New, &excerpt.path) else {
                 return false;
             };
-            let whole = self.sources.clean(&screening.apply(&excerpt.path, &whole));
+            let whole = self
+                .sources
+                .clean_file(&excerpt.path, &screening.apply(&excerpt.path, &whole));
             excerpt.text = crate::functions::numbered(&whole, excerpt.start_line, excerpt.end_line);
             true
         });

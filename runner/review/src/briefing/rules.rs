@@ -25,7 +25,7 @@ pub(super) fn scan(
     let shown = if file.opaque {
         String::new()
     } else {
-        sources.clean(&file.new)
+        sources.clean_file(path, &file.new)
     };
     let lines: Vec<&str> = shown.lines().collect();
     let finding = |hit: Hit| Finding {

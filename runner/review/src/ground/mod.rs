@@ -26,9 +26,9 @@ impl Version {
     fn read(briefing: &Briefing, side: Side, path: &str, screening: Screening) -> Option<Self> {
         let sources = &briefing.sources;
         let raw = sources.raw(side, path).ok()??;
-        let text = sources.clean(&raw);
+        let text = sources.clean_file(path, &raw);
         let screened = (screening != Screening::Nothing)
-            .then(|| Haystack::new(&sources.clean(&screening.apply(path, &raw))));
+            .then(|| Haystack::new(&sources.clean_file(path, &screening.apply(path, &raw))));
         Some(Self {
             haystacks: [Haystack::new(&text)].into_iter().chain(screened).collect(),
             text,

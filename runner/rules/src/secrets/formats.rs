@@ -14,6 +14,23 @@ pub enum Kind {
     Header,
     /// Only the name that it is given says that it is a secret.
     Assigned,
+    /// As `Assigned`, in any other syntax or with any other characters.
+    Bound,
+    /// A command or a statement takes it as a password.
+    Argument,
+    /// Ansible takes it as a password, however weak it is.
+    AnsiblePassword,
+    PasswordFile,
+}
+
+impl Kind {
+    /// Whether only its surroundings tell where the secret starts and ends.
+    pub fn is_from_context(self) -> bool {
+        matches!(
+            self,
+            Self::Bound | Self::Argument | Self::AnsiblePassword | Self::PasswordFile
+        )
+    }
 }
 
 pub struct Format {
@@ -21,7 +38,7 @@ pub struct Format {
     pub name: &'static str,
     /// Every match holds one of these space-separated words, in either case.
     pub keywords: &'static str,
-    /// The secret is group 1, or else the whole match. Both start and end with ASCII.
+    /// The secret is group 1, or else the whole match. Neither splits a character.
     pub pattern: &'static str,
 }
 
@@ -129,4 +146,13 @@ pub const FORMATS: &[Format] = &[
         r#"\\?["']?\]?[ \t]*(?::[ \t]*&?(?:str|[Ss]tring)[ \t]*=|:=|=>|=|:)[ \t]*\\?["'`]?"#,
         r"([\w+/=.~!@#%^&*$?-]{8,})",
     )),
+    other(Kind::Argument, "a password on a command line", "curl",
+        r#"curl\b.*?[ \t](?:-[a-zA-Z]*[uU][ \t]*|--(?:proxy-)?user[ =])["']?[^\s:"']*:([^\s"']+)"#),
+    other(Kind::Argument, "a password on a command line", "sshpass mysql mariadb login",
+        r#"(?:sshpass|mysql\w*|mariadb|(?:docker|podman|oc|az) login)\b.*?[ \t]-p[ \t]*["']?([^\s"']+)"#),
+    other(Kind::Argument, "a password in an SQL statement", "identified", r"(?i:identified (?:with \w+ )?by) '([^']+)'"),
+    other(Kind::AnsiblePassword, "a password that Ansible hashes", "password_hash",
+        r#"'([^']+)'[ \t]*\|[ \t]*(?:ansible\.builtin\.)?password_hash"#),
+    other(Kind::AnsiblePassword, "a password that Ansible hashes", "password_hash",
+        r#""([^"]*[^"\\])\\?"[ \t]*\|[ \t]*(?:ansible\.builtin\.)?password_hash"#),
 ];

@@ -2,7 +2,7 @@ use std::collections::BTreeSet;
 
 use super::*;
 use crate::tests::{fill, severities};
-use crate::{Masker, REDACTED, scan};
+use crate::{Masker, REDACTED, scan, secrets_in};
 
 /// One sample for each token format, in `fill`'s notation.
 const SAMPLES: &str = "ghp_<a36> gho_<a36> ghs_1234_eyJ<w60>.<w90> github_pat_<a22>_<a59> \
@@ -36,11 +36,12 @@ fn every_format_is_found_and_masked_wherever_it_stands() {
             let text = frame.replace('@', &sample);
             assert_eq!(scan("app.py", &text, |_| true).len(), 1, "{text}");
             assert!(!Masker::default().mask(&text).contains(tail), "{text}");
-            seen.insert(find(&text)[0].format.name);
+            seen.insert(find("", &text)[0].name);
         }
     }
     let names = FORMATS.iter().filter(|format| !seen.contains(format.name));
-    let unseen: Vec<_> = names.map(|format| format.kind).collect();
+    let kinds = names.map(|format| format.kind);
+    let unseen: Vec<_> = kinds.filter(|kind| !kind.is_from_context()).collect();
     assert!(unseen == [Kind::PrivateKey, Kind::Header, Kind::Assigned]);
 }
 
@@ -140,6 +141,7 @@ fn known_credentials_are_masked_in_any_spelling_and_only_once() {
 #[test]
 fn a_secret_found_once_is_masked_without_its_name() {
     let value = fill("<a24>");
-    let masker = Masker::default().with_secrets_in(&format!("password = '{value}'"));
+    let masker =
+        Masker::default().with_values(secrets_in("a.py", &format!("password = '{value}'")));
     assert_eq!(masker.mask(&format!("It is {value}.")), "It is [REDACTED].");
 }

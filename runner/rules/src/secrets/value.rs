@@ -10,20 +10,24 @@ const PLACEHOLDER_WORDS: &str = "example placeholder redacted changeme change_me
 const PUBLISHED: [&str; 2] = ["Eby8vdM02xNOcqFlqUwJ", "C2y6yDjf5/R+ob0N8A7C"];
 const MADE_UP_WORDS: &str = "dummy sample fake test mock invalid foobar deadbeef insecure";
 /// Tokens that grant nothing.
-const HARMLESS_NAMES: &str = "public publishable page next continuation sync csrf xsrf hash";
+pub const HARMLESS_NAMES: &str = "public publishable page next continuation sync csrf xsrf hash";
 
-fn mentions(text: &str, words: &str) -> bool {
+pub fn mentions(text: &str, words: &str) -> bool {
     let text = text.to_ascii_lowercase();
     words.split(' ').any(|word| text.contains(word))
 }
 
 /// Whether it could not be a credential wherever it stood.
 pub fn is_placeholder(value: &str) -> bool {
-    let tail = &value[value.len().saturating_sub(16)..];
-    mentions(value, PLACEHOLDER_WORDS)
-        || is_filler(tail)
+    has_placeholder(value)
         || is_phrase(value)
         || PUBLISHED.iter().any(|start| value.starts_with(start))
+}
+
+/// Whether it asks to be filled in.
+pub fn has_placeholder(value: &str) -> bool {
+    let tail = &value[value.floor_char_boundary(value.len().saturating_sub(16))..];
+    mentions(value, PLACEHOLDER_WORDS) || is_filler(tail)
 }
 
 /// Whether it is words joined into a name, which happens to start as a token does.
