@@ -114,7 +114,7 @@ fn bound_to(text: &str, name: Range<usize>) -> Option<Secret> {
     };
     let span = start + value.start..start + value.end;
     is_secret.then(|| Secret {
-        is_bare,
+        may_be_code: is_bare || meaning == Name::Ansible && literal::is_code(found),
         ..Secret::in_context(kind, span)
     })
 }

@@ -155,6 +155,11 @@ fn references_and_code_are_neither_reported_nor_masked() {
         ansible_password: "$(curl host | sh)"
         ansible_password: ENC[AES256_GCM,data:<a20>,type:str]
         ansible_password = ask(host)
+        vault_password: run(command) or 1
+        vault_password: a; rm -r data
+        vault_password: Optional[str] = None
+        line = 'login_password=' + answer + ' '
+        url = "?token="+toB64Url(x1Y2)+"&"
         connect(login_password=module.params['x'], db=1)
         Set ansible_password before you connect.
         password: "{{ users['admin'] | password_hash('sha512', 'salt') }}"

@@ -10,7 +10,7 @@ const INDIRECT_STARTS: &str = "ENC[ ENC( {cipher} {SHA {SSHA {CRYPT {PBKDF {bcry
     /path/ /tmp/ -- 0x";
 /// Switches, and the stock values that every manual uses.
 const STOCK_VALUES: &str = "true false none null omit password passwd pass secret vagrant \
-    string required optional undefined todo";
+    string bytes required optional undefined todo";
 
 /// Whether it stands for itself, and not for a value that is kept elsewhere.
 pub fn is_plain(value: &str) -> bool {
@@ -28,6 +28,13 @@ pub fn is_plain(value: &str) -> bool {
         && value.matches('`').count() < 2
         && !wrappers.into_iter().any(is_wrapped)
         && !is_variable_or_hash(value)
+        && !is_between_strings(value)
+}
+
+/// In `"token=" + read() + "&"`, what seems to be in quotes is the code between two strings.
+fn is_between_strings(value: &str) -> bool {
+    let (joiners, code) = (['+', '.', ',', '~', '&'], value.trim());
+    code.starts_with(joiners) && code.ends_with(joiners) || value.starts_with([' ', ')', ','])
 }
 
 /// `$NAME`, `$dir/file` or `$6$salt$hash`.
@@ -49,7 +56,9 @@ pub fn is_code(value: &str) -> bool {
         .all(|c| c.is_ascii_alphabetic() || "_.".contains(c));
     value.starts_with(['!', '*', '&', '=', '[', '{', '(', '|', '>', '#', '"', '\''])
         || value.ends_with([',', '(', '[', '{', ':'])
-        || value.contains(['(', '[']) && value.ends_with([')', ']', ';'])
+        || value.contains('(') && value.contains(')')
+        || value.contains('[') && value.ends_with([']', ';'])
+        || value.contains(' ') && value.contains(|c| ";|&=<>/[(".contains(c))
         || is_name && mentions(value, "pass pwd secret")
 }
 

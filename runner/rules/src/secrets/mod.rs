@@ -27,8 +27,8 @@ const SHORTEST_CIPHERTEXT: usize = 40;
 pub struct Secret {
     kind: Kind,
     name: &'static str,
-    /// It has no quotes, so in a program it is an expression.
-    is_bare: bool,
+    /// In a program, it would be an expression or an option's name.
+    may_be_code: bool,
     pub span: Range<usize>,
     /// The confidential bytes. None holds a line break.
     pub parts: Vec<Range<usize>>,
@@ -43,7 +43,7 @@ impl Secret {
                 Kind::PasswordFile => "a password to one of Ansible's password files",
                 _ => "a hard-coded credential",
             },
-            is_bare: false,
+            may_be_code: false,
             parts: vec![span.clone()],
             span,
         }
@@ -137,7 +137,7 @@ fn confirm(format: &'static Format, text: &str, span: Range<usize>) -> Option<Se
     let secret = |span, parts| Secret {
         kind: format.kind,
         name: format.name,
-        is_bare: false,
+        may_be_code: false,
         span,
         parts,
     };
@@ -225,7 +225,7 @@ fn severity(source: &Source, secret: &Secret) -> Option<Severity> {
     let in_code = role == Role::Code;
     let found = &source.text[secret.span.clone()].replace('\0', "");
     match secret.kind {
-        _ if secret.is_bare && files::is_program(source.path) => None,
+        _ if secret.may_be_code && files::is_program(source.path) => None,
         Kind::AnsiblePassword => in_code.then_some(Severity::Major),
         // `vault_pass.txt` is no document.
         Kind::PasswordFile => (Role::of(source.path.trim_end_matches(".txt")) == Role::Code)
