@@ -58,13 +58,13 @@ def test_one_job_publishes_the_gate_and_the_next_carries_on(project, job):
     assert "echo deploy v7" in project(*log, **with_key).stdout
     assert "raw: " not in project(*log, code=1).stdout
 
+    changed = job(4, 1, playrunner_decision="approve", other="value", **artifacts)[0]
+    assert "the extra variable `other` changed" in changed
     output, published = job(2, 0, playrunner_decision="approve", **artifacts)
     assert project.effects == ["prepare", "deploy v7"]
     assert "replayed: [one]" in output and published == [{}]
     assert 'approve "Deploy" by approver' in project(*log, **with_key).stdout
     assert "already decided: approve" in job(3, 1, playrunner_decision="deny", **artifacts)[0]
-    changed = job(4, 1, playrunner_decision="approve", other="value", **artifacts)[0]
-    assert "the extra variable `other` changed" in changed
 
 
 def test_a_job_refuses_to_start_without_a_lasting_path_and_a_key(project, job, tmp_path):

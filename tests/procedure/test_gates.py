@@ -113,9 +113,9 @@ def test_the_users_own_options_and_plugins_still_apply(project):
     """
     project.write("mine/mine.py", plugin)
     project.tasks("- note: a\n- name: 'second'#only Ansible's parser takes this\n  note: b")
-    run = project("play", "--start-at", "second", "site.yml", "--gate=Depoly")
+    run = project("play", "--start-at", "second", "site.yml", "--gate=Depoly", code=1)
     assert project.effects == ["b"] and "mine ran" in run.stdout
-    assert 'no task that ran matched the gate "Depoly"' in run.stderr
+    assert 'no task matched the gate "Depoly"' in run.stderr
 
 
 def test_bad_requests_leave_no_journal(project):

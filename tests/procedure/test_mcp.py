@@ -123,11 +123,11 @@ def test_a_hidden_value_stays_hidden_when_it_is_escaped_or_clipped(project):
         - {raw: cat secrets, register: token, no_log: true}
         - debug: {var: token}
         - {raw: "true {{ item | quote }}", loop: "{{ [token.stdout_lines] }}"}
-        - {fail: {msg: "no {{ token.stdout }}"}, ignore_errors: true}
+        - {fail: {msg: "no {{ token.stdout }}"}, ignore_errors: true, name: "{{ 'Fail' }}"}
     """)
     with serve(project.playrunner, project.path, "site.yml", "--gate=Deplyo") as client:
         done = client("start_run", playbook="site.yml")
-    assert (done["state"], done["gates_that_matched_nothing"]) == ("succeeded", ["Deplyo"])
+    assert (done["state"], done["gates_that_matched_nothing"]) == ("failed", ["Deplyo"])
     assert "********…" in "".join(client.answers)
     assert "hush" not in "".join(client.answers)
 

@@ -9,6 +9,7 @@ from pathlib import Path
 import pytest
 
 from support.forge_flaws import FLAWS, source, spotting
+from support.procedure_project import core
 from support.released import AGENT_FILES, WORK, Setting
 from support.stub_model import finding
 
@@ -150,6 +151,13 @@ def test_a_held_journal_is_approved_and_resumed(journals):
     journals("procedure", "resume", "held")
     assert journals.effects == ["deploy v7"]
     journals("procedure", "verify", "held")
+
+
+def test_a_held_journal_resumes_with_an_ansible_that_is_installed_elsewhere(journals):
+    journals.env["PATH"] = f"{core('oldest')}:{journals.env['PATH']}"
+    journals("procedure", "approve", "held")
+    journals("procedure", "resume", "held")
+    assert journals.effects == ["deploy v7"]
 
 
 def test_a_held_job_is_carried_on_from_its_artifact(journals):

@@ -1,4 +1,5 @@
-//! The callback plugin that makes Ansible emit job events. It travels inside the binary.
+//! The callback plugins of every job: one emits job events, and the guard refuses a gate that is
+//! not loaded. They travel inside the binary.
 
 use std::io;
 use std::path::Path;
@@ -12,6 +13,10 @@ use crate::Variables;
 pub const SOURCE: &str = include_str!(
     "../../../collections/ansible_collections/playrunner/core/plugins/callback/job_events.py"
 );
+const GUARD: &str = include_str!(
+    "../../../collections/ansible_collections/playrunner/core/plugins/callback/guard.py"
+);
+pub const GUARD_FILE: &str = "playrunner_guard.py";
 /// The stock plugin's name, so that `AWX_LIB_DIRECTORY` can still supply another.
 const NAME: &str = "awx_display";
 /// Callbacks that give events no text of the usual kind. A coding agent's shell sets the last two
@@ -38,8 +43,18 @@ impl Callback {
 }
 
 pub(crate) fn write(directory: &Path) -> io::Result<()> {
-    fs_err::create_dir_all(directory)?;
+    write_guard(directory)?;
     write_atomic(directory.join(format!("{NAME}.py")), SOURCE, PUBLIC)
+}
+
+/// Ansible loads the guard from any folder on its search path for callbacks.
+pub fn write_guard(directory: &Path) -> io::Result<()> {
+    fs_err::create_dir_all(directory)?;
+    let path = directory.join(GUARD_FILE);
+    if std::fs::read(&path).is_ok_and(|present| present == GUARD.as_bytes()) {
+        return Ok(());
+    }
+    write_atomic(path, GUARD, PUBLIC)
 }
 
 /// `directory` is as Ansible sees it.

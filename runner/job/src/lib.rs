@@ -15,7 +15,7 @@ use std::collections::BTreeMap;
 use std::ffi::OsString;
 
 pub use blocking::Blocking;
-pub use callback::{Callback, SOURCE as CALLBACK_SOURCE};
+pub use callback::{Callback, GUARD_FILE, SOURCE as CALLBACK_SOURCE, write_guard};
 pub use options::Options;
 pub use plan::{Engine, Plan};
 pub use process::{Exit, Process, Prompts, Terminal, is_running};

@@ -22,6 +22,8 @@ impl Config {
     ) -> Self {
         let resolve = |base: &Path, path: &str| match Path::new(path).strip_prefix("~") {
             Ok(rest) => home.join(rest),
+            // Ansible expands these itself, when the path is handed back to it.
+            Err(_) if path.starts_with(['$', '~']) || path.starts_with("{{") => path.into(),
             Err(_) => base.join(path),
         };
         let named = variable("ANSIBLE_CONFIG").map(|path| resolve(directory, path));

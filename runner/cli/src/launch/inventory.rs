@@ -12,6 +12,7 @@ use serde_json::{Map, Value};
 use tokio::process::Command;
 
 use super::{Config, Launch};
+use crate::play::asks_for_a_gate;
 use crate::settings::is_ours;
 
 pub const SHARD: &str = "review_shard";
@@ -100,7 +101,7 @@ fn words(text: &str) -> impl Iterator<Item = &str> {
 }
 
 fn mentions_ours(text: &str) -> bool {
-    words(text).any(is_ours)
+    words(text).any(|word| is_ours(word) || asks_for_a_gate(word))
 }
 
 /// AWX writes its inventory as a script that prints one string, so its text is its output.

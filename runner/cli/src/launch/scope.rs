@@ -4,16 +4,24 @@ use std::collections::BTreeMap;
 
 use playrunner_files::yaml::{Kind, Node, Tag};
 
+use crate::play::{asks_for_a_gate, is_blank};
 use crate::settings::{Variables, is_ours};
 
 #[derive(Default)]
 pub struct Scope(BTreeMap<String, Node>);
 
 impl Scope {
-    /// Lays a mapping over what is there. `None` for anything else, which Ansible will refuse.
+    /// Lays a mapping over what is there. `None` for anything else, which Ansible will refuse,
+    /// and for one that asks for a gate, which the guard plugin must see.
     pub fn overlay(&mut self, mapping: &Node) -> Option<()> {
         if !mapping.is_null() {
             let entries = mapping.as_map()?.iter();
+            let is_gating = |(name, value): &(Node, Node)| {
+                asks_for_a_gate(&name.key_text()) && !is_blank(&value.to_json())
+            };
+            if entries.clone().any(is_gating) {
+                return None;
+            }
             self.0
                 .extend(entries.map(|(name, value)| (name.key_text(), value.clone())));
         }

@@ -9,7 +9,7 @@ use std::process::ExitCode;
 use std::sync::Arc;
 
 use anyhow::{Context, ensure};
-use playrunner_procedure::gate::Conductor;
+use playrunner_procedure::gate::Globs;
 use rmcp::ServiceExt;
 use tokio::signal::unix::{SignalKind, signal};
 
@@ -56,7 +56,7 @@ struct Policy {
 }
 
 pub fn main(args: Args, environment: &Environment) -> anyhow::Result<ExitCode> {
-    Conductor::gates(&args.gate)?;
+    Globs::new(&args.gate)?;
     for playbook in &args.playbooks {
         ensure!(
             fs_err::metadata(playbook)?.is_file(),

@@ -172,7 +172,8 @@ impl Runs {
         }
         let (run, ansible) = (
             journals::new_name(),
-            Ansible::new(environment, directory.clone(), arguments)?,
+            Ansible::new(environment, directory.clone(), arguments)?
+                .sharing_gates_with(&self.policy.playbooks),
         );
         let key = || journals::key_or_new(environment);
         self.keep(
@@ -226,7 +227,8 @@ impl Runs {
             (None, State::Resumable) => {}
             _ => bail!("{state}"),
         }
-        self.keep(run, Session::resume(ansible?, journal, actor)?);
+        let ansible = ansible?.sharing_gates_with(&self.policy.playbooks);
+        self.keep(run, Session::resume(ansible, journal, actor)?);
         Ok(())
     }
 
@@ -240,7 +242,8 @@ impl Runs {
         } = &self.policy;
         ensure!(*live_forks, "the operator allows only simulated forks");
         let (reading, name) = (self.read(run)?, journals::new_name());
-        let ansible = Session::recorded(&reading.history(), environment)?;
+        let ansible = Session::recorded(&reading.history(), environment)?
+            .sharing_gates_with(&self.policy.playbooks);
         let fork = Fork::new(&self.directory(run)?, &reading.history(), at, None, actor)?;
         let journal = fork.save(
             &self.policy.journals.join(&name),

@@ -2,10 +2,10 @@
 
 use std::os::unix::process::CommandExt;
 use std::path::{Path, PathBuf};
-use std::process::Command;
+use std::process::{Command, Stdio};
 
 use anyhow::{Context, bail};
-use playrunner_job::{Callback, Exit, Process, Terminal};
+use playrunner_job::{Callback, Exit, Process, Terminal, write_guard};
 use playrunner_procedure::config::Config;
 use playrunner_procedure::gate::{Gate, INTERLOCK, SOCKET_VARIABLE};
 use playrunner_protocol::Sink;
@@ -16,7 +16,8 @@ use super::journals::KEY_VARIABLE;
 use crate::agent::{QUIET, QUIET_PLUGIN};
 use crate::settings::Environment;
 
-const PLUGINS: &str = "ANSIBLE_CALLBACK_PLUGINS";
+pub(super) const PLUGINS: &str = "ANSIBLE_CALLBACK_PLUGINS";
+const LOADED_GATES: &str = "PLAYRUNNER_LOADED_GATES";
 
 pub struct Ansible {
     program: PathBuf,
@@ -27,6 +28,8 @@ pub struct Ansible {
     pub(super) has_terminal: bool,
     /// Whether its events need their usual text.
     pub(super) has_text: bool,
+    /// Playbooks that share its gates, so that a gate may be meant for one of those.
+    pub(super) peers: Vec<String>,
 }
 
 impl Ansible {
@@ -47,7 +50,41 @@ impl Ansible {
             environment,
             has_terminal: true,
             has_text: false,
+            peers: Vec::new(),
         })
+    }
+
+    pub fn sharing_gates_with(self, playbooks: &[String]) -> Self {
+        Self {
+            peers: playbooks.to_vec(),
+            ..self
+        }
+    }
+
+    /// The hosts of the inventory, within the limit. None if Ansible cannot list them unaided.
+    pub(super) fn hosts(&self) -> anyhow::Result<Vec<String>> {
+        let line = CommandLine::read(&self.arguments);
+        let sources = line.inventories.iter();
+        let program = crate::shim::real_program("ansible", &self.environment)
+            .context("ansible is not on PATH. Install ansible-core")?;
+        let listing = Command::new(std::path::absolute(program)?)
+            .args(["all", "--list-hosts"])
+            .args(sources.map(|source| format!("--inventory={source}")))
+            .args(line.limit.map(|limit| format!("--limit={limit}")))
+            .current_dir(&self.directory)
+            .env_clear()
+            .envs(self.environment.iter())
+            .env("ANSIBLE_ASK_VAULT_PASS", "false")
+            .env("ANSIBLE_DEBUG", "false")
+            .stdin(Stdio::null())
+            .output()
+            .context("cannot run ansible to list the job's hosts")?;
+        let text = String::from_utf8_lossy(&listing.stdout);
+        let lines = text.lines().map(str::trim);
+        let hosts = lines
+            .skip_while(|line| !line.starts_with("hosts ("))
+            .skip(1);
+        Ok(hosts.map(str::to_owned).collect())
     }
 
     pub(super) fn config(&self) -> Config {
@@ -69,7 +106,14 @@ impl Ansible {
         Ok((name.to_owned(), fs_err::canonicalize(folder)?))
     }
 
+    /// Tells the guard which gates it need not refuse.
+    pub(super) fn declare_gates(&mut self, gates: &[String]) {
+        self.environment
+            .set(LOADED_GATES, serde_json::json!(gates).to_string());
+    }
+
     pub(super) fn load_gate(&mut self, gate: &Gate, journal: Option<&Path>) -> anyhow::Result<()> {
+        write_guard(gate.plugin_folder())?;
         self.add_plugins(gate.plugin_folder())?;
         self.environment.set(SOCKET_VARIABLE, gate.socket());
         if let Some(journal) = journal {
@@ -113,7 +157,11 @@ impl Ansible {
     }
 
     /// Becomes Ansible, so that signals and the terminal are exactly its own.
-    pub(super) fn exec(&self) -> anyhow::Error {
+    pub(super) fn exec(mut self) -> anyhow::Error {
+        match super::guarded(&self.environment, &self.directory) {
+            Ok(environment) => self.environment = environment,
+            Err(error) => return error,
+        }
         anyhow::Error::from(self.command().exec())
             .context(format!("cannot run {}", self.program.display()))
     }

@@ -11,6 +11,8 @@ const LONG_WITH_VALUE: &str = "become-method become-pass-file become-password-fi
 pub struct CommandLine<'a> {
     pub playbooks: Vec<&'a str>,
     pub extra_variables: Vec<&'a str>,
+    pub inventories: Vec<&'a str>,
+    pub limit: Option<&'a str>,
     /// An option that makes Ansible print something instead of running the playbook.
     pub listing: Option<&'a str>,
 }
@@ -20,7 +22,7 @@ impl<'a> CommandLine<'a> {
         let mut line = Self::default();
         let mut words = arguments.iter().map(String::as_str);
         while let Some(word) = words.next() {
-            let (is_variables, attached) = if word == "--" {
+            let (letter, attached) = if word == "--" {
                 line.playbooks.extend(&mut words);
                 break;
             } else if let Some(long) = word.strip_prefix("--") {
@@ -41,22 +43,29 @@ impl<'a> CommandLine<'a> {
                 {
                     continue;
                 }
-                ("extra-vars".starts_with(name), attached)
+                let known = [("extra-vars", 'e'), ("inventory-file", 'i'), ("limit", 'l')];
+                let option = known.iter().find(|(option, _)| option.starts_with(name));
+                (option.map(|(_, letter)| *letter), attached)
             } else if let Some(letters) = word.strip_prefix('-') {
                 let Some(at) = letters.find(|letter| SHORT_WITH_VALUE.contains(letter)) else {
                     continue;
                 };
                 let rest = &letters[at + 1..];
                 (
-                    letters[at..].starts_with('e'),
+                    letters[at..].chars().next(),
                     (!rest.is_empty()).then(|| rest.strip_prefix('=').unwrap_or(rest)),
                 )
             } else {
                 line.playbooks.push(word);
                 continue;
             };
-            line.extra_variables
-                .extend(attached.or_else(|| words.next()).filter(|_| is_variables));
+            let value = attached.or_else(|| words.next());
+            match letter {
+                Some('e') => line.extra_variables.extend(value),
+                Some('i') => line.inventories.extend(value),
+                Some('l') => line.limit = value,
+                _ => {}
+            }
         }
         line
     }
@@ -73,6 +82,7 @@ mod tests {
                 .unwrap();
         let line = CommandLine::read(&words);
         assert_eq!(line.playbooks, ["b.yml", "-d.yml"]);
+        assert_eq!(line.inventories, ["a.yml", "x"]);
         assert_eq!(line.extra_variables, ["a=1", "@f"]);
     }
 }

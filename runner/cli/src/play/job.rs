@@ -5,97 +5,22 @@ use std::path::{Path, PathBuf};
 use std::process::ExitCode;
 
 use anyhow::{Context, anyhow, bail, ensure};
-use playrunner_job::Plan;
 use playrunner_procedure::journal::{
     Decision, Entry, Error, Journal, Key, Reading, Signature, State,
 };
-use serde_json::{Map, Value};
-use tempfile::TempDir;
+use serde_json::Value;
 
-use super::command_line::CommandLine;
 use super::journals::{self, KEY_VARIABLE};
+use super::request::{DECISION, GATE, JOURNALS, PENDING, REASON, gating_variables};
+use super::slice::{self, Held};
 use super::{Ansible, Attendance, Format, Session};
-use crate::launch::{Launch, extra_vars};
+use crate::launch::Launch;
 use crate::settings::Environment;
 
-const JOURNALS: &str = "playrunner_journal_dir";
-const GATE: &str = "playrunner_gate";
-const DECISION: &str = "playrunner_decision";
-const REASON: &str = "playrunner_reason";
-/// The artifact that a held job publishes, and a workflow hands to the jobs after it.
-const PENDING: &str = "playrunner_pending";
 const ARTIFACTS: &str = "AWX_ISOLATED_DATA_DIR";
 
 pub fn is_job(environment: &Environment) -> bool {
     environment.get(ARTIFACTS).is_some()
-}
-
-/// Makes playrunner the `ansible-playbook` of a job that asks for a gate, while the returned
-/// folder lasts. The real program would ignore the request and run every task.
-pub fn intercept_gated(plan: &mut Plan) -> anyhow::Result<Option<TempDir>> {
-    let command = plan.direct.as_ref().or(plan.in_bubblewrap.as_ref());
-    let Some([program, arguments @ ..]) = command.map(Vec::as_slice) else {
-        return Ok(None);
-    };
-    let launch = Launch {
-        arguments: arguments.to_vec(),
-        cwd: plan.cwd.clone(),
-        environment: plan.environment.clone().into_iter().collect(),
-        private_data_dir: None,
-    };
-    if !["ansible", "ansible-playbook"].contains(&program.as_str())
-        || gating_variables(&launch)?.is_none()
-    {
-        return Ok(None);
-    }
-    ensure!(
-        program != "ansible",
-        "an ad hoc command cannot be gated or journalled. Put it in a playbook"
-    );
-    ensure!(
-        plan.direct.is_some(),
-        "a job cannot be gated under bubblewrap. Isolate it in playrunner's container, or not at all"
-    );
-    let folder = TempDir::with_prefix("playrunner-alias-")?;
-    fs_err::os::unix::fs::symlink(std::env::current_exe()?, folder.path().join(program))?;
-    let others = launch
-        .environment
-        .raw("PATH")
-        .into_iter()
-        .flat_map(std::env::split_paths);
-    let path = std::env::join_paths([folder.path().to_owned()].into_iter().chain(others))?;
-    plan.environment.insert("PATH".into(), path);
-    Ok(Some(folder))
-}
-
-pub fn may_be_gated(launch: &Launch) -> bool {
-    !matches!(gating_variables(launch), Ok(None))
-}
-
-/// The command's extra variables, if they ask for a journal or a gate.
-fn gating_variables(launch: &Launch) -> anyhow::Result<Option<Map<String, Value>>> {
-    let line = CommandLine::read(&launch.arguments);
-    let mut variables = Map::new();
-    for argument in &line.extra_variables {
-        match extra_vars::read(argument, launch).map(|mapping| mapping.to_json()) {
-            Some(Value::Object(mapping)) => variables.extend(mapping),
-            _ if argument.contains(GATE) => {
-                bail!("give `{GATE}` an -e of its own, with no template or backslash")
-            }
-            _ if extra_vars::file_text(argument, launch).is_some_and(|it| it.contains(GATE)) => {
-                bail!("{argument} sets `{GATE}`, but cannot be read. Give it an -e of its own")
-            }
-            _ => {}
-        }
-    }
-    // An unanswered survey question arrives as an empty string.
-    variables.retain(|_, value| {
-        !value.is_null() && value.as_str().is_none_or(|text| !text.trim().is_empty())
-    });
-    let asked = [JOURNALS, GATE, DECISION]
-        .iter()
-        .any(|name| variables.contains_key(*name));
-    Ok((asked && line.listing.is_none()).then_some(variables))
 }
 
 /// Runs an `ansible-playbook` command whose extra variables ask for a journal or a gate.
@@ -122,16 +47,16 @@ pub fn as_job(launch: &Launch) -> anyhow::Result<Option<ExitCode>> {
         actor,
         reason: text(REASON).map(str::to_owned),
     };
-    let published = variables.get(PENDING).and_then(|pending| {
-        let name = Path::new(pending["journal"].as_str()?).file_name()?;
-        Some((folder.join(name), pending["gate"].as_u64()?))
-    });
-    let session = match (published, decision) {
-        (Some((journal, gate)), _)
-            if decision.is_some() || is_unfinished(&journal, &key, &ansible)? =>
-        {
-            let journal = Journal::open(&journal, key, false)?;
-            carry_on(ansible, journal, gate, decision, by)?
+    let slice = slice::name(&ansible)?;
+    let session = match (Held::find(&variables, &slice, &folder), decision) {
+        (Some(held), _) if decision.is_some() || is_unfinished(&held.journal, &key, &ansible)? => {
+            // Opening it would lock out the slice that it belongs to.
+            ensure!(
+                held.is_own,
+                "the held run has another playbook or other hosts than this job"
+            );
+            let journal = Journal::open(&held.journal, key, false)?;
+            carry_on(ansible, journal, held.gate, decision, by)?
         }
         (None, Some(_)) => {
             bail!("{DECISION} is set, but no earlier job of this workflow published `{PENDING}`")
@@ -146,7 +71,7 @@ pub fn as_job(launch: &Launch) -> anyhow::Result<Option<ExitCode>> {
             Session::start(ansible, &folder.join(name), || Ok(key), gates, &by.actor)?
         }
     };
-    run(session).map(Some)
+    run(session.of_slice(slice)).map(Some)
 }
 
 /// The runner above us reads Ansible's output, so it is left as it is.

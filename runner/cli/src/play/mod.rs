@@ -2,11 +2,14 @@
 
 mod ansible;
 mod command_line;
+mod guard;
 mod job;
 pub mod journals;
 mod output;
 mod prompt;
+mod request;
 mod session;
+mod slice;
 
 use std::path::PathBuf;
 use std::process::ExitCode;
@@ -15,8 +18,10 @@ use anyhow::Context;
 use clap::Parser;
 
 pub use ansible::Ansible;
-pub use job::{as_job, intercept_gated, may_be_gated};
+pub use guard::guarded;
+pub use job::as_job;
 pub use output::Format;
+pub use request::{asks_for_a_gate, intercept_gated, is_blank, may_be_gated};
 pub use session::{Attendance, Session};
 
 use crate::settings::Environment;

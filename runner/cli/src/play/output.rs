@@ -71,7 +71,7 @@ impl Output {
         for gate in idle_gates {
             let _ = writeln!(
                 io::stderr(),
-                "warning: no task that ran matched the gate {gate:?}"
+                "error: no task matched the gate {gate:?}, so it held nothing"
             );
         }
         let (state, pending, code) = match ending {

@@ -5,12 +5,12 @@ use std::path::{Path, PathBuf};
 use std::process::ExitCode;
 use std::sync::Arc;
 
-use anyhow::{Context, bail};
-use playrunner_procedure::gate::{Approver, Conductor, Ending, Gate};
+use anyhow::{Context, bail, ensure};
+use playrunner_procedure::gate::{Approver, Conductor, Ending, Gate, Globs};
 use playrunner_procedure::journal::{
-    Entry, Error, Fork, History, Journal, Key, Launch, Pins, Start,
+    Entry, Error, Fork, History, Journal, Key, Launch, Pins, Start, State,
 };
-use playrunner_procedure::playbook::{Playbook, Surroundings};
+use playrunner_procedure::playbook::{Outline, Playbook, Surroundings};
 use playrunner_protocol::Sink;
 use tokio::signal::unix::{SignalKind, signal};
 use tokio_util::sync::CancellationToken;
@@ -60,7 +60,7 @@ pub struct Session {
 pub struct Report {
     pub ending: Ending,
     pub journal: Option<PathBuf>,
-    /// The gates of a finished run that held nothing, which is most often a misspelling.
+    /// The gates that matched no task, if the run failed only for that.
     pub idle_gates: Vec<String>,
 }
 
@@ -75,13 +75,13 @@ impl Session {
 
     /// Begins a journal in `directory`. Nothing is written until all else is known to be good.
     pub fn start(
-        ansible: Ansible,
+        mut ansible: Ansible,
         directory: &Path,
         key: impl FnOnce() -> Result<Key, Error>,
         gates: Vec<String>,
         actor: &str,
     ) -> anyhow::Result<Self> {
-        Conductor::gates(&gates)?;
+        let globs = Globs::new(&gates)?;
         let line = CommandLine::read(&ansible.arguments);
         if let Some(option) = line.listing {
             bail!("{option} runs nothing, so there is nothing to journal or gate");
@@ -104,6 +104,9 @@ impl Session {
                 read => playbooks.push(read?),
             }
         }
+        let outline = outline(&ansible, &gates);
+        globs.check(&outline)?;
+        ansible.declare_gates(&gates);
         let others = paths
             .into_iter()
             .chain(surroundings.config.file)
@@ -126,10 +129,11 @@ impl Session {
             key()?,
             vec![Entry::Started(start), Entry::Pinned { sealed: pins }],
         )?;
-        let conductor = Some(Conductor::live(journal, &root)?);
+        let mut conductor = Conductor::live(journal, &root)?;
+        conductor.expect(&outline);
         Ok(Self {
             ansible,
-            conductor,
+            conductor: Some(conductor),
             journal: Some(directory.to_owned()),
         })
     }
@@ -146,9 +150,20 @@ impl Session {
     }
 
     /// Continues a journal with a command whose project has been checked against its pins.
-    pub fn resume(ansible: Ansible, journal: Journal, actor: &str) -> anyhow::Result<Self> {
+    pub fn resume(mut ansible: Ansible, journal: Journal, actor: &str) -> anyhow::Result<Self> {
         let directory = journal.directory().to_owned();
+        let history = journal.history();
+        let state = history.state();
+        // A replay would be a green job, with changes in its recap, that did nothing.
+        ensure!(
+            !(job::is_job(&ansible.environment) && matches!(state, State::Finished { .. })),
+            "{state}, so this job has nothing left to do. To run it again, launch the workflow from its start"
+        );
+        let gates = &history.start()?.gates;
+        let outline = outline(&ansible, gates);
+        ansible.declare_gates(gates);
         let mut conductor = Conductor::live(journal, &ansible.project()?.1)?;
+        conductor.expect(&outline);
         conductor
             .resumed_by(actor)
             .context("cannot write the journal")?;
@@ -159,9 +174,17 @@ impl Session {
         })
     }
 
+    pub(super) fn of_slice(mut self, slice: String) -> Self {
+        if let Some(conductor) = &mut self.conductor {
+            conductor.name_slice(slice);
+        }
+        self
+    }
+
     pub fn simulate(mut ansible: Ansible, fork: &Fork, original: &History) -> anyhow::Result<Self> {
         // Made-up facts must not reach a cache that real runs read.
         ansible.environment.set("ANSIBLE_CACHE_PLUGIN", "memory");
+        ansible.declare_gates(&original.start()?.gates);
         Ok(Self {
             ansible,
             conductor: Some(Conductor::simulation(fork, original)?),
@@ -243,13 +266,15 @@ impl Session {
         };
         let mut failure = None;
         let never = CancellationToken::new();
+        let mut exit_code = None;
         let process = async {
-            ansible
+            exit_code = ansible
                 .run(sink, &never)
                 .await
                 .map_err(|error| failure = Some(error))
                 .ok()
-                .flatten()
+                .flatten();
+            exit_code
         };
         let mut ending = gate
             .supervise(&mut conductor, process, approver, pause)
@@ -258,7 +283,7 @@ impl Session {
         if let (Ending::Held(pending), true) = (&mut ending, is_job) {
             pending.arguments = "its arguments are in the journal".into();
         }
-        let finished = matches!(ending, Ending::Finished { exit_code: 0 }) && journal.is_some();
+        let finished = exit_code == Some(0) && matches!(ending, Ending::Finished { .. });
         let idle_gates = conductor
             .idle_gates()
             .filter(|_| finished)
@@ -273,4 +298,25 @@ impl Session {
             Err,
         )
     }
+}
+
+/// The names of the tasks that the gates may be meant for.
+fn outline(ansible: &Ansible, gates: &[String]) -> Outline {
+    let mut outline = Outline::default();
+    if gates.is_empty() {
+        return outline;
+    }
+    let surroundings = Surroundings {
+        config: ansible.config(),
+        ..Surroundings::default()
+    };
+    let own = CommandLine::read(&ansible.arguments).playbooks;
+    let peers = ansible.peers.iter().map(String::as_str);
+    for name in own.into_iter().chain(peers) {
+        match Playbook::read(&ansible.directory.join(name), &surroundings) {
+            Ok(playbook) => outline.extend(&playbook.outline),
+            Err(_) => outline.add_unknown(),
+        }
+    }
+    outline
 }

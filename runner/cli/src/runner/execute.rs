@@ -97,7 +97,7 @@ impl<'a> Job<'a> {
         let mut plan = Plan::new(options, root, artifacts, inherited.collect(), watch)?;
         watch.limit(job_timeout, idle_timeout);
         let review = NativeReview::recognise(&plan, root, watch)?;
-        let _alias = play::intercept_gated(&mut plan)?;
+        let _alias = play::intercept_gated(&mut plan, root)?;
         // A review's credentials stay private in a container and under Ansible too.
         let confidential =
             review.is_some() || plan.playbook.as_deref().is_some_and(launch::names_a_review);

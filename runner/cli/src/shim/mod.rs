@@ -44,7 +44,12 @@ pub fn ansible_playbook(
         );
         return Ok(NOT_FOUND.into());
     };
-    let error = Command::new(&real).args(arguments).exec();
+    let directory = std::env::current_dir().unwrap_or_default();
+    let guarded = crate::play::guarded(environment, &directory)?;
+    let error = Command::new(&real)
+        .args(arguments)
+        .envs(guarded.iter())
+        .exec();
     Err(error).with_context(|| format!("cannot run {}", real.display()))
 }
 

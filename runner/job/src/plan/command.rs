@@ -77,6 +77,15 @@ pub(super) fn build(
     Ok(command)
 }
 
+/// The job's extra variables, if an `args` file takes the place of the command that passes them.
+pub(super) fn beside_args(options: &Options, layout: &Layout) -> Result<Vec<String>> {
+    if layout.root.join("args").is_file() {
+        extra_variables(options, layout, &Isolation::None)
+    } else {
+        Ok(Vec::new())
+    }
+}
+
 fn inventory(
     options: &Options,
     layout: &Layout,

@@ -79,6 +79,10 @@ pub struct Plan {
     pub direct: Option<Vec<String>>,
     /// The command that bubblewrap runs, if it does.
     pub in_bubblewrap: Option<Vec<String>>,
+    /// The command that a container runs, if one does.
+    pub in_container: Option<Vec<String>>,
+    /// Extra variables, as `-e` takes them on the host, that an `args` file leaves unused.
+    pub beside_args: Vec<String>,
     /// On the host, if the job names one.
     pub playbook: Option<PathBuf>,
     inherited: Variables,
@@ -110,20 +114,23 @@ impl Plan {
         let library = environment
             .get(std::ffi::OsStr::new("AWX_LIB_DIRECTORY"))
             .filter(|path| !path.is_empty());
-        match (&isolation, library.map(PathBuf::from)) {
-            (Isolation::None | Isolation::Bubblewrap(_), Some(library)) => {
-                callback::enable(&library, &mut environment)
-            }
-            (Isolation::None, None) => own_callback = Some(Callback::temporary(&mut environment)?),
-            _ => {
-                let directory = layout.artifacts.join("callback");
-                callback::write(&directory)?;
-                callback::enable(&isolation.reachable(&directory)?, &mut environment);
-            }
+        // It comes first on the search path, so its event plugin is the one that is used.
+        if let (Isolation::None | Isolation::Bubblewrap(_), Some(library)) =
+            (&isolation, library.map(PathBuf::from))
+        {
+            callback::enable(&library, &mut environment);
+        }
+        if matches!(isolation, Isolation::None) {
+            own_callback = Some(Callback::temporary(&mut environment)?);
+        } else {
+            let directory = layout.artifacts.join("callback");
+            callback::write(&directory)?;
+            callback::enable(&isolation.reachable(&directory)?, &mut environment);
         }
 
         let direct = matches!(isolation, Isolation::None).then(|| command.clone());
         let in_bubblewrap = matches!(isolation, Isolation::Bubblewrap(_)).then(|| command.clone());
+        let in_container = matches!(isolation, Isolation::Container(_)).then(|| command.clone());
         let ssh_key = match options.get("ssh_key") {
             Some(_) => options.text("ssh_key")?,
             None => read_optional(&layout.root.join("env/ssh_key"))?,
@@ -163,6 +170,8 @@ impl Plan {
             environment,
             direct,
             in_bubblewrap,
+            in_container,
+            beside_args: command::beside_args(options, &layout)?,
             playbook: playbook.map(|name| layout.project.join(name)),
             inherited,
             isolation,

@@ -24,6 +24,7 @@ pub enum Message {
     Begin {
         run: Run,
         file: PathBuf,
+        names: Vec<String>,
     },
     /// A worker is about to run an action or a lookup.
     Ask {

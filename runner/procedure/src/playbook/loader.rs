@@ -7,7 +7,7 @@ use std::rc::Rc;
 use playrunner_files::yaml::{self, Node};
 
 use super::variables::{Source, Table};
-use super::{Error, Gap, Place, Playbook, Surroundings, jinja};
+use super::{Error, Gap, Outline, Place, Playbook, Surroundings, jinja};
 
 /// How deep includes and roles may nest.
 const MAX_NESTING: usize = 32;
@@ -52,6 +52,7 @@ impl Place {
 pub(super) struct Loader<'a> {
     pub surroundings: &'a Surroundings,
     pub table: Table,
+    pub outline: Outline,
     pub sources: BTreeSet<PathBuf>,
     pub directories: BTreeSet<PathBuf>,
     /// How many lists of tasks are being expanded, one inside another.
@@ -83,6 +84,7 @@ impl<'a> Loader<'a> {
         let mut loader = Loader {
             surroundings,
             table: Table::default(),
+            outline: Outline::default(),
             sources: [file.clone()].into(),
             directories: BTreeSet::new(),
             depth: 0,
@@ -122,6 +124,7 @@ impl<'a> Loader<'a> {
             variables,
             secret_lines: own_secrets.map(|place| place.line).collect(),
             gaps: loader.gaps,
+            outline: loader.outline,
             sources: loader.sources,
             directories: loader.directories,
             text,
@@ -151,6 +154,8 @@ impl<'a> Loader<'a> {
     }
 
     pub fn error(&mut self, place: &Place, message: String) {
+        // Ansible may make more of it than we do.
+        self.outline.add_unknown();
         self.gaps.push(Gap {
             message,
             is_error: true,
@@ -241,10 +246,12 @@ impl<'a> Loader<'a> {
     ) -> T {
         if self.open.iter().any(|open| open == file) || self.open.len() > MAX_NESTING {
             let name = self.place(file, "").file;
+            self.outline.add_unknown();
             self.unknown(from, format!("`{name}` includes itself, or is nested over {MAX_NESTING} deep, and is not expanded again"));
             return T::default();
         }
         let Some(document) = self.has_room().then(|| self.document(file)).flatten() else {
+            self.outline.add_unknown();
             return T::default();
         };
         self.open.push(file.to_owned());

@@ -2,6 +2,7 @@
 
 mod jinja;
 mod loader;
+mod outline;
 mod plays;
 #[cfg(test)]
 mod properties;
@@ -17,6 +18,7 @@ use std::rc::Rc;
 use playrunner_files::yaml::Node;
 use serde::Serialize;
 
+pub use outline::Outline;
 pub use variables::{Definition, Source, Use, Variable};
 
 use crate::config::Config;
@@ -127,6 +129,7 @@ pub struct Playbook {
     /// By name. Ansible's own are left out unless the playbook sets them.
     pub variables: Vec<Variable>,
     pub gaps: Vec<Gap>,
+    pub outline: Outline,
     /// The files and role folders that it uses.
     pub(crate) sources: BTreeSet<PathBuf>,
     /// The folders of the playbook and of those it imports.

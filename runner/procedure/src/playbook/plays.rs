@@ -45,6 +45,8 @@ impl Loader<'_> {
                     plays.extend(self.within(&file, &place, |loader, document, place| {
                         loader.plays(document, &file, place)
                     }));
+                } else {
+                    self.outline.add_unknown();
                 }
             } else if let Some(hosts) = node.get("hosts") {
                 let hosts: Vec<String> = one_or_many(hosts).iter().map(Node::key_text).collect();
@@ -93,6 +95,7 @@ impl Loader<'_> {
                 None => Vec::new(),
             });
         if node.get("gather_facts").and_then(flag) != Some(false) {
+            self.outline.add("Gathering Facts", &scope);
             before.insert(
                 0,
                 Item::Task(Box::new(scope.task(

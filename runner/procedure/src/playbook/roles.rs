@@ -70,6 +70,7 @@ impl Loader<'_> {
         play: &mut PlayState,
     ) -> Vec<Item> {
         let Some(folder) = self.find_role(name, scope, place) else {
+            self.outline.add_unknown();
             return vec![scope.stand_in(name, "role", place)];
         };
         let part = |part: &str| {
@@ -89,6 +90,11 @@ impl Loader<'_> {
         }
         self.sources.insert(folder.clone());
         let scope = scope.in_role(name, &folder);
+        // Ansible adds this task to a role that has a specification.
+        if folder.join("meta").is_dir() {
+            self.outline
+                .add("Validating arguments against arg spec {{ name }}", &scope);
+        }
         let mut items = meta.map_or_else(Vec::new, |file| {
             self.within(&file, place, |loader, meta, place| {
                 match place.field(meta, "dependencies") {
@@ -121,6 +127,7 @@ impl Loader<'_> {
             Ok(file) => items.extend(self.task_file(&file, &inside("tasks"), &scope, play)),
             Err(Some(file)) => {
                 self.find(&file, &[], "task file", place);
+                self.outline.add_unknown();
                 items.push(scope.stand_in(&file, "include_role", place));
             }
             Err(None) => {}

@@ -118,6 +118,7 @@ impl Loader<'_> {
         if self.depth == MAX_DEPTH {
             let message = format!("blocks and includes over {MAX_DEPTH} deep are not expanded");
             self.unknown(place, message);
+            self.outline.add_unknown();
             return Vec::new();
         }
         self.depth += 1;
@@ -141,7 +142,12 @@ impl Loader<'_> {
     ) -> Vec<Item> {
         let scope = outer.inherit(self, node, place);
         self.keywords(node, place, scope.no_log);
+        let name = node.get("name").filter(|name| !name.is_null());
+        let name = name.map(Node::key_text);
         if node.get("block").is_some() {
+            if let Some(name) = &name {
+                self.outline.add(name, &scope);
+            }
             let [body, rescue, always] = ["block", "rescue", "always"].map(|part| {
                 place
                     .field(node, part)
@@ -159,6 +165,11 @@ impl Loader<'_> {
             return Vec::new();
         };
         let module = short_name(action.module);
+        // A `meta` task is not a step, so no gate can hold it.
+        if module != "meta" {
+            self.outline
+                .add(name.as_deref().unwrap_or(action.module), &scope);
+        }
         // A dynamic include passes on its condition, but not how failures are treated.
         let included = || match module.starts_with("include_") {
             true => Scope {
@@ -174,7 +185,10 @@ impl Loader<'_> {
                 let folders = [vec![scope.folder.clone()], scope.search_path("tasks")].concat();
                 match self.find(&name, &folders, "task file", &action.place) {
                     Some(file) => self.task_file(&file, &action.place, &included(), play),
-                    None => vec![scope.stand_in(&name, module, place)],
+                    None => {
+                        self.outline.add_unknown();
+                        vec![scope.stand_in(&name, module, place)]
+                    }
                 }
             }
             "include_role" | "import_role" => {
@@ -192,10 +206,7 @@ impl Loader<'_> {
                 )
             }
             _ => {
-                let name = node
-                    .get("name")
-                    .filter(|name| !name.is_null())
-                    .map_or_else(|| module.to_owned(), Node::key_text);
+                let name = name.unwrap_or_else(|| module.to_owned());
                 let mut task = scope.task(name, module, place);
                 task.ignores_errors |= node.get("failed_when").and_then(flag) == Some(false);
                 vec![Item::Task(Box::new(task))]

@@ -7,12 +7,13 @@ use std::io;
 use std::ops::RangeInclusive;
 use std::path::{Path, PathBuf};
 
-use globset::{GlobBuilder, GlobMatcher};
 use serde_json::{Value, json};
 
+use super::Globs;
 use super::script::Script;
 use super::wire::{Message, Reply};
 use crate::journal::*;
+use crate::playbook::Outline;
 use steps::Verdict;
 
 /// The minor versions of ansible-core 2 that the plugin works on.
@@ -61,8 +62,7 @@ pub struct Conductor {
     script: Script,
     root: PathBuf,
     pins: Pins,
-    /// Each gate, and whether any task has matched it.
-    gates: Vec<(GlobMatcher, bool)>,
+    gates: Globs,
     verdicts: HashMap<TaskKey, Verdict>,
     /// The kind of each unfinished task's last failed step.
     failures: HashMap<Run, FailureKind>,
@@ -72,20 +72,10 @@ pub struct Conductor {
     waiting: Option<Pending>,
     ending: Option<Ending>,
     publish: bool,
+    slice: Option<String>,
 }
 
 impl Conductor {
-    /// Checks that the globs are well formed. Case is ignored, since a miss is the costly mistake.
-    pub fn gates(globs: &[String]) -> Result<Vec<GlobMatcher>, Error> {
-        let compile = |glob: &String| GlobBuilder::new(glob).case_insensitive(true).build();
-        let matchers = globs
-            .iter()
-            .map(|glob| compile(glob).map(|glob| glob.compile_matcher()));
-        matchers
-            .collect::<Result<_, _>>()
-            .map_err(|error| Error::Invalid(format!("bad gate: {error}")))
-    }
-
     /// Continues a journal, for the project in `root`.
     pub fn live(journal: Journal, root: &Path) -> Result<Self, Error> {
         let history = journal.history();
@@ -150,10 +140,7 @@ impl Conductor {
             script: Script::new(history),
             root: root.to_owned(),
             pins: history.pins.clone(),
-            gates: Self::gates(&history.start()?.gates)?
-                .into_iter()
-                .map(|gate| (gate, false))
-                .collect(),
+            gates: Globs::new(&history.start()?.gates)?,
             verdicts: verdicts.collect(),
             failures: HashMap::new(),
             steps: history.steps.len(),
@@ -162,6 +149,7 @@ impl Conductor {
             waiting: None,
             ending: None,
             publish: false,
+            slice: None,
         })
     }
 
@@ -174,6 +162,16 @@ impl Conductor {
     /// Makes a hold set the job's artifacts.
     pub fn publish_holds(&mut self) {
         self.publish = true;
+    }
+
+    /// Publishes a hold under this name too, since a workflow keeps one artifact of each name.
+    pub fn name_slice(&mut self, slice: String) {
+        self.slice = Some(slice);
+    }
+
+    /// Counts these tasks as matches for the gates, even if the run passes them by.
+    pub fn expect(&mut self, outline: &Outline) {
+        self.gates.see(&outline.names);
     }
 
     /// The reply, or `None` if the asker must wait: for a decision, or to be stopped.
@@ -213,7 +211,8 @@ impl Conductor {
                 let hosts = self.script.gathering(batch);
                 return Ok(Some(Reply::Gathering { hosts }));
             }
-            Message::Begin { run, file } => {
+            Message::Begin { run, file, names } => {
+                self.gates.see(names);
                 self.pin(file)?;
                 let replayed = self.script.holds_whole(run);
                 return Ok(Some(Reply::Begun { replayed }));
@@ -252,6 +251,8 @@ impl Conductor {
                 status,
                 failure,
             } => {
+                // A skipped task's name is filled in only here.
+                self.gates.see(std::slice::from_ref(name));
                 // A loop's or a `no_log` task's own message says nothing; its steps' did.
                 let of_step = self.failures.remove(run);
                 let failure_kind = FailureKind::of(*status, failure).map(|kind| match kind {
@@ -329,6 +330,10 @@ impl Conductor {
             ),
             Some(exit_code) => match self.script.finished_before(u32::MAX) {
                 Err(cause) if self.greeted => diverged(cause),
+                // Whatever the gate was meant for has run without it.
+                _ if exit_code == 0 && self.idle_gates().next().is_some() => {
+                    Ending::Finished { exit_code: 1 }
+                }
                 _ => Ending::Finished { exit_code },
             },
         });
@@ -350,12 +355,11 @@ impl Conductor {
             .map_or_else(Ending::from, |()| ending)
     }
 
-    /// The gates that no task has matched.
+    /// The gates that matched no task of a live run.
     pub fn idle_gates(&self) -> impl Iterator<Item = &str> {
         self.gates
-            .iter()
-            .filter(|(_, matched)| !matched)
-            .map(|(gate, _)| gate.glob().glob())
+            .idle()
+            .filter(|_| matches!(self.mode, Mode::Live(_)))
     }
 
     /// For the next job of a workflow. AWX shows artifacts to all who can see the job, so they
@@ -366,14 +370,21 @@ impl Conductor {
         else {
             return None;
         };
-        Some(json!({"playrunner_pending": {
+        let mut pending = json!({
             "journal": journal.directory().to_string_lossy(),
             "gate": journal.history().gate_number(),
             "task": pending.task,
             "host": pending.host,
             "path": pending.path,
             "action": pending.action,
-        }}))
+        });
+        let mut artifacts = json!({});
+        if let Some(slice) = &self.slice {
+            pending["slice"] = slice.as_str().into();
+            artifacts[format!("playrunner_pending_{slice}")] = pending.clone();
+        }
+        artifacts["playrunner_pending"] = pending;
+        Some(artifacts)
     }
 
     fn pin(&mut self, file: &Path) -> io::Result<()> {

@@ -19,15 +19,7 @@ impl Conductor {
         names: &[String],
         seat: &mut Seat,
     ) -> Result<Option<Reply>, Ending> {
-        let mut gated = false;
-        for (gate, matched) in &mut self.gates {
-            // A name such as `[prod] Deploy`, given as it stands, is a glob that misses it.
-            let literal = gate.glob().glob().trim().to_lowercase();
-            let matches = |name: &str| gate.is_match(name) || name.to_lowercase() == literal;
-            if names.iter().any(|name| matches(name.trim())) {
-                (gated, *matched) = (true, true);
-            }
-        }
+        let gated = self.gates.see(names);
         let run = request.call.run.clone();
         if let Some(outcome) = self.script.step(&request).map_err(diverged)? {
             let more = self.script.holds_a_step(&run);

@@ -456,7 +456,7 @@ class CallbackModule(CallbackBase):
         self.occurrences[host.name, path] += 1
         place = {"batch": self.batch, "path": path, "occurrence": self.occurrences[host.name, path]}
         run = self.running[host.name, task._uuid] = {"host": host.name, "task": place}
-        if self.controller.request("begin", run=run, file=file)["replayed"]:
+        if self.controller.request("begin", run=run, file=file, names=[*names(task)])["replayed"]:
             self._display.display(f"replayed: [{host.name}]", color="cyan")
         self.worker = Worker(self.controller, run, task, self.simulation)
 
