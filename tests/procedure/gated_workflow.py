@@ -103,7 +103,7 @@ class Workflow:
             (private / "args").write_text(args[launcher])
         what = ["-p", "site.yml"]
         if launcher == "binary":
-            what = ["--binary", real, "--cmdline", "site.yml"]
+            what += ["--binary", real, "--cmdline", "site.yml"]
         env = {"JOB_ID": self.jobs, "PLAYRUNNER_JOURNAL_KEY": "k" * 32}
         env |= {name.upper(): value for name, value in self.at("environment").items()}
         how = {}

@@ -4,7 +4,6 @@ import json
 
 import pytest
 from gated_workflow import MISSPELLINGS, PLACES, Workflow
-from mcp_client import serve
 
 from support import images
 from support.binary import BINARY
@@ -135,9 +134,6 @@ def test_a_glob_that_only_the_run_can_check_fails_it(project):
 def test_a_gated_task_that_the_run_passes_by_is_no_fault(project):
     project.tasks("- {name: Deploy, raw: 'true', tags: late}\n- note: ran")
     project.play("--gate", "Deploy", "--skip-tags", "late")
-    project.write("other.yml", "- {hosts: one, gather_facts: false, tasks: [raw: 'true']}")
-    with serve(project.playrunner, project.path, "site.yml", "other.yml", "--gate=Deploy") as client:
-        assert client("start_run", playbook="other.yml")["state"] == "succeeded"
 
 
 def test_the_approved_job_is_refused_when_it_is_relaunched(project):

@@ -132,6 +132,14 @@ def test_a_hidden_value_stays_hidden_when_it_is_escaped_or_clipped(project):
     assert "hush" not in "".join(client.answers)
 
 
+def test_a_gate_may_be_meant_for_another_of_the_playbooks(project):
+    project.tasks("- {name: Deploy, raw: 'true'}")
+    project.write("other.yml", "- {hosts: one, gather_facts: false, tasks: [raw: 'true']}")
+    served = ["site.yml", "other.yml", "--gate=Deploy"]
+    with serve(project.playrunner, project.path, *served) as client:
+        assert client("start_run", playbook="other.yml")["state"] == "succeeded"
+
+
 def test_a_client_reviews_a_change(playrunner, repo, model):
     repo.commit({"app.py": "x = 1\n"})
     repo.commit({"app.py": "x = 2\n"})
