@@ -132,6 +132,17 @@ def test_a_hidden_value_stays_hidden_when_it_is_escaped_or_clipped(project):
     assert "hush" not in "".join(client.answers)
 
 
+def test_a_hidden_value_stays_hidden_when_it_is_encoded(project):
+    project.write("secrets", "hush&hush/1")
+    project.tasks("""
+        - {raw: cat secrets, register: token, no_log: true}
+        - debug: {msg: "<{{ token.stdout | b64encode }}> <{{ token.stdout | urlencode }}>"}
+    """)
+    with serve(project.playrunner, project.path, "site.yml") as client:
+        client("start_run", playbook="site.yml")
+    assert "<********=> <********>" in "".join(client.answers)
+
+
 def test_a_gate_may_be_meant_for_another_of_the_playbooks(project):
     project.tasks("- {name: Deploy, raw: 'true'}")
     project.write("other.yml", "- {hosts: one, gather_facts: false, tasks: [raw: 'true']}")

@@ -3,11 +3,20 @@
 use std::cmp::Reverse;
 use std::collections::BTreeSet;
 
+use base64::prelude::{BASE64_STANDARD_NO_PAD, Engine};
+use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
 use serde_json::Value;
 
 pub const HIDDEN: &str = "********";
 /// Shorter text would hide ordinary words and numbers everywhere.
 const MIN_LENGTH: usize = 4;
+/// What Jinja's `urlencode` escapes.
+const IN_A_URL: &AsciiSet = &NON_ALPHANUMERIC
+    .remove(b'-')
+    .remove(b'.')
+    .remove(b'_')
+    .remove(b'~')
+    .remove(b'/');
 
 /// Whether a variable or argument of this name is likely to hold a secret.
 pub fn is_secret_name(name: &str) -> bool {
@@ -52,7 +61,9 @@ impl Secrets {
                 // Output shows a mapping as JSON, and a loop item as Python does.
                 let python = text.replace('\\', "\\\\");
                 let json = python.replace('"', "\\\"").replace('\t', "\\t");
-                let forms = [text.to_owned(), python, json];
+                let url = utf8_percent_encode(text, IN_A_URL).to_string();
+                let base64 = BASE64_STANDARD_NO_PAD.encode(text);
+                let forms = [text.to_owned(), python, json, url, base64];
                 self.0.extend(forms.map(|form| (Reverse(form.len()), form)));
             }
         };

@@ -49,7 +49,7 @@ def is_near(one: str, other: str) -> bool:
 
 
 def meant(name: object) -> str | None:
-    """The variable of the gate that `name` is, or misspells. `play/request.rs` has the same rule."""
+    """The variable of the gate that `name` is, or misspells. `request.rs` has the same rule."""
     folded = fold(str(name))
     return next((ours for ours in NAMES if is_near(folded, fold(ours))), None)
 
@@ -110,7 +110,9 @@ class Declarations:
             if action == "set_fact":
                 yield task.args
             elif action == "include_vars" and "name" not in task.args:
-                files += [(task._role, task.args.get(key)) for key in ("file", "dir", "_raw_params")]
+                files += [
+                    (task._role, task.args.get(key)) for key in ("file", "dir", "_raw_params")
+                ]
         for role, name in files:
             for base in [role._role_path] if role else self.folders:
                 if name and isinstance(name, str):
@@ -138,7 +140,9 @@ class CallbackModule(CallbackBase):
     def __init__(self) -> None:
         super().__init__()
         # Both are removed, so that a playbook started by one of our tasks does not inherit them.
-        self.loaded: list[str] | None = json.loads(os.environ.pop("PLAYRUNNER_LOADED_GATES", "null"))
+        self.loaded: list[str] | None = json.loads(
+            os.environ.pop("PLAYRUNNER_LOADED_GATES", "null")
+        )
         search_path = os.environ.pop("PLAYRUNNER_OWN_CALLBACK_PLUGINS", None)
         if search_path:
             os.environ["ANSIBLE_CALLBACK_PLUGINS"] = search_path
