@@ -60,6 +60,7 @@ def test_the_gated_task_never_runs_without_approval(project, seed):
             elif is_held or not journals:
                 assert ended.code == HELD, story
             if ended.code == HELD:
+                assert "playrunner_pending" in ended.artifacts, story
                 if not is_held:
                     own = len(states)
                     states.append("held")

@@ -1,6 +1,7 @@
 """A job that asks for a gate in any way either has it loaded or does not start."""
 
 import json
+import textwrap
 
 import pytest
 from gated_workflow import MISSPELLINGS, PLACES, Workflow
@@ -143,6 +144,20 @@ def test_the_approved_job_is_refused_when_it_is_relaunched(project):
     again = workflow.job(**approved)
     assert again.code == 1 and "nothing left to do" in again.output
     assert project.effects == ["Prepare a", "Deploy a"]
+
+
+def test_a_hold_is_published_when_it_comes_as_ansible_forks(project):
+    slow_fork = """
+        import os, time
+        from ansible.plugins.callback import CallbackBase
+        class CallbackModule(CallbackBase):
+            def v2_runner_on_start(self, host, task):
+                if (host.name, task.name) == ("a", "Deploy"):
+                    os.register_at_fork(after_in_parent=lambda: time.sleep(20))
+    """
+    files = {"project/callback_plugins/slow_fork.py": textwrap.dedent(slow_fork)}
+    held = Workflow(project, hosts="ab").job(files=files)
+    assert held.code == HELD and held.artifacts["playrunner_pending"]["task"] == "Deploy"
 
 
 def test_each_slice_resumes_its_own_journal(project):

@@ -21,6 +21,7 @@ import os
 import signal
 import socket
 import sys
+import threading
 import time
 import types
 from collections.abc import Callable, Iterator, Mapping
@@ -360,6 +361,7 @@ class CallbackModule(CallbackBase):
         self.queue = next(c for c in callers if isinstance(c, TaskQueueManager))
         self.wrap_loaders()
         signal.signal(signal.SIGUSR2, self.stop)
+        sys.unraisablehook = functools.partial(self.stop_again, sys.unraisablehook)
         welcome = self.controller.request("hello", core=CORE)
         self.root, self.simulation = welcome["root"], welcome["simulation"]
         self.release_interlock()
@@ -403,8 +405,17 @@ class CallbackModule(CallbackBase):
         context.CLIARGS._store["start_at_task"] = asked[-1] if asked else None
 
     def stop(self, *_: object) -> None:
+        atexit.unregister(self.farewell)
         atexit.register(self.farewell)
         self.controller.leave()
+
+    def stop_again(self, usual: Callable[[Any], Any], ignored: Any) -> None:
+        """Python ignores an exit that lands in a finalizer, or in the hooks around a fork."""
+        if ignored.exc_type is SystemExit and os.getpid() == self.controller.parent:
+            target = (threading.main_thread().ident, signal.SIGUSR2)
+            threading.Timer(0.05, signal.pthread_kill, target).start()
+        else:
+            usual(ignored)
 
     def farewell(self) -> None:
         """A run that stops early still gets its recap, which carries a job's artifacts."""
