@@ -4,16 +4,13 @@ mod agent;
 mod doctor;
 mod eval;
 mod fix;
-mod html;
 mod launch;
 mod link;
 mod mcp;
 mod play;
 mod procedure;
-mod pulls;
 mod review;
 mod runner;
-mod settings;
 mod shim;
 
 use std::ffi::OsString;
@@ -23,7 +20,8 @@ use std::process::ExitCode;
 
 use clap::{CommandFactory, Parser, Subcommand};
 
-use settings::Environment;
+use playrunner_process::Environment;
+use playrunner_run::settings;
 
 /// An AI code reviewer and a drop-in ansible-runner, in one binary.
 #[derive(Parser)]
@@ -64,15 +62,13 @@ enum Command {
     Variables,
     #[command(hide = true)]
     Module(shim::ModuleArgs),
-    #[command(hide = true)]
-    Update {
-        #[arg(allow_hyphen_values = true)]
-        _options: Vec<OsString>,
-    },
 }
 
 fn main() -> ExitCode {
-    match dispatch(std::env::args_os().collect(), &Environment::capture()) {
+    match dispatch(
+        std::env::args_os().collect(),
+        &std::env::vars_os().collect(),
+    ) {
         Ok(code) => code,
         Err(error) => {
             // With stderr closed there is nobody left to tell.
@@ -127,15 +123,12 @@ fn dispatch(argv: Vec<OsString>, environment: &Environment) -> anyhow::Result<Ex
             print(script).map(|()| ExitCode::SUCCESS)
         }
         Command::Variables => print(settings::reference()).map(|()| ExitCode::SUCCESS),
-        Command::Update { .. } => anyhow::bail!(
-            "playrunner does not update itself. Upgrade it the way it was installed, such as `pipx upgrade playrunner`"
-        ),
     }
 }
 
 /// Writes to stdout. A reader that has left, such as `head`, is no failure.
 fn print(output: impl AsRef<[u8]>) -> anyhow::Result<()> {
-    let mut stdout = playrunner_job::Blocking(io::stdout().lock());
+    let mut stdout = playrunner_process::Blocking(io::stdout().lock());
     match stdout
         .write_all(output.as_ref())
         .and_then(|()| stdout.flush())
@@ -145,14 +138,4 @@ fn print(output: impl AsRef<[u8]>) -> anyhow::Result<()> {
         }
         _ => Ok(()),
     }
-}
-
-/// Runs a command's asynchronous part. Blocking work that a cancel abandoned is not waited for.
-fn block_on<T>(work: impl Future<Output = anyhow::Result<T>>) -> anyhow::Result<T> {
-    let runtime = tokio::runtime::Builder::new_current_thread()
-        .enable_all()
-        .build()?;
-    let result = runtime.block_on(work);
-    runtime.shutdown_background();
-    result
 }

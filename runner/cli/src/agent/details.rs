@@ -7,7 +7,7 @@ use std::time::Duration;
 use fs_err::os::unix::fs::OpenOptionsExt;
 use serde_json::Value;
 
-use crate::settings::Environment;
+use playrunner_process::Environment;
 
 const KEPT_FOR: Duration = Duration::from_secs(30 * 24 * 3600);
 

@@ -10,7 +10,7 @@ use playrunner_files::{PRIVATE, sha256_hex, write_atomic};
 use serde::{Deserialize, Serialize};
 
 use super::settings_file::Syntax;
-use crate::settings::Environment;
+use playrunner_process::Environment;
 
 pub const CALLBACK: &str = "playrunner_agent";
 const FORMAT: u32 = 1;

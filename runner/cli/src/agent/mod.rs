@@ -2,7 +2,6 @@
 
 mod details;
 mod diff;
-pub mod grammar;
 mod install;
 mod render;
 mod result;
@@ -15,14 +14,15 @@ use std::process::ExitCode;
 
 use anyhow::{Context, bail};
 use clap::ValueEnum;
-use playrunner_job::Blocking;
+use playrunner_process::Blocking;
 use playrunner_protocol::marker::Decoder;
+use playrunner_text::grammar;
 
 pub use details::Details;
 pub use render::Renderer;
 
-use crate::settings::Environment;
 use install::{CALLBACK, Change, Plan, Target};
+use playrunner_process::Environment;
 use settings_file::VARIABLE;
 
 const PLUGIN: &str = include_str!(

@@ -7,7 +7,8 @@ use playrunner_protocol::{Event, Kind, Sink};
 use serde_json::{Value, json};
 
 use super::result::{self, Line, text};
-use super::{Details, diff, grammar};
+use super::{Details, diff};
+use playrunner_text::grammar;
 
 /// The recap's counters, with the event's name for each.
 const COUNTERS: [(&str, &str); 7] = [

@@ -2,7 +2,7 @@
 
 use serde_json::Value;
 
-use super::grammar;
+use playrunner_text::grammar;
 
 /// How much of a failure's text is shown. The details file has the rest.
 const MAX_LINES: usize = 20;

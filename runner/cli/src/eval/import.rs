@@ -3,13 +3,13 @@
 use std::path::PathBuf;
 
 use anyhow::ensure;
-use playrunner_eval::import;
 use playrunner_files::{PUBLIC, write_atomic};
 use playrunner_git::Git;
-use playrunner_review::text::{count, one_line};
+use playrunner_run::eval::import;
+use playrunner_text::{count, one_line};
 
 use super::tell;
-use crate::settings::Environment;
+use playrunner_process::Environment;
 
 #[derive(clap::Subcommand)]
 pub enum Source {

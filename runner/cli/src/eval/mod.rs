@@ -4,21 +4,17 @@ mod import;
 
 use std::io::Write;
 use std::num::NonZeroUsize;
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 use std::process::ExitCode;
 
 use anyhow::Context;
-use playrunner_eval::report::Page;
-use playrunner_eval::{
-    CaseResult, Comparison, Criteria, Evaluation, Mode, Report, Repositories, read_cases,
-};
-use playrunner_files::sha256_hex;
-use playrunner_git::cache::CloneCache;
-use playrunner_review::Severity;
-use playrunner_review::text::count;
-
-use crate::review::{Caller, Prepared, cancel_on_signal};
-use crate::settings::{Environment, Variables, model, review};
+use playrunner_process::{Environment, block_on, cancel_on_signal};
+use playrunner_run::EvaluationRequest;
+use playrunner_run::engine::Severity;
+use playrunner_run::eval::report::Page;
+use playrunner_run::eval::{Comparison, Criteria, Mode, Report};
+use playrunner_run::settings::{Variables, model, review};
+use playrunner_text::count;
 
 #[derive(clap::Args)]
 #[command(args_conflicts_with_subcommands = true, subcommand_negates_reqs = true)]
@@ -29,8 +25,7 @@ pub struct Args {
     #[arg(value_name = "CASES.jsonl", required = true)]
     cases: Option<PathBuf>,
 
-    /// claude, openai, gemini, azure, claude_cli, cursor, or rules for no model
-    #[arg(long, value_name = "NAME")]
+    #[arg(help = model::choices(), long, value_name = "NAME")]
     provider: Option<String>,
     /// The model, for every stage
     #[arg(long, value_name = "NAME")]
@@ -63,7 +58,12 @@ pub struct Args {
     )]
     tolerance: usize,
     /// Count only findings of this severity or worse
-    #[arg(long, value_name = "SEVERITY", default_value = "nit", value_parser = severity, help_heading = "Scoring")]
+    #[arg(
+        long,
+        value_name = "SEVERITY",
+        default_value = "nit",
+        help_heading = "Scoring"
+    )]
     min_severity: Severity,
     /// Have a model check that a finding at a defect's place is about that defect
     #[arg(long, help_heading = "Scoring")]
@@ -108,13 +108,6 @@ enum Format {
     Html,
 }
 
-fn severity(word: &str) -> Result<Severity, &'static str> {
-    let named = Severity::ALL
-        .into_iter()
-        .find(|severity| format!("{severity:?}").eq_ignore_ascii_case(word));
-    named.ok_or("choose nit, minor, major or critical")
-}
-
 pub fn main(args: Args, environment: &Environment) -> anyhow::Result<ExitCode> {
     match &args.command {
         Some(Command::Import(source)) => import::main(source, environment)?,
@@ -126,47 +119,21 @@ pub fn main(args: Args, environment: &Environment) -> anyhow::Result<ExitCode> {
             let comparison = Comparison::of(&Report::read(first)?, &Report::read(second)?)?;
             printing.print(&comparison, &comparison.page())?;
         }
-        None => return crate::block_on(evaluate(&args, environment)),
+        None => return block_on(evaluate(&args, environment)),
     }
     Ok(ExitCode::SUCCESS)
 }
 
 async fn evaluate(args: &Args, environment: &Environment) -> anyhow::Result<ExitCode> {
-    let cases = std::path::absolute(args.cases.as_ref().context("name a file of cases")?)?;
-    let entries = read_cases(&cases)?;
-    let prepared = Prepared::new(
-        args.variables(environment)?,
-        environment,
-        &std::env::current_dir()?,
-        Caller::Terminal,
-    )?;
-    prepared.notices.iter().for_each(|notice| tell(notice));
-    let directory = args
-        .replay
-        .clone()
-        .or(args.output.clone())
-        .unwrap_or_else(|| own_directory(&cases, &prepared));
-    let forge = &prepared.settings.forge;
-    let evaluation = Evaluation {
+    let request = EvaluationRequest {
+        cases: args.cases.clone().context("name a file of cases")?,
+        variables: args.variables()?,
         mode: if args.replay.is_some() {
             Mode::Replay
         } else {
             Mode::Review
         },
-        directory: std::path::absolute(directory)?,
-        reviewer: prepared.reviewer.clone(),
-        repositories: Repositories {
-            git: prepared.git.clone(),
-            directory: cases.parent().unwrap_or(&cases).to_owned(),
-            home: environment.home(),
-            clones: CloneCache::new(
-                prepared.git.clone(),
-                forge.clone_cache.clone(),
-                forge.clone_cache_bytes,
-            ),
-            fetch_timeout: forge.fetch_timeout,
-            authorities: forge.git_authorities.clone(),
-        },
+        directory: args.replay.clone().or(args.output.clone()),
         criteria: Criteria {
             tolerance: args.tolerance,
             min_severity: args.min_severity,
@@ -175,27 +142,9 @@ async fn evaluate(args: &Args, environment: &Environment) -> anyhow::Result<Exit
         judge_model: args.judge_model.clone(),
         cases_at_once: args.jobs.get(),
     };
-
-    let finished = std::cell::Cell::new(0);
-    let done = |result: &CaseResult| {
-        finished.set(finished.get() + 1);
-        tell(&format!(
-            "[{}/{}] {}",
-            finished.get(),
-            entries.len(),
-            result.outcome()
-        ));
-    };
-    let cancel = cancel_on_signal()?;
-    let report = cancel
-        .run_until_cancelled(evaluation.run(&entries, done))
-        .await;
-    prepared
-        .finish()
-        .await
-        .iter()
-        .for_each(|warning| tell(warning));
-    let Some(report) = report.transpose()? else {
+    let (cwd, cancel) = (std::env::current_dir()?, cancel_on_signal()?);
+    let Some(report) = playrunner_run::evaluate(request, environment, &cwd, &tell, &cancel).await?
+    else {
         tell("interrupted. The same command resumes, and pays for no call twice");
         return Ok(130.into());
     };
@@ -210,44 +159,17 @@ async fn evaluate(args: &Args, environment: &Environment) -> anyhow::Result<Exit
 }
 
 impl Args {
-    fn variables(&self, environment: &Environment) -> anyhow::Result<Variables> {
+    fn variables(&self) -> anyhow::Result<Variables> {
         let mut variables = Variables::default();
         variables.set(&model::AGENT_FAMILY, self.provider.clone());
         variables.set(&model::MODEL, self.model.clone());
-        variables.set(&review::TYPE, "commit");
         let chosen = self.sandbox || self.no_sandbox;
         variables.set(&review::USE_SANDBOX, chosen.then_some(self.sandbox));
         self.extra_var
             .iter()
             .try_for_each(|argument| variables.insert_argument(argument))?;
-        let mut variables = variables.layered(environment)?;
-        if !variables.is_set(&review::EXPLORE_TURNS) {
-            // Every stage is measured, though a commit's review leaves exploring out.
-            variables.set(&review::EXPLORE_TURNS, 3);
-        }
-        if self.replay.is_some() {
-            // The records bring their own model and settings.
-            variables.set(&model::AGENT_FAMILY, "rules");
-            variables.set(&review::USE_SANDBOX, false);
-            variables.set(&review::RULES, true);
-        }
         Ok(variables)
     }
-}
-
-/// The same for the same file and settings, which is what lets a run resume unasked.
-fn own_directory(cases: &Path, prepared: &Prepared) -> PathBuf {
-    let digest = sha256_hex(format!(
-        "{}\n{}",
-        cases.display(),
-        prepared.reviewer.settings_digest()
-    ));
-    let name = format!(
-        "{}-{}",
-        cases.file_stem().unwrap_or_default().display(),
-        &digest[..8]
-    );
-    prepared.settings.output_base.join("eval").join(name)
 }
 
 impl Printing {

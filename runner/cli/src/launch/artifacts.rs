@@ -8,7 +8,7 @@ use serde::Serialize;
 use serde_json::Value;
 
 use super::ci_result;
-use crate::review::Run;
+use playrunner_run::report::Run;
 
 /// Copies the reports into the job's artifact directory, which the runner sends back.
 pub fn keep(
@@ -27,7 +27,11 @@ pub fn keep(
                 .collect();
             let target = directory.join(format!("{}-{slug}", index + 1));
             fs_err::create_dir_all(&target)?;
-            write_atomic(target.join("findings.md"), report.markdown(), PRIVATE)?;
+            write_atomic(
+                target.join("findings.md"),
+                playrunner_run::report::markdown(report),
+                PRIVATE,
+            )?;
             write_json(&target.join("summary.json"), &report.summary)?;
         }
     }

@@ -2,13 +2,13 @@
 
 use std::path::PathBuf;
 
-use playrunner_review::{Finding, Side, Verdict};
+use playrunner_run::engine::{Finding, Side, Verdict};
 use playrunner_text::prose;
 use serde::Serialize;
 use serde_json::{Value, json};
 
 use super::publication::Publisher;
-use crate::review::Run;
+use playrunner_run::report::Run;
 
 const SCHEMA: u32 = 1;
 const MAX_COMMENTS_OF_A_TARGET: usize = 30;

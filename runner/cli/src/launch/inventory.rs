@@ -13,7 +13,7 @@ use tokio::process::Command;
 
 use super::{Config, Launch};
 use crate::play::asks_for_a_gate;
-use crate::settings::is_ours;
+use playrunner_run::settings::is_ours;
 
 pub const SHARD: &str = "review_shard";
 const VARIABLE_DIRECTORIES: [&str; 2] = ["group_vars", "host_vars"];

@@ -22,11 +22,12 @@ use std::time::Duration;
 
 use playrunner_files::yaml::{self, Node};
 
-use crate::settings::{Environment, Variables, is_ours};
 use command_line::CommandLine;
 use config::Config;
 pub use playbook::names_a_review;
 use playbook::{REVIEW, ReviewPlay};
+use playrunner_process::Environment;
+use playrunner_run::settings::{Variables, is_ours};
 use scope::Scope;
 
 /// The key of the verdict in a job's artifacts.

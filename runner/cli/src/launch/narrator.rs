@@ -6,12 +6,13 @@ use std::time::Instant;
 
 use anstyle::{AnsiColor, Style};
 use playrunner_protocol::{Event, Kind, Sink, new_uuid, timestamp};
-use playrunner_review::text::{one_line, visible};
+use playrunner_text::{one_line, visible};
 use serde_json::{Map, Value, json};
 
 use super::ReviewJob;
 use super::playbook::REVIEW;
-use crate::settings::{Environment, FromValue};
+use playrunner_process::Environment;
+use playrunner_run::settings::FromValue;
 
 /// The only host: AAP charges its subscription for every distinct name.
 const HOST: &str = "localhost";

@@ -9,8 +9,9 @@ use serde_json::{Value, json};
 
 use super::CI_RESULT;
 use super::ci_result::Conclusion;
-use crate::settings::forge::{SHARD, Shard};
-use crate::settings::{Environment, Variables};
+use playrunner_process::Environment;
+use playrunner_run::settings::Variables;
+use playrunner_run::settings::forge::{Shard, shards};
 
 pub struct Publisher {
     job_id: Option<u64>,
@@ -20,11 +21,7 @@ pub struct Publisher {
 
 impl Publisher {
     pub fn new(variables: &Variables, environment: &Environment) -> Self {
-        // Variables that cannot be read fail the review, which says why.
-        let layered = variables.clone().layered(environment);
-        let given = layered.as_ref().unwrap_or(variables).get(&SHARD);
-        let given = given.unwrap_or_default();
-        let mut shards: BTreeSet<_> = (given.iter().filter_map(|text| Shard::parse(text)))
+        let mut shards: BTreeSet<_> = (shards(variables, environment).into_iter())
             .map(|Shard { index, count }| (if index == 0 { count } else { index }, count))
             .collect();
         let has_all = |count| (1..=count).all(|number| shards.contains(&(number, count)));

@@ -5,7 +5,7 @@ use std::path::Path;
 use std::pin::pin;
 
 use playrunner_protocol::Sink;
-use playrunner_review::{PostStatus, Progress, Verdict};
+use playrunner_run::engine::{PostStatus, Progress, Verdict};
 use serde_json::{Value, json};
 use tokio::sync::mpsc;
 use tokio_util::sync::CancellationToken;
@@ -14,9 +14,10 @@ use super::narrator::{Ending, Narrator};
 use super::publication::Publisher;
 use super::stages::{Stages, Update};
 use super::{CI_RESULT, ReviewJob, artifacts, ci_result};
-use crate::fix;
-use crate::review::{self, Caller, Run, text};
-use crate::settings::forge;
+use playrunner_run::Request;
+use playrunner_run::report::{Run, text};
+use playrunner_run::settings::forge;
+use playrunner_run::settings::{Caller, Purpose};
 
 /// `ansible-playbook`'s exit codes.
 const TASK_FAILED: i32 = 2;
@@ -82,10 +83,16 @@ impl ReviewJob {
         let variables = std::mem::take(&mut self.variables);
         let (environment, cwd) = (&self.environment, &self.cwd);
         let mut reviewing = pin!(async {
-            if fix::is_wanted(&variables) {
-                return fix::run(variables, environment, cwd, &observer, &cancel).await;
-            }
-            review::run(variables, environment, cwd, Caller::Job, &observer, &cancel).await
+            let request = Request {
+                variables,
+                purpose: Purpose::AsTheVariablesSay,
+                caller: Caller::Job,
+                environment,
+                cwd,
+                observer: &observer,
+                cancel: &cancel,
+            };
+            request.run().await.run
         });
         let mut stages = Stages::default();
         let run = loop {

@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use playrunner_files::yaml::{Kind, Node, Tag};
 
 use crate::play::{asks_for_a_gate, is_blank};
-use crate::settings::{Variables, is_ours};
+use playrunner_run::settings::{Variables, is_ours};
 
 #[derive(Default)]
 pub struct Scope(BTreeMap<String, Node>);

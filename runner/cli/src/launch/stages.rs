@@ -1,10 +1,10 @@
 //! The review's progress, as tasks that begin and end.
 
-use playrunner_review::{Progress, Report, Stage};
+use playrunner_run::engine::{Progress, Report, Stage};
 use serde_json::{Value, json};
 
 use super::narrator::{Ending, Narrator, Task};
-use crate::review::text;
+use playrunner_run::report::text;
 
 /// [`Progress`] that borrows nothing.
 pub struct Update {

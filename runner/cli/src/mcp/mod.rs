@@ -14,7 +14,7 @@ use rmcp::ServiceExt;
 use tokio::signal::unix::{SignalKind, signal};
 
 use crate::play::journals;
-use crate::settings::Environment;
+use playrunner_process::Environment;
 use runs::Runs;
 
 #[derive(clap::Args)]
@@ -78,7 +78,7 @@ pub fn main(args: Args, environment: &Environment) -> anyhow::Result<ExitCode> {
             .unwrap_or_else(|| format!("{} via MCP", journals::actor(None, environment))),
         options: args.options,
     }));
-    crate::block_on(async {
+    playrunner_process::block_on(async {
         let mut terminations = signal(SignalKind::terminate())?;
         let serving = async {
             let service = tools::Server(runs.clone())

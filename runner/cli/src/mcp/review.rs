@@ -1,15 +1,16 @@
 //! Reviewing a change for a client. The provider and all other settings are the operator's.
 
 use anyhow::bail;
-use playrunner_review::Progress;
+use playrunner_run::Request;
+use playrunner_run::engine::Progress;
+use playrunner_run::report::{Detail, Format};
 use schemars::JsonSchema;
 use serde::Deserialize;
 use serde_json::Value;
 use tokio_util::sync::CancellationToken;
 
 use super::Policy;
-use crate::review::{self, Caller, Format};
-use crate::settings::{self, Variables};
+use playrunner_run::settings::{self, Caller, Purpose, ReviewType, Variables};
 
 #[derive(Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
@@ -29,30 +30,31 @@ pub(super) async fn review(
     cancel: CancellationToken,
 ) -> anyhow::Result<Value> {
     let kind = match (&change.commit, &change.base, change.staged) {
-        (_, None, false) => "commit",
-        (None, Some(_), false) => "base",
-        (None, None, true) => "staged",
+        (_, None, false) => ReviewType::Commit,
+        (None, Some(_), false) => ReviewType::Base,
+        (None, None, true) => ReviewType::Staged,
         _ => bail!("give only one of commit, base and staged"),
     };
     let mut variables = Variables::default();
-    variables.set(&settings::review::TYPE, kind);
+    variables.set(&settings::review::TYPE, Some(kind));
     variables.set(&settings::review::COMMIT, change.commit);
     variables.set(&settings::review::BASE, change.base);
     variables.set(&settings::forge::POST, false);
     let (environment, directory) = (policy.environment.clone(), policy.directory.clone());
     let work = move || {
-        crate::block_on(async {
+        playrunner_process::block_on(async {
             let quiet = |_: &str, _: Progress| {};
-            let run = review::run(
+            let request = Request {
                 variables,
-                &environment,
-                &directory,
-                Caller::Terminal,
-                &quiet,
-                &cancel,
-            )
-            .await;
-            let lines = Format::Agent.render(&run, false);
+                purpose: Purpose::Review,
+                caller: Caller::Terminal,
+                environment: &environment,
+                cwd: &directory,
+                observer: &quiet,
+                cancel: &cancel,
+            };
+            let run = request.run().await.run;
+            let lines = Format::AGENT.render(&run, Detail::Usual);
             if run.error.is_some() {
                 bail!(lines)
             } else {

@@ -306,8 +306,11 @@ impl Runs {
         self.workers.spawn_blocking(move || {
             let _over = shared.over.clone().drop_guard();
             let mut renderer = Renderer::new(&*shared, details);
-            let report =
-                crate::block_on(session.run(Some(&mut renderer), Attendance::Client, &pause));
+            let report = playrunner_process::block_on(session.run(
+                Some(&mut renderer),
+                Attendance::Client,
+                &pause,
+            ));
             let _ = renderer.finish();
             *locked(&shared.ending) = Some(report.map_or_else(
                 |error| Ending::Refused(format!("{error:#}")),

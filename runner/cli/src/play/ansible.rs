@@ -14,7 +14,7 @@ use tokio_util::sync::CancellationToken;
 use super::command_line::CommandLine;
 use super::journals::KEY_VARIABLE;
 use crate::agent::{QUIET, QUIET_PLUGIN};
-use crate::settings::Environment;
+use playrunner_process::Environment;
 
 pub(super) const PLUGINS: &str = "ANSIBLE_CALLBACK_PLUGINS";
 const LOADED_GATES: &str = "PLAYRUNNER_LOADED_GATES";

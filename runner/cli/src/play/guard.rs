@@ -9,7 +9,7 @@ use playrunner_procedure::config::Config;
 use tempfile::TempDir;
 
 use super::ansible::PLUGINS;
-use crate::settings::Environment;
+use playrunner_process::Environment;
 
 /// The user's own value of the search path, which the guard puts back for the run's tasks.
 const OWN_PLUGINS: &str = "PLAYRUNNER_OWN_CALLBACK_PLUGINS";

@@ -15,7 +15,7 @@ use super::request::{DECISION, GATE, JOURNALS, PENDING, REASON, gating_variables
 use super::slice::{self, Held};
 use super::{Ansible, Attendance, Format, Session};
 use crate::launch::Launch;
-use crate::settings::Environment;
+use playrunner_process::Environment;
 
 const ARTIFACTS: &str = "AWX_ISOLATED_DATA_DIR";
 

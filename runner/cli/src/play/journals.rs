@@ -4,7 +4,7 @@ use std::path::PathBuf;
 
 use playrunner_procedure::journal::{Error, Key};
 
-use crate::settings::Environment;
+use playrunner_process::Environment;
 
 pub const KEY_VARIABLE: &str = "PLAYRUNNER_JOURNAL_KEY";
 

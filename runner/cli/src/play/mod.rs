@@ -24,7 +24,7 @@ pub use output::Format;
 pub use request::{asks_for_a_gate, intercept_gated, is_blank, may_be_gated};
 pub use session::{Attendance, Session};
 
-use crate::settings::Environment;
+use playrunner_process::Environment;
 
 #[derive(clap::Args)]
 pub struct Args {

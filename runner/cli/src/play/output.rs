@@ -10,8 +10,9 @@ use playrunner_protocol::{Event, Kind, Numbering, Sink, new_uuid};
 use serde_json::json;
 
 use super::session::Report;
-use crate::agent::{Details, Renderer, grammar};
-use crate::settings::Environment;
+use crate::agent::{Details, Renderer};
+use playrunner_process::Environment;
+use playrunner_text::grammar;
 
 /// EX_TEMPFAIL, which Ansible never uses.
 const HELD: u8 = 75;

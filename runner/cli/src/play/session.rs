@@ -18,7 +18,7 @@ use tokio_util::sync::CancellationToken;
 use super::command_line::CommandLine;
 use super::output::{Format, Output};
 use super::{Ansible, job, prompt};
-use crate::settings::Environment;
+use playrunner_process::Environment;
 
 /// Who is there to answer a gate.
 pub enum Attendance {
@@ -199,7 +199,7 @@ impl Session {
         }
         self.ansible.has_text = matches!(format, Format::Json);
         let mut output = Output::new(format, &self.ansible.environment);
-        let report = crate::block_on(async {
+        let report = playrunner_process::block_on(async {
             let (pause, kill) = (CancellationToken::new(), CancellationToken::new());
             let (mut interrupts, mut terminations) = (
                 signal(SignalKind::interrupt())?,

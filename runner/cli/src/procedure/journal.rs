@@ -10,9 +10,9 @@ use playrunner_procedure::journal::{
 use serde_json::Value;
 
 use super::succeed;
-use crate::agent::grammar;
 use crate::play::{Attendance, Format, Session, journals};
-use crate::settings::Environment;
+use playrunner_process::Environment;
+use playrunner_text::grammar;
 
 #[derive(clap::Args)]
 pub struct Directory {

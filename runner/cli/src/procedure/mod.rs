@@ -7,7 +7,7 @@ use std::process::ExitCode;
 
 use playrunner_procedure::journal::Decision;
 
-use crate::settings::Environment;
+use playrunner_process::Environment;
 
 #[derive(clap::Args)]
 pub struct Args {

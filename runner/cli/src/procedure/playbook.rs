@@ -9,7 +9,7 @@ use playrunner_procedure::playbook::{Playbook, Surroundings};
 use playrunner_procedure::report::{Graph, Inspection, Lint, canonical_yaml};
 
 use super::succeed;
-use crate::settings::Environment;
+use playrunner_process::Environment;
 
 #[derive(clap::Args)]
 pub struct Source {

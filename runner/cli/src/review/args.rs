@@ -3,17 +3,17 @@
 use std::path::PathBuf;
 
 use clap::ArgAction;
-
-use super::output::Format;
-use crate::settings::{Variables, forge, model, review};
+use clap::builder::{PossibleValuesParser, TypedValueParser};
+use playrunner_run::report::{Detail, Format};
+use playrunner_run::settings::{ReviewType, Variables, forge, model, review};
 
 #[derive(clap::Args)]
 pub struct Args {
     #[command(flatten)]
-    pub request: Request,
+    pub shaping: Shaping,
 
     /// How to print the result
-    #[arg(long, value_enum, ignore_case = true, help_heading = "Output")]
+    #[arg(long, value_parser = formats(), ignore_case = true, help_heading = "Output")]
     format: Option<Format>,
     /// The same as --format json
     #[arg(long, conflicts_with_all = ["format", "yaml"], help_heading = "Output")]
@@ -33,13 +33,11 @@ pub struct Args {
     /// Keep --provider and --model as the defaults
     #[arg(long, help_heading = "How")]
     pub save: bool,
-    #[arg(long, hide = true)]
-    pub root: Option<PathBuf>,
 }
 
 /// What to review and how, for any command that starts with a review.
 #[derive(clap::Args)]
-pub struct Request {
+pub struct Shaping {
     /// Pull requests: a URL, org/repo#N or group/repo!N. With no target, the last commit
     #[arg(value_name = "TARGET", conflicts_with_all = ["local", "repo", "sha"])]
     targets: Vec<String>,
@@ -71,8 +69,7 @@ pub struct Request {
     #[arg(long, value_name = "RUN_DIR", help_heading = "What")]
     replay: Option<String>,
 
-    /// claude, openai, gemini, azure, claude_cli, cursor, or rules for no model
-    #[arg(long, value_name = "NAME", help_heading = "How")]
+    #[arg(help = model::choices(), long, value_name = "NAME", help_heading = "How")]
     pub provider: Option<String>,
     /// The model, for every stage
     #[arg(long, value_name = "NAME", help_heading = "How")]
@@ -122,24 +119,33 @@ pub struct Request {
     allow_incomplete: bool,
 }
 
+fn formats() -> impl TypedValueParser<Value = Format> {
+    let names = PossibleValuesParser::new(Format::ALL.iter().map(|format| format.name));
+    names.try_map(|name| Format::named(&name).ok_or("no such format"))
+}
+
 impl Args {
     pub fn format(&self) -> Format {
-        let shorthand = [(self.json, Format::Json), (self.yaml, Format::Yaml)]
+        let shorthand = [(self.json, Format::JSON), (self.yaml, Format::YAML)]
             .into_iter()
             .find_map(|(given, format)| given.then_some(format));
-        self.format.or(shorthand).unwrap_or(Format::Text)
+        self.format.or(shorthand).unwrap_or(Format::TEXT)
     }
 
     pub fn verbose(&self) -> bool {
         self.verbose > 0 || self.debug
     }
 
-    pub fn full(&self) -> bool {
-        self.full || self.verbose()
+    pub fn detail(&self) -> Detail {
+        if self.full || self.verbose() {
+            Detail::Full
+        } else {
+            Detail::Usual
+        }
     }
 }
 
-impl Request {
+impl Shaping {
     pub fn variables(&self) -> anyhow::Result<Variables> {
         // A shell variable that was never set must not turn into a review of something else.
         let places = [
@@ -160,41 +166,45 @@ impl Request {
         }
 
         let kinds = [
-            (!self.targets.is_empty() || !self.org.is_empty(), "pr"),
-            (self.staged, "staged"),
-            (self.base.is_some(), "base"),
-            (self.branch.is_some(), "branch"),
-            (self.commit || self.sha.is_some(), "commit"),
+            (
+                !self.targets.is_empty() || !self.org.is_empty(),
+                ReviewType::PullRequests,
+            ),
+            (self.staged, ReviewType::Staged),
+            (self.base.is_some(), ReviewType::Base),
+            (self.branch.is_some(), ReviewType::Branch),
+            (self.commit || self.sha.is_some(), ReviewType::Commit),
         ];
+        let kind = kinds
+            .into_iter()
+            .find_map(|(given, kind)| given.then_some(kind));
         let switch = |on: bool, off: bool| (on || off).then_some(on);
-        let list = |items: &[String]| (!items.is_empty()).then(|| items.to_vec());
+        let shards = self.shard.iter().flat_map(|list| list.split(','));
         let mut variables = Variables::default();
-        variables.set(
-            &review::TYPE,
-            kinds
-                .into_iter()
-                .find_map(|(given, kind)| given.then_some(kind)),
-        );
-        variables.set(&forge::TARGETS, list(&self.targets));
-        variables.set(&forge::ORGS, list(&self.org));
-        variables.set(&forge::SHARD, self.shard.clone());
-        variables.set(&forge::POST, switch(self.post, false));
+        variables.set(&review::TYPE, kind);
+        variables.set(&forge::TARGETS, self.targets.clone());
+        variables.set(&forge::ORGS, self.org.clone());
+        variables.set(&forge::SHARD, shards.map(str::to_owned).collect());
         variables.set(&review::COMMIT, self.sha.clone());
         variables.set(&review::BASE, self.base.clone());
         variables.set(&review::BRANCH_TARGET, self.branch.clone());
-        variables.set(&review::REPO_PATH, self.repo.clone());
-        variables.set(&review::REPLAY, self.replay.clone());
-        variables.set(&review::NOTES, self.notes.clone());
-        variables.set(&review::FAST_PATH, switch(false, self.force));
+        variables.set(&review::REPO_PATH, self.repo.as_ref().map(PathBuf::from));
+        variables.set(&review::REPLAY, self.replay.as_ref().map(PathBuf::from));
+        variables.set(&review::NOTES, self.notes.clone().unwrap_or_default());
         variables.set(&review::USE_SANDBOX, switch(self.sandbox, self.no_sandbox));
         variables.set(
             &review::GATE,
             switch(self.fail_on_regressions, self.no_fail_on_regressions),
         );
-        variables.set(
-            &review::ALLOW_INCOMPLETE,
-            switch(self.allow_incomplete, false),
-        );
+        for (given, variable, value) in [
+            (self.post, &forge::POST, true),
+            (self.force, &review::FAST_PATH, false),
+            (self.allow_incomplete, &review::ALLOW_INCOMPLETE, true),
+        ] {
+            if given {
+                variables.set(variable, value);
+            }
+        }
         variables.set(&model::AGENT_FAMILY, self.provider.clone());
         variables.set(&model::MODEL, self.model.clone());
         self.extra_var

@@ -6,10 +6,10 @@ use std::sync::{Mutex, MutexGuard, PoisonError};
 use std::time::{Duration, Instant};
 
 use indicatif::{ProgressBar, ProgressStyle};
-use playrunner_review::text::one_line;
-use playrunner_review::{Observer, Progress, Stage};
+use playrunner_run::engine::{Observer, Progress, Stage};
+use playrunner_text::one_line;
 
-use crate::settings::Environment;
+use playrunner_process::Environment;
 
 const TICK: Duration = Duration::from_millis(120);
 /// A run that ends sooner leaves nothing in a log.

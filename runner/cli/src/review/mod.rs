@@ -1,58 +1,34 @@
-//! `playrunner review`, and the same review for a job or another command.
+//! `playrunner review`.
 
 mod args;
-mod last_run;
 mod live;
-mod local;
-mod output;
-mod prepared;
-mod run;
 
 use std::io::Write;
 use std::process::ExitCode;
 
-use anyhow::ensure;
-use tokio::signal::unix::{SignalKind, signal};
-use tokio_util::sync::CancellationToken;
+use playrunner_process::{Environment, block_on, cancel_on_signal};
+use playrunner_run::report::text;
+use playrunner_run::settings::{Caller, Purpose, Variables, model};
+use playrunner_run::{Finished, Request};
 
-pub use args::{Args, Request};
-pub use live::Live;
-pub use output::{Format, text};
-pub use prepared::Prepared;
-pub use run::{Run, run, run_with};
-
-pub use crate::settings::review::Caller;
-use crate::settings::{Environment, Variables, model};
+pub use args::{Args, Shaping};
+use live::Live;
 
 pub fn main(args: Args, as_plaibook: bool, environment: &Environment) -> anyhow::Result<ExitCode> {
-    ensure!(
-        args.root.is_none(),
-        "--root is not needed: the review is built in. To steer it, use REVIEW.md, .playrunner.yml or --notes"
-    );
-    let variables = args.request.variables()?;
-    let cwd = std::env::current_dir()?;
-    let live = Live::new(args.verbose(), environment);
-    let run = crate::block_on(async {
-        let cancel = cancel_on_signal()?;
-        Ok(live
-            .during(run(
-                variables,
-                environment,
-                &cwd,
-                Caller::Terminal,
-                &live,
-                &cancel,
-            ))
-            .await)
-    })?;
+    let Finished { run, .. } = follow(
+        args.shaping.variables()?,
+        Purpose::Review,
+        args.verbose(),
+        environment,
+    )?;
 
     // Only settings that worked are kept.
     if run.error.is_none() && (args.save || as_plaibook) {
-        let model = args.request.model.as_ref().filter(|_| args.save);
+        let model = args.shaping.model.as_ref().filter(|_| args.save);
         let choices = [
             (
                 model::AGENT_FAMILY.declared.name,
-                args.request.provider.as_ref(),
+                args.shaping.provider.as_ref(),
             ),
             (model::MODEL.declared.name, model),
         ];
@@ -61,17 +37,39 @@ pub fn main(args: Args, as_plaibook: bool, environment: &Environment) -> anyhow:
         })?;
     }
     let format = args.format();
-    let rendered = format.render(&run, args.full());
-    let colour = format == Format::Text
-        && anstream::AutoStream::choice(&std::io::stdout()) != anstream::ColorChoice::Never;
-    crate::print(if colour || format != Format::Text {
-        rendered
-    } else {
+    let rendered = format.render(&run, args.detail());
+    let no_colour =
+        anstream::AutoStream::choice(&std::io::stdout()) == anstream::ColorChoice::Never;
+    crate::print(if format.is_styled && no_colour {
         text::plain(&rendered)
+    } else {
+        rendered
     })?;
-    let seen_already = format == Format::Text && outputs_are_one();
+    let seen_already = format.is_styled && outputs_are_one();
     let _ = anstream::stderr().write_all(text::complaints(&run, seen_already).as_bytes());
     Ok(run.exit_code().into())
+}
+
+/// Runs a review or a fix to its end, with its progress on stderr.
+pub fn follow(
+    variables: Variables,
+    purpose: Purpose,
+    verbose: bool,
+    environment: &Environment,
+) -> anyhow::Result<Finished> {
+    let (cwd, live) = (std::env::current_dir()?, Live::new(verbose, environment));
+    block_on(async {
+        let request = Request {
+            variables,
+            purpose,
+            caller: Caller::Terminal,
+            environment,
+            cwd: &cwd,
+            observer: &live,
+            cancel: &cancel_on_signal()?,
+        };
+        Ok(live.during(request.run()).await)
+    })
 }
 
 /// Whether stdout and stderr are the same terminal, pipe or file.
@@ -82,17 +80,4 @@ fn outputs_are_one() -> bool {
             .map(|file| (file.st_dev, file.st_ino))
     };
     place(rustix::stdio::stdout()) == place(rustix::stdio::stderr())
-}
-
-/// A token that an interrupt or a termination request cancels.
-pub fn cancel_on_signal() -> std::io::Result<CancellationToken> {
-    let cancel = CancellationToken::new();
-    for kind in [SignalKind::interrupt(), SignalKind::terminate()] {
-        let (mut signals, cancel) = (signal(kind)?, cancel.clone());
-        tokio::spawn(async move {
-            signals.recv().await;
-            cancel.cancel();
-        });
-    }
-    Ok(cancel)
 }

@@ -7,7 +7,7 @@ use clap::{ArgAction, Args, Parser, Subcommand, ValueEnum};
 use serde::Serialize;
 use serde_json::{Map, Value, json};
 
-use crate::settings::Environment;
+use playrunner_process::Environment;
 
 /// Runs Ansible jobs, here or over a stream, as ansible-runner does.
 #[derive(Parser)]

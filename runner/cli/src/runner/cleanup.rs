@@ -13,7 +13,7 @@ use playrunner_job::Engine;
 use super::arguments::CleanupArgs;
 use super::images::Images;
 use crate::print;
-use crate::settings::Environment;
+use playrunner_process::Environment;
 
 pub fn main(args: &CleanupArgs, environment: &Environment) -> Result<ExitCode> {
     let mut changed = false;

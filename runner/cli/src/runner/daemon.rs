@@ -15,7 +15,7 @@ use rustix::process::{Pid, Signal, kill_process};
 
 use super::arguments::RunArgs;
 use super::log::Log;
-use crate::settings::Environment;
+use playrunner_process::Environment;
 
 /// How long a cancelled job has to end its processes and write its status.
 const GRACE: Duration = Duration::from_secs(30);

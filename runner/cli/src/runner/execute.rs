@@ -15,7 +15,7 @@ use super::record::{Destination, Recorder};
 use super::review::NativeReview;
 use crate::launch;
 use crate::play::{self, journals::KEY_VARIABLE};
-use crate::settings::Environment;
+use playrunner_process::Environment;
 
 pub struct Job<'a> {
     pub options: Options,

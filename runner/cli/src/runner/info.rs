@@ -7,7 +7,7 @@ use anyhow::Result;
 use playrunner_files::{PRIVATE, read_text, write_atomic};
 use serde_json::json;
 
-use crate::settings::Environment;
+use playrunner_process::Environment;
 
 pub fn main(environment: &Environment) -> Result<ExitCode> {
     // This heeds the control group's quota and the CPU affinity.

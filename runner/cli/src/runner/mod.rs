@@ -25,9 +25,9 @@ use anyhow::Context;
 use clap::{CommandFactory, Parser};
 use playrunner_job::Watch;
 
-use crate::settings::Environment;
 use arguments::{Cli, Command, WorkerCommand};
 use log::Log;
+use playrunner_process::Environment;
 
 /// The release of ansible-runner whose interface this is. Scripts and AWX read it.
 const VERSION: &str = "2.4.3";

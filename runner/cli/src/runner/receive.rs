@@ -4,7 +4,7 @@ use std::io::{self, BufReader, Write};
 use std::process::ExitCode;
 
 use anyhow::{Context, Result};
-use playrunner_job::Blocking;
+use playrunner_process::Blocking;
 use playrunner_protocol::stream::{Message, Reader};
 use playrunner_protocol::{Artifacts, Status};
 

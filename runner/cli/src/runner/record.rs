@@ -2,7 +2,8 @@
 
 use std::io::{self, BufWriter, Write};
 
-use playrunner_job::{Activity, Blocking, Options};
+use playrunner_job::{Activity, Options};
+use playrunner_process::Blocking;
 use playrunner_protocol::{Artifacts, Event, Numbered, Numbering, Sink, json};
 use serde_json::Value;
 

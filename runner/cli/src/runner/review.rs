@@ -10,7 +10,7 @@ use playrunner_protocol::{Event, Sink};
 use tempfile::TempDir;
 
 use crate::launch::{self, Launch, ReviewJob};
-use crate::settings::Environment;
+use playrunner_process::Environment;
 
 pub struct NativeReview {
     job: ReviewJob,
@@ -37,7 +37,7 @@ impl NativeReview {
             environment,
             private_data_dir: Some(root.to_owned()),
         };
-        let job = crate::block_on(async {
+        let job = playrunner_process::block_on(async {
             Ok(watch
                 .token()
                 .run_until_cancelled(launch::recognise(&launch))
@@ -68,8 +68,9 @@ impl NativeReview {
             self.job.speak_within(timeout / 2);
         }
         let (sink, cancel) = (&mut AsTerminal(sink), watch.token().child_token());
-        let code =
-            crate::block_on(async { Ok(self.job.run(Some(artifacts), sink, cancel).await?) })?;
+        let code = playrunner_process::block_on(async {
+            Ok(self.job.run(Some(artifacts), sink, cancel).await?)
+        })?;
         Ok(if code != 0 && watch.reason().is_some() {
             Exit::Stopped
         } else {

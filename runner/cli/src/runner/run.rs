@@ -12,8 +12,9 @@ use super::arguments::{Format, RunArgs};
 use super::execute::Job;
 use super::log::Log;
 use super::record::{Console, Destination, show};
-use crate::agent::{Details, Renderer, grammar};
-use crate::settings::Environment;
+use crate::agent::{Details, Renderer};
+use playrunner_process::Environment;
+use playrunner_text::grammar;
 
 enum Local {
     Quiet,

@@ -9,7 +9,7 @@ use playrunner_protocol::stream::{Writer, Zip};
 use serde_json::json;
 
 use super::arguments::JobArgs;
-use crate::settings::Environment;
+use playrunner_process::Environment;
 
 pub fn main(args: &JobArgs, environment: &Environment) -> Result<ExitCode> {
     let root = super::private_directory(&args.private_data_dir)?;

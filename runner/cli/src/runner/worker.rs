@@ -11,7 +11,8 @@ use std::sync::{Arc, Mutex, PoisonError};
 use std::time::Duration;
 
 use anyhow::{Context, Result, bail, ensure};
-use playrunner_job::{Activity, Blocking, Watch};
+use playrunner_job::{Activity, Watch};
+use playrunner_process::Blocking;
 use playrunner_protocol::stream::{Message, Reader, Writer, Zip};
 use playrunner_protocol::{Artifacts, Numbered, Status};
 use serde_json::{Map, Value, json};
@@ -21,7 +22,7 @@ use super::cleanup::{is_system_directory, remove_job_directory};
 use super::execute::Job;
 use super::log::Log;
 use super::record::Destination;
-use crate::settings::Environment;
+use playrunner_process::Environment;
 
 type Stream = Writer<Blocking<File>>;
 

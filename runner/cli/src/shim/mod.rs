@@ -13,9 +13,9 @@ use anyhow::Context;
 use playrunner_protocol::{Event, Sink, marker};
 
 use crate::launch::{self, Launch};
-use crate::review::cancel_on_signal;
-use crate::settings::Environment;
 pub use module::{ModuleArgs, module};
+use playrunner_process::Environment;
+use playrunner_process::cancel_on_signal;
 
 /// Where a runner that reads our output keeps the job's artifacts.
 const ARTIFACTS: &str = "AWX_ISOLATED_DATA_DIR";
@@ -30,7 +30,7 @@ pub fn ansible_playbook(
 ) -> anyhow::Result<ExitCode> {
     let arguments = argv.get(1..).unwrap_or_default();
     if let Some(launch) = launch(arguments, environment) {
-        if let Some(code) = crate::block_on(review(&launch))? {
+        if let Some(code) = playrunner_process::block_on(review(&launch))? {
             return Ok(code);
         }
         if let Some(code) = crate::play::as_job(&launch)? {

@@ -12,8 +12,9 @@ use serde_json::{Map, Value, json};
 
 use super::ARTIFACTS;
 use crate::launch::{CI_RESULT, ReviewJob};
-use crate::review::cancel_on_signal;
-use crate::settings::{Environment, is_ours};
+use playrunner_process::Environment;
+use playrunner_process::cancel_on_signal;
+use playrunner_run::settings::is_ours;
 
 /// The version of this exchange. The collection and the binary may be installed apart.
 const PROTOCOL: u32 = 1;
@@ -58,7 +59,7 @@ pub fn module(args: ModuleArgs, environment: &Environment) -> anyhow::Result<Exi
     );
     let artifacts = environment.get(ARTIFACTS).map(Path::new);
     let mut relay = Relay::default();
-    let code = crate::block_on(async {
+    let code = playrunner_process::block_on(async {
         let cancel = cancel_on_signal()?;
         // Ansible kills its workers outright, which closes our input.
         let orphaned = cancel.clone();

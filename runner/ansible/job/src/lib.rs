@@ -1,0 +1,26 @@
+//! A supervised child process: terminal, prompts, ssh-agent, containers and cancel.
+
+mod callback;
+mod facts;
+mod options;
+mod plan;
+mod process;
+mod python;
+mod secrets;
+mod ssh;
+mod watch;
+
+use std::collections::BTreeMap;
+use std::ffi::OsString;
+
+pub use callback::{Callback, GUARD_FILE, SOURCE as CALLBACK_SOURCE, write_guard};
+pub use options::Options;
+pub use plan::{Engine, Plan};
+pub use process::{Exit, Process, Prompts, Terminal, is_running};
+pub use python::text as python_text;
+pub use secrets::{MASK, Secrets};
+pub use ssh::Agent;
+pub use watch::{Activity, Watch};
+
+/// A child's whole environment.
+pub type Variables = BTreeMap<OsString, OsString>;

@@ -1,0 +1,156 @@
+//! One HTTP client set-up: TLS, private authorities, proxies and retry delays.
+
+mod retry;
+
+use std::collections::BTreeMap;
+use std::path::PathBuf;
+use std::time::Duration;
+
+use playrunner_process::Environment;
+use reqwest::{Certificate, ClientBuilder, NoProxy, Proxy, redirect};
+use url::Url;
+
+pub use retry::{backoff, retry_after};
+
+const CONNECT_TIMEOUT: Duration = Duration::from_secs(30);
+/// Bundles of further authorities, under the names that other tools taught people to set.
+const BUNDLE_VARIABLES: [&str; 4] = [
+    "SSL_CERT_FILE",
+    "REQUESTS_CA_BUNDLE",
+    "CURL_CA_BUNDLE",
+    "NODE_EXTRA_CA_CERTS",
+];
+
+#[derive(Debug, thiserror::Error)]
+pub enum Error {
+    #[error("{variable}: {cause}")]
+    Bundle {
+        variable: &'static str,
+        cause: String,
+    },
+    // The value is left out: a proxy's URL may hold a password.
+    #[error("the {0}_proxy variable is not a usable proxy URL")]
+    Proxy(String),
+    #[error("cannot set up HTTPS: {0}")]
+    Client(String),
+}
+
+/// How this machine reaches other hosts.
+#[derive(Clone, Default, PartialEq, Eq)]
+pub struct Network {
+    http_proxy: Option<String>,
+    https_proxy: Option<String>,
+    no_proxy: Option<String>,
+    bundles: BTreeMap<PathBuf, &'static str>,
+}
+
+impl std::fmt::Debug for Network {
+    fn fmt(&self, formatter: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        formatter.debug_struct("Network").finish_non_exhaustive()
+    }
+}
+
+impl Network {
+    /// Reads the conventional variables and touches no file.
+    pub fn of(environment: &Environment) -> Self {
+        let variable = |name: &str| environment.get(name);
+        let either_case = |name: &str| {
+            variable(name)
+                .or_else(|| variable(&name.to_uppercase()))
+                .map(str::to_owned)
+        };
+        Self {
+            http_proxy: either_case("http_proxy").or_else(|| either_case("all_proxy")),
+            https_proxy: either_case("https_proxy").or_else(|| either_case("all_proxy")),
+            no_proxy: either_case("no_proxy"),
+            bundles: BUNDLE_VARIABLES
+                .iter()
+                .filter_map(|name| Some((variable(name)?.into(), *name)))
+                .collect(),
+        }
+    }
+
+    /// A client for the service at `base`.
+    pub fn client(&self, base: &Url) -> Result<reqwest::Client, Error> {
+        self.builder(base)?
+            .build()
+            .map_err(|error| Error::Client(describe(&error)))
+    }
+
+    /// [`Self::client`], for a caller that has more to set.
+    ///
+    /// It follows redirects only within one origin, so no credential header can leave it.
+    pub fn builder(&self, base: &Url) -> Result<ClientBuilder, Error> {
+        install_crypto();
+        let same_origin = redirect::Policy::custom(|attempt| match attempt.previous() {
+            chain @ [first, ..] if chain.len() <= 5 && first.origin() == attempt.url().origin() => {
+                attempt.follow()
+            }
+            _ => attempt.stop(),
+        });
+        let mut builder = reqwest::Client::builder()
+            .user_agent(concat!("playrunner/", env!("CARGO_PKG_VERSION")))
+            .connect_timeout(CONNECT_TIMEOUT)
+            .redirect(same_origin)
+            .no_proxy();
+        let secure = base.scheme() == "https";
+        let proxy = if secure {
+            &self.https_proxy
+        } else {
+            &self.http_proxy
+        };
+        if let Some(address) = proxy {
+            let exceptions = self.no_proxy.as_deref().and_then(NoProxy::from_string);
+            let proxy = Proxy::all(address).map_err(|_| Error::Proxy(base.scheme().to_owned()))?;
+            builder = builder.proxy(proxy.no_proxy(exceptions));
+        }
+        if secure
+            || proxy
+                .as_ref()
+                .is_some_and(|address| address.starts_with("https:"))
+        {
+            Ok(builder.tls_certs_merge(self.authorities()?))
+        } else {
+            // Loading the system's authorities takes longer than a whole local review.
+            Ok(builder.tls_certs_only([]))
+        }
+    }
+
+    fn authorities(&self) -> Result<Vec<Certificate>, Error> {
+        let mut certificates = Vec::new();
+        for (path, &variable) in &self.bundles {
+            let failed = |cause: String| Error::Bundle { variable, cause };
+            let pem =
+                playrunner_files::read_lossy(path).map_err(|error| failed(error.to_string()))?;
+            match Certificate::from_pem_bundle(pem.as_bytes()) {
+                Ok(found) if !found.is_empty() => certificates.extend(found),
+                _ => {
+                    return Err(failed(format!(
+                        "{} holds no PEM certificate",
+                        path.display()
+                    )));
+                }
+            }
+        }
+        Ok(certificates)
+    }
+}
+
+/// Makes ring the process's TLS provider. Every TLS client needs this first.
+#[expect(
+    deprecated,
+    reason = "ring lacks post-quantum key exchange, but is small and already our one crypto library"
+)]
+pub fn install_crypto() {
+    // It fails only when a provider is installed already.
+    let _ = rustls::crypto::ring::default_provider().install_default();
+}
+
+/// An error with its causes, which is where HTTP and TLS libraries keep the useful part.
+pub fn describe(error: &(dyn std::error::Error + 'static)) -> String {
+    let mut parts: Vec<String> = std::iter::successors(Some(error), |error| error.source())
+        .map(ToString::to_string)
+        .collect();
+    parts.dedup();
+    parts.join(": ")
+}

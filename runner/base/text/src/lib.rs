@@ -1,0 +1,9 @@
+//! Hostile text, kept as text: for a terminal or a model, as Markdown, and in an agent's lines.
+
+pub mod grammar;
+pub mod lossless;
+mod markdown;
+mod plain;
+
+pub use markdown::{code_block, code_span, exact_block, from_prose, prose, without_commands};
+pub use plain::{clip, clip_bytes, count, one_line, quoted, squeezed, visible};

@@ -1,0 +1,289 @@
+//! Trusted configuration: `.playrunner.yml`, guidelines and the checklist, read from a revision
+//! that the change under review cannot alter.
+
+use std::collections::BTreeSet;
+
+use globset::{GlobBuilder, GlobSet};
+use playrunner_git::{Change, Mode, Tree};
+use playrunner_text::lossless::has_raw_bytes;
+use serde::{Deserialize, Serialize};
+
+use super::Error;
+use super::omission::Omission;
+use crate::checklist::{self, Item};
+use playrunner_text::{clip_bytes, one_line};
+
+pub(super) const SETTINGS_FILES: [&str; 2] = [".playrunner.yml", ".playrunner.yaml"];
+const GUIDELINE_FILES: [&str; 3] = ["REVIEW.md", "AGENTS.md", "CLAUDE.md"];
+const MAX_CONFIG_BYTES: usize = 1 << 20;
+const MAX_GUIDELINE_BYTES: usize = 16 << 10;
+const MAX_ALL_GUIDELINE_BYTES: usize = 48 << 10;
+
+/// `.playrunner.yml`. It has no field for an endpoint, a credential or the sandbox.
+#[derive(Default, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+struct Settings {
+    ignore: Texts,
+    generated: Texts,
+    rules: Option<Vec<PathRule>>,
+    allow: Option<Vec<Allowance>>,
+}
+
+/// A list, which may be left empty or written as its one item.
+#[derive(Default, Deserialize)]
+#[serde(untagged, expecting = "expected a path pattern, or a list of them")]
+enum Texts {
+    #[default]
+    None,
+    One(String),
+    Many(Vec<String>),
+}
+
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
+struct PathRule {
+    #[serde(alias = "paths")]
+    path: Texts,
+    instructions: String,
+}
+
+/// Excuses the hits that match all of what it names.
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
+struct Allowance {
+    #[serde(default, alias = "paths")]
+    path: Texts,
+    rule: Option<String>,
+    fingerprint: Option<String>,
+    #[serde(rename = "reason")]
+    _reason: Option<String>,
+}
+
+#[derive(Clone, Serialize)]
+pub(crate) struct Guideline {
+    pub source: String,
+    pub text: String,
+}
+
+#[derive(Default)]
+pub struct TrustedConfig {
+    pub checklist: Vec<Item>,
+    ignore: GlobSet,
+    generated: GlobSet,
+    rules: Vec<(GlobSet, Guideline)>,
+    allow: Vec<(GlobSet, Allowance)>,
+}
+
+impl TrustedConfig {
+    pub fn read(tree: &Tree) -> Result<Self, Error> {
+        let mut config = Self::without_settings(tree)?;
+        if let Some((file, text)) = read_first(tree, &SETTINGS_FILES)? {
+            let revision = tree.id().short().to_owned();
+            config.apply(&text).map_err(|problem| Error::Config {
+                file,
+                revision,
+                problem,
+            })?;
+        }
+        Ok(config)
+    }
+
+    pub(super) fn without_settings(tree: &Tree) -> Result<Self, Error> {
+        let checklist =
+            read_first(tree, &checklist::FILES)?.map(|(_, text)| checklist::parse(&text));
+        Ok(Self {
+            checklist: checklist.unwrap_or_default(),
+            ..Self::default()
+        })
+    }
+
+    pub fn is_settings_file(path: &str) -> bool {
+        SETTINGS_FILES.contains(&path)
+    }
+
+    /// Whether a review may read this file for its configuration.
+    pub(super) fn may_read(path: &str) -> bool {
+        Self::is_settings_file(path)
+            || checklist::FILES.contains(&path)
+            || GUIDELINE_FILES.contains(&super::paths::name(path))
+    }
+
+    fn apply(&mut self, text: &str) -> Result<(), String> {
+        if let Some(index) = text.lines().position(has_raw_bytes) {
+            return Err(format!(
+                "line {} is not valid UTF-8. Save the file as UTF-8",
+                index + 1
+            ));
+        }
+        let settings = serde_yaml::from_str::<Option<Settings>>(text)
+            .map_err(|error| error.to_string())?
+            .unwrap_or_default();
+        self.ignore = globs(settings.ignore.items())?;
+        self.generated = globs(settings.generated.items())?;
+        for PathRule { path, instructions } in settings.rules.into_iter().flatten() {
+            let source = format!("For {}", path.items().join(", "));
+            self.rules.push((
+                globs(path.items())?,
+                Guideline {
+                    source,
+                    text: instructions,
+                },
+            ));
+        }
+        for allowance in settings.allow.into_iter().flatten() {
+            if allowance.path.items().is_empty() && allowance.fingerprint.is_none() {
+                return Err("each entry of `allow` needs a `path` or a `fingerprint`".to_owned());
+            }
+            self.allow.push((globs(allowance.path.items())?, allowance));
+        }
+        Ok(())
+    }
+
+    pub(super) fn omits(&self, path: &str) -> Option<Omission> {
+        [
+            (&self.ignore, Omission::Ignored),
+            (&self.generated, Omission::Generated),
+        ]
+        .into_iter()
+        .find_map(|(paths, omission)| paths.is_match(path).then_some(omission))
+    }
+
+    pub(super) fn allows(&self, path: &str, rule: &str, fingerprint: &str) -> bool {
+        let agrees = |wanted: &Option<String>, actual: &str| {
+            wanted
+                .as_ref()
+                .is_none_or(|wanted| wanted.eq_ignore_ascii_case(actual))
+        };
+        self.allow.iter().any(|(paths, allowance)| {
+            (paths.is_empty() || paths.is_match(path))
+                && agrees(&allowance.rule, rule)
+                && agrees(&allowance.fingerprint, fingerprint)
+        })
+    }
+
+    /// The path rules that the change touches, then the guideline files of its directories.
+    pub(super) fn guidelines(
+        &self,
+        tree: &Tree,
+        changes: &[Change],
+    ) -> Result<Vec<Guideline>, Error> {
+        let touched = self
+            .rules
+            .iter()
+            .filter(|(paths, _)| changes.iter().any(|change| paths.is_match(change.path())));
+        let mut guidelines: Vec<Guideline> =
+            touched.map(|(_, guideline)| guideline.clone()).collect();
+        let directories = changes.iter().flat_map(|change| {
+            change
+                .path()
+                .match_indices('/')
+                .map(|(end, _)| &change.path()[..=end])
+        });
+        let mut room = MAX_ALL_GUIDELINE_BYTES;
+        for directory in directories.chain([""]).collect::<BTreeSet<_>>() {
+            for name in GUIDELINE_FILES {
+                let Some((path, text)) = read_first(tree, &[&format!("{directory}{name}")])? else {
+                    continue;
+                };
+                let text = clip_bytes(text.trim(), MAX_GUIDELINE_BYTES.min(room));
+                // CLAUDE.md is often a link to AGENTS.md, or a copy.
+                if room > 0 && !text.is_empty() && guidelines.iter().all(|known| known.text != text)
+                {
+                    room = room.saturating_sub(text.len());
+                    guidelines.push(Guideline {
+                        source: one_line(&path),
+                        text,
+                    });
+                }
+            }
+        }
+        Ok(guidelines)
+    }
+}
+
+impl Texts {
+    fn items(&self) -> &[String] {
+        match self {
+            Self::None => &[],
+            Self::One(text) => std::slice::from_ref(text),
+            Self::Many(texts) => texts,
+        }
+    }
+}
+
+/// The name and text of the first of `paths` that exists. A link within the tree is followed once.
+fn read_first(tree: &Tree, paths: &[&str]) -> Result<Option<(String, String)>, Error> {
+    for path in paths {
+        let Some(entry) = tree.entry(path)? else {
+            continue;
+        };
+        let mut stored = (*path).to_owned();
+        if entry.mode == Mode::Symlink {
+            let directory = path.rfind('/').map_or("", |end| &path[..=end]);
+            stored = format!(
+                "{directory}{}",
+                tree.repository()
+                    .blob(&entry.id, 4096)?
+                    .text()
+                    .trim_start_matches("./")
+            );
+        }
+        match tree.read(&stored, MAX_CONFIG_BYTES)? {
+            Some(blob) if blob.is_whole() && TrustedConfig::is_settings_file(path) => {
+                let text = playrunner_files::decode_strictly(&blob.bytes);
+                let text = text.map_err(|place| Error::Config {
+                    file: stored,
+                    revision: tree.id().short().to_owned(),
+                    problem: place.to_string(),
+                })?;
+                return Ok(Some(((*path).to_owned(), text)));
+            }
+            Some(blob) if !TrustedConfig::is_settings_file(path) => {
+                return Ok(Some(((*path).to_owned(), blob.text().into_owned())));
+            }
+            Some(_) => {
+                return Err(Error::Config {
+                    file: stored,
+                    revision: tree.id().short().to_owned(),
+                    problem: "it is larger than 1 MiB".to_owned(),
+                });
+            }
+            None => {}
+        }
+    }
+    Ok(None)
+}
+
+/// Patterns as in `.gitignore`: one with no inner slash matches at any depth, and a directory
+/// matches all that it holds.
+fn globs(patterns: &[String]) -> Result<GlobSet, String> {
+    let mut set = GlobSet::builder();
+    for pattern in patterns {
+        if pattern.starts_with('!') {
+            return Err(format!("`{pattern}`: patterns cannot be negated"));
+        }
+        let only_directories = pattern.trim().ends_with('/');
+        let pattern = pattern.trim().trim_end_matches('/');
+        if matches!(pattern, "" | ".") {
+            return Err("a pattern is empty. To match every file, write `**`".to_owned());
+        }
+        let anchored = if pattern.contains('/') {
+            pattern
+                .trim_start_matches("./")
+                .trim_start_matches('/')
+                .to_owned()
+        } else {
+            format!("**/{pattern}")
+        };
+        let inside = format!("{anchored}/**");
+        for glob in std::iter::once(inside).chain((!only_directories).then_some(anchored)) {
+            set.add(
+                GlobBuilder::new(&glob)
+                    .literal_separator(true)
+                    .build()
+                    .map_err(|error| format!("`{pattern}`: {}", error.kind()))?,
+            );
+        }
+    }
+    set.build().map_err(|error| error.to_string())
+}

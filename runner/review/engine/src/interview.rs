@@ -1,0 +1,245 @@
+//! What every conversation about one target has in common.
+
+use std::sync::{Arc, Mutex, PoisonError};
+
+use playrunner_llm::{self as llm, Answer, Budget, Conversation, Function, Role, Session, Toolbox};
+use serde_json::{Value, json};
+
+use crate::answer::Attempts;
+use crate::briefing::{Briefing, Part};
+use crate::{Finding, Options, Source, Target, prompts};
+use playrunner_text::{clip, clip_bytes, one_line, quoted};
+
+/// Beyond this, a model that could take more still reads it less well.
+const MAX_PART_TOKENS: usize = 80_000;
+const MIN_PART_BYTES: usize = 3000;
+const BYTES_PER_TOKEN: usize = 3;
+const MAX_AUTHOR_BYTES: usize = 8 << 10;
+const MAX_LISTED_FINDINGS: usize = 40;
+
+pub(crate) struct Interview {
+    pub session: Session,
+    pub briefing: Arc<Briefing>,
+    pub options: Options,
+    /// The previous review's findings, as the model is shown them.
+    prior: String,
+    system: String,
+    functions: Vec<Function>,
+    audit: bool,
+    description: String,
+    comments: String,
+}
+
+/// One conversation's own part.
+pub(crate) struct Question<'a> {
+    pub stage: llm::Stage,
+    pub model: &'a str,
+    pub instruction: &'a str,
+    pub budget: Budget,
+}
+
+/// What came of asking for findings about one part.
+#[derive(Default)]
+pub(crate) struct Harvest {
+    pub findings: Vec<Finding>,
+    /// Each with the paths that it left unreviewed.
+    pub failures: Vec<(llm::Error, Vec<String>)>,
+    pub cut_short: bool,
+}
+
+impl Harvest {
+    pub fn add(mut self, other: Self) -> Self {
+        self.findings.extend(other.findings);
+        self.failures.extend(other.failures);
+        self.cut_short |= other.cut_short;
+        self
+    }
+}
+
+impl Interview {
+    pub fn new(
+        session: Session,
+        briefing: Arc<Briefing>,
+        target: &Target,
+        options: Options,
+        prior: &[Finding],
+        can_run: bool,
+    ) -> Self {
+        let sources = &briefing.sources;
+        let masker = sources.masker.clone();
+        let session = session.masking(move |text| masker.mask(text).into_owned());
+        let author = |text: &str| {
+            if options.withhold_description {
+                String::new()
+            } else {
+                quoted(&clip_bytes(&sources.clean(text), MAX_AUTHOR_BYTES))
+            }
+        };
+        Self {
+            system: prompts::render(
+                "system",
+                json!({"notes": sources.clean(&options.notes), "guidelines": briefing.guidelines}),
+            ),
+            functions: prompts::functions(can_run),
+            audit: target.kind.is_audit(),
+            description: author(&format!(
+                "{}\n\n{}",
+                target.identity.title, target.description
+            )),
+            comments: author(&target.comments.join("\n\n")),
+            prior: sources.clean(&listed(prior)),
+            session,
+            briefing,
+            options,
+        }
+    }
+
+    pub fn model(&self, role: Role) -> &str {
+        self.session.setup().model(role)
+    }
+
+    pub fn budget(&self, turns: u32) -> Budget {
+        Budget {
+            turns,
+            tool_calls: self.options.tool_calls,
+            tool_timeout: self.options.tool_timeout,
+        }
+    }
+
+    /// The diff, in parts that leave the smallest window room for instructions and function results.
+    pub async fn parts(&self) -> Vec<Part> {
+        let models = self
+            .options
+            .pass_models
+            .iter()
+            .map(String::as_str)
+            .chain([self.model(Role::Lens)]);
+        let window = models
+            .map(|model| self.session.setup().window(model))
+            .min()
+            .unwrap_or_default();
+        let guidance: usize = self
+            .briefing
+            .domains
+            .iter()
+            .map(|domain| domain.guidance.len())
+            .sum();
+        let fixed_bytes = self.system.len()
+            + self.prefix(&Part::default()).len()
+            + json!(self.functions).to_string().len()
+            + guidance;
+        let free = window.saturating_sub(fixed_bytes / BYTES_PER_TOKEN);
+        // In an audit, the code around any file is under review too.
+        let context_tokens = if self.audit {
+            0
+        } else {
+            self.options.context_tokens.min(free / 8)
+        };
+        let limit = ((free * 6 / 10).min(MAX_PART_TOKENS) * BYTES_PER_TOKEN).max(MIN_PART_BYTES);
+        let (briefing, screening) = (Arc::clone(&self.briefing), self.options.screening);
+        crate::blocking(move || briefing.split(limit, context_tokens, screening)).await
+    }
+
+    fn prefix(&self, part: &Part) -> String {
+        let values = json!({
+            "audit": self.audit,
+            "description": self.description,
+            "comments": self.comments,
+            "prior": self.prior,
+            "elsewhere": part.elsewhere(&self.briefing),
+            "diff": part.diff(&self.briefing),
+            "context": self.briefing.sources.clean(&part.context()),
+        });
+        prompts::render("briefing", values)
+    }
+
+    pub async fn ask<T: Send>(
+        &self,
+        question: &Question<'_>,
+        part: &Part,
+        answer: &str,
+        tools: &dyn Toolbox,
+        validate: impl Fn(Value) -> Result<T, String> + Send + Sync,
+    ) -> Result<Answer<T>, llm::Error> {
+        let Question {
+            stage,
+            model,
+            instruction,
+            budget,
+        } = *question;
+        let conversation = Conversation {
+            stage,
+            model,
+            instruction,
+            budget,
+            answer,
+            system: &self.system,
+            prefix: &self.prefix(part),
+            functions: &self.functions,
+        };
+        self.session.converse(&conversation, tools, validate).await
+    }
+
+    /// Asks for findings, splitting the part for as long as the model finds it too long.
+    pub async fn harvest(
+        &self,
+        question: &Question<'_>,
+        part: &Part,
+        source: Source,
+        tools: &dyn Toolbox,
+    ) -> Harvest {
+        let mut harvest = Harvest::default();
+        let mut pending = vec![part.clone()];
+        while let Some(part) = pending.pop() {
+            let attempts = Mutex::new(Attempts::default());
+            let validate = |answer| {
+                let mut attempts = attempts.lock().unwrap_or_else(PoisonError::into_inner);
+                attempts.take(answer, source, &|text| self.briefing.sources.clean(text))
+            };
+            let result = self
+                .ask(question, &part, "report_findings", tools, validate)
+                .await;
+            let attempts = attempts
+                .into_inner()
+                .unwrap_or_else(PoisonError::into_inner);
+            harvest.findings.extend(attempts.findings);
+            match result {
+                Ok(answer) => harvest.cut_short |= answer.budget_spent,
+                Err(error) => match matches!(error, llm::Error::InputTooLong { .. })
+                    .then(|| self.briefing.subdivide(&part))
+                    .flatten()
+                {
+                    Some(smaller) => pending.extend(smaller.into_iter().rev()),
+                    None => {
+                        harvest.failures.push((
+                            error,
+                            part.files(&self.briefing)
+                                .map(|file| file.path().to_owned())
+                                .collect(),
+                        ));
+                    }
+                },
+            }
+        }
+        harvest
+    }
+}
+
+/// Findings as a prompt lists them.
+pub(crate) fn listed<'a>(findings: impl IntoIterator<Item = &'a Finding>) -> String {
+    let entry = |finding: &Finding| {
+        format!(
+            "- {:?} at {}: {}\n{}",
+            finding.severity,
+            finding.location(),
+            one_line(&clip(&finding.description, 400)),
+            quoted(&clip(&finding.evidence, 400))
+        )
+    };
+    findings
+        .into_iter()
+        .take(MAX_LISTED_FINDINGS)
+        .map(entry)
+        .collect::<Vec<_>>()
+        .join("\n")
+}

@@ -1,0 +1,414 @@
+//! Where reviews are kept: `BASE/PROJECT/BRANCH/DATE-HASH/`, as plaibook keeps them.
+
+mod owner;
+mod recording;
+
+use std::ffi::OsStr;
+use std::fs::{File, TryLockError};
+use std::io::{self, Write};
+use std::os::unix::fs::MetadataExt;
+use std::path::{Path, PathBuf};
+use std::time::Duration;
+
+use playrunner_files::{PRIVATE, PUBLIC, sha256_hex, write_atomic};
+use playrunner_llm::Totals;
+use serde::Deserialize;
+use serde::de::DeserializeOwned;
+use serde_json::json;
+
+use owner::{Owner, Provenance};
+pub(crate) use recording::Inputs;
+pub use recording::Recording;
+
+use crate::{Finding, Identity, Kind, Report, SUMMARY_VERSION, Summary, Target};
+
+const SUMMARY: &str = "summary.json";
+const INPUTS: &str = "inputs.json";
+const RECORD: &str = "calls.jsonl";
+/// Holds the locks and call records of reviews that are not finished.
+const PENDING: &str = ".pending";
+/// Holds the reports of replays, where neither the cache nor a later review looks.
+const REPLAYS: &str = "replays";
+/// A branch whose last reviews were all by the rules alone has no prior review worth showing.
+const MAX_PRIOR_CANDIDATES: usize = 20;
+const MAX_NAME_BYTES: usize = 120;
+
+#[derive(Clone)]
+pub struct Store {
+    pub base: PathBuf,
+    /// Names this run's own copies, which a later run of the same commit does not replace.
+    pub run_id: String,
+    /// Writes findings.md.
+    pub markdown: fn(&Report) -> String,
+}
+
+#[derive(Clone, Debug)]
+pub struct Files {
+    markdown: fn(&Report) -> String,
+    pub directory: PathBuf,
+    pub summary: PathBuf,
+    pub findings: PathBuf,
+    pub summary_run_scoped: PathBuf,
+    pub findings_run_scoped: PathBuf,
+}
+
+impl Files {
+    fn new(directory: PathBuf, store: &Store) -> Self {
+        let run_id = &store.run_id;
+        Self {
+            markdown: store.markdown,
+            summary: directory.join(SUMMARY),
+            findings: directory.join("findings.md"),
+            summary_run_scoped: directory.join(format!("summary.{run_id}.json")),
+            findings_run_scoped: directory.join(format!("findings.{run_id}.md")),
+            directory,
+        }
+    }
+
+    /// For a review that does not hold its directory's plain names.
+    fn run_scoped(self) -> Self {
+        Self {
+            summary: self.summary_run_scoped.clone(),
+            findings: self.findings_run_scoped.clone(),
+            ..self
+        }
+    }
+
+    /// Where `report` will go, which its summary is told.
+    fn assign(report: &mut Report, branch: &Path, revision: Option<&str>, store: &Store) -> Self {
+        let summary = &mut report.summary;
+        let name = format!("{}-{}", summary.date, revision.unwrap_or(&summary.commit));
+        let files = Self::new(branch.join(name), store);
+        summary.findings_path = files.findings.display().to_string();
+        summary.run_id.clone_from(&store.run_id);
+        files
+    }
+
+    fn write(&self, report: &Report, as_latest: bool) -> io::Result<()> {
+        let (summary, markdown) = (
+            serde_json::to_vec_pretty(&report.summary)?,
+            (self.markdown)(report),
+        );
+        let copies = [
+            (&self.findings_run_scoped, &self.summary_run_scoped),
+            (&self.findings, &self.summary),
+        ];
+        for (findings_path, summary_path) in copies.into_iter().take(1 + usize::from(as_latest)) {
+            write_atomic(findings_path, &markdown, PUBLIC)?;
+            // Last, since it is what makes the rest count as a review.
+            write_atomic(summary_path, &summary, PRIVATE)?;
+        }
+        Ok(())
+    }
+}
+
+/// One branch's reviews, seen from one review.
+pub(crate) struct Shelf {
+    branch: PathBuf,
+    /// What follows the date in this review's directory name.
+    revision: String,
+    key: String,
+    store: Store,
+    owner: Owner,
+    uncommitted: Option<String>,
+}
+
+impl Store {
+    fn branch(&self, identity: &Identity) -> PathBuf {
+        let names = identity
+            .project
+            .split('/')
+            .chain([identity.branch_key.as_str()]);
+        self.base.join(names.map(file_name).collect::<PathBuf>())
+    }
+
+    pub(crate) fn shelf(&self, target: &Target, key: &str) -> Shelf {
+        let (head, base) = (target.head.id().short(), target.base.id().short());
+        let revision = match target.kind {
+            Kind::Range | Kind::Base => format!("{head}-{base}"),
+            _ => head.to_owned(),
+        };
+        Shelf {
+            branch: self.branch(&target.identity),
+            revision,
+            key: key.to_owned(),
+            store: self.clone(),
+            owner: Owner::of(target),
+            uncommitted: target.uncommitted.clone(),
+        }
+    }
+
+    /// Gives a restored report its files. A fuller review of that commit and day stays as it is.
+    pub fn keep(&self, report: &mut Report) -> Result<(), String> {
+        let files = Files::assign(report, &self.branch(&report.identity), None, self);
+        let write = || {
+            fs_err::create_dir_all(&files.directory)?;
+            files.write(report, !files.summary.exists())
+        };
+        write().map_err(unwritable)?;
+        report.files = Some(files);
+        Ok(())
+    }
+}
+
+/// A project's or branch's name as one directory, whatever it holds.
+fn file_name(name: &str) -> String {
+    let plain = name.replace(
+        |character: char| character.is_control() || matches!(character, '/' | '\\'),
+        "-",
+    );
+    match plain.as_str() {
+        "" | "." | ".." | PENDING => format!("_{plain}"),
+        _ if plain.len() > MAX_NAME_BYTES => format!(
+            "{}-{}",
+            &plain[..plain.floor_char_boundary(MAX_NAME_BYTES)],
+            &sha256_hex(name)[..8]
+        ),
+        _ => plain,
+    }
+}
+
+/// The right to run one review. The system releases it if the process dies.
+pub(crate) struct Turn {
+    path: PathBuf,
+    _file: File,
+}
+
+impl Drop for Turn {
+    fn drop(&mut self) {
+        let _ = std::fs::remove_file(&self.path);
+    }
+}
+
+impl Shelf {
+    fn pending(&self, extension: &str) -> PathBuf {
+        self.branch
+            .join(PENDING)
+            .join(&self.key[..24])
+            .with_extension(extension)
+    }
+
+    /// The call record while the review is under way. Its name has no date, so it resumes on any day.
+    pub fn record(&self) -> PathBuf {
+        let unhosted = self.pending("jsonl");
+        // It quotes the previous review, which a fork at the same commit must not be shown.
+        match &self.owner.id {
+            Some(id) if !unhosted.exists() => self.pending(&format!("{id}.jsonl")),
+            _ => unhosted,
+        }
+    }
+
+    /// Waits until no identical review is running.
+    pub async fn lock(&self, on_wait: impl FnOnce()) -> Result<Turn, String> {
+        let path = self.pending("lock");
+        let attempt = || -> io::Result<Option<File>> {
+            fs_err::create_dir_all(self.branch.join(PENDING))?;
+            let file = fs_err::File::create(&path)?.into_parts().0;
+            match file.try_lock() {
+                Err(TryLockError::WouldBlock) => Ok(None),
+                // Where a network file system has no locks, the worst is to pay twice.
+                Err(TryLockError::Error(_)) => Ok(Some(file)),
+                // The last holder removes the file, and a lock on a removed file excludes nobody.
+                Ok(()) => Ok((path.metadata().ok().map(|named| named.ino())
+                    == Some(file.metadata()?.ino()))
+                .then_some(file)),
+            }
+        };
+        let mut on_wait = Some(on_wait);
+        loop {
+            if let Some(file) = attempt().map_err(unwritable)? {
+                return Ok(Turn { path, _file: file });
+            }
+            if let Some(announce) = on_wait.take() {
+                announce();
+            }
+            tokio::time::sleep(Duration::from_millis(50)).await;
+        }
+    }
+
+    /// The latest review with the same key, if it was complete.
+    pub fn cached(&self, identity: &Identity) -> Option<Report> {
+        let of_revision = children(&self.branch)
+            .filter(|directory| directory.to_string_lossy().ends_with(&self.revision));
+        let is_run_scoped = |path: &PathBuf| {
+            path.file_name()
+                .and_then(OsStr::to_str)
+                .is_some_and(|name| name.starts_with("summary.") && name != SUMMARY)
+        };
+        let summaries = of_revision
+            .flat_map(|directory| children(&directory))
+            .filter(is_run_scoped);
+        let (path, mut summary) = newest_first::<Summary>(summaries).find(|(path, summary)| {
+            summary.cache_key == self.key && self.owner.owns(&Provenance::of(summary), path)
+        })?;
+        if !summary.is_complete() || summary.schema_version > SUMMARY_VERSION {
+            return None;
+        }
+        let mut files = Files::new(
+            path.parent()?.to_owned(),
+            &Store {
+                run_id: summary.run_id.clone(),
+                ..self.store.clone()
+            },
+        );
+        // A review with other settings has taken the plain names since.
+        if fs_err::read(&files.summary).ok() != fs_err::read(&path).ok() {
+            files = files.run_scoped();
+        }
+        // What that run spent is not this run's.
+        (summary.calls, summary.usage) = (Vec::new(), Totals::of(&[]));
+        summary.phase_durations_seconds.clear();
+        summary.uncommitted.clone_from(&self.uncommitted);
+        Some(Report {
+            files: Some(files),
+            cache_hit: true,
+            ..Report::new(identity.clone(), summary)
+        })
+    }
+
+    /// The standing findings of this repository's latest whole review of the branch, which
+    /// plaibook may have written.
+    pub fn prior(&self) -> Vec<Finding> {
+        #[derive(Deserialize)]
+        struct Prior {
+            findings: Vec<Finding>,
+            #[serde(default)]
+            gaps: Vec<String>,
+            used_model: Option<bool>,
+            #[serde(flatten)]
+            provenance: Provenance,
+        }
+        let summaries = children(&self.branch).map(|directory| directory.join(SUMMARY));
+        let is_whole = |prior: &Prior| prior.gaps.is_empty() && prior.used_model != Some(false);
+        // Asking whose a review is can cost a process, so only those that would be shown are asked.
+        let latest = newest_first::<Prior>(summaries)
+            .filter(|(path, prior)| !is_whole(prior) || self.owner.owns(&prior.provenance, path))
+            .map(|(_, prior)| prior)
+            .take(MAX_PRIOR_CANDIDATES)
+            .find(is_whole);
+        latest
+            .into_iter()
+            .flat_map(|prior| prior.findings)
+            .filter(Finding::stands)
+            .collect()
+    }
+
+    /// Writes the report's files, and says where. An `unfinished` review's record stays pending.
+    pub fn store(
+        &self,
+        report: &mut Report,
+        inputs: &Inputs,
+        unfinished: bool,
+    ) -> Result<PathBuf, String> {
+        report.summary.repository_id.clone_from(&self.owner.id);
+        let mut files = Files::assign(report, &self.branch, Some(&self.revision), &self.store);
+        // A hook's check by the rules must not replace a review that was paid for.
+        if !report.summary.used_model && files.directory.join(RECORD).exists() {
+            files = files.run_scoped();
+            files.write(report, false).map_err(unwritable)?;
+        } else {
+            self.write(report, inputs, &files, unfinished)
+                .map_err(unwritable)?;
+        }
+        Ok(report.files.insert(files).directory.clone())
+    }
+
+    /// Gives a replay's report files of its own. The recording is evidence, and stays as it is.
+    pub fn store_replay(&self, report: &mut Report) -> Result<PathBuf, String> {
+        let place = self.branch.join(REPLAYS);
+        let files = Files::assign(report, &place, Some(&self.revision), &self.store);
+        fs_err::create_dir_all(&files.directory)
+            .and_then(|()| files.write(report, true))
+            .map_err(unwritable)?;
+        Ok(report.files.insert(files).directory.clone())
+    }
+
+    fn write(
+        &self,
+        report: &Report,
+        inputs: &Inputs,
+        files: &Files,
+        unfinished: bool,
+    ) -> io::Result<()> {
+        fs_err::create_dir_all(&files.directory)?;
+        // Reviews of one commit with other settings share the directory, and must not interleave.
+        let mut history = fs_err::OpenOptions::new()
+            .create(true)
+            .append(true)
+            .open(files.directory.join("runs.jsonl"))?;
+        let _ = history.file().lock();
+
+        write_atomic(
+            files.directory.join(INPUTS),
+            serde_json::to_vec_pretty(inputs)?,
+            PRIVATE,
+        )?;
+        let has_record = self.record().exists();
+        if has_record {
+            write_atomic(
+                files.directory.join(RECORD),
+                fs_err::read(self.record())?,
+                PRIVATE,
+            )?;
+        }
+        files.write(report, true)?;
+
+        let Summary {
+            verdict,
+            score_overall,
+            commit,
+            findings_count,
+            usage,
+            ..
+        } = &report.summary;
+        let entry = json!({
+            "schema_version": SUMMARY_VERSION,
+            "run_id": self.store.run_id,
+            "finished_at": jiff::Timestamp::now().to_string(),
+            "commit": commit,
+            "verdict": verdict,
+            "score": score_overall,
+            "findings_count": findings_count,
+            "cost_usd": usage.cost_usd,
+        });
+        history.write_all(format!("{entry}\n").as_bytes())?;
+        if has_record && !unfinished {
+            fs_err::remove_file(self.record())?;
+        }
+        Ok(())
+    }
+}
+
+fn children(directory: &Path) -> impl Iterator<Item = PathBuf> + use<> {
+    directory
+        .read_dir()
+        .into_iter()
+        .flatten()
+        .flatten()
+        .map(|entry| entry.path())
+}
+
+/// The files that can be read, each only when it is asked for.
+fn newest_first<T: DeserializeOwned>(
+    paths: impl Iterator<Item = PathBuf>,
+) -> impl Iterator<Item = (PathBuf, T)> {
+    let mut dated: Vec<_> = paths
+        .filter_map(|path| Some((path.metadata().ok()?.modified().ok()?, path)))
+        .collect();
+    dated.sort();
+    dated
+        .into_iter()
+        .rev()
+        .filter_map(|(_, path)| read_json(&path).ok().map(|content| (path, content)))
+}
+
+fn unwritable(error: io::Error) -> String {
+    format!(
+        "the review cannot be stored: {error}. Set review_output_base to a directory that can be written"
+    )
+}
+
+fn read_json<T: DeserializeOwned>(path: &Path) -> Result<T, String> {
+    let text = playrunner_files::read_stored(path).map_err(|error| error.to_string())?;
+    serde_json::from_str(&text).map_err(|error| format!("{}: {error}", path.display()))
+}

@@ -1,0 +1,485 @@
+//! One target's way through the stages, from its briefing to its verdict.
+
+use std::collections::BTreeSet;
+use std::sync::Arc;
+use std::time::Instant;
+
+use playrunner_llm::{self as llm, Session, Totals};
+
+use crate::briefing::{Briefing, Part};
+use crate::checklist::{self, Checklist};
+use crate::interview::{Harvest, Interview};
+use crate::lazy_sandbox::LazySandbox;
+use crate::merge::{mark_echoes, merge};
+use crate::verify::{Verifier, is_eligible};
+use crate::{
+    ContinuityStatus, EvidenceStatus, Finding, Gap, Observer, Omitted, Options, Progress, Side,
+    Source, Stage, Summary, Target, continuity, explore, ground, lenses,
+};
+use playrunner_text::count;
+
+/// Bounds memory. The model client has its own, usually lower, limit on requests.
+pub(crate) const CONVERSATIONS_AT_ONCE: usize = 64;
+
+pub(crate) struct Pipeline<'a> {
+    pub target: &'a Target,
+    pub options: &'a Options,
+    pub observer: &'a dyn Observer,
+    pub sandbox: Option<LazySandbox>,
+    pub can_run: bool,
+    /// The previous review's standing findings.
+    pub prior: Vec<Finding>,
+    /// Results to use instead of running the checklist.
+    pub recorded_checklist: Option<Checklist>,
+    pub summary: Summary,
+    /// Whether a call or the sandbox failed, so that a second run has something to finish.
+    pub unfinished: bool,
+}
+
+impl Pipeline<'_> {
+    pub fn start(&self, stage: Stage) -> (Stage, Instant) {
+        self.observer
+            .notify(&self.target.identity.label, Progress::Started(stage));
+        (stage, Instant::now())
+    }
+
+    pub fn finish(&mut self, (stage, started): (Stage, Instant), outcome: String) {
+        self.summary.phase_durations_seconds.insert(
+            stage.name().to_owned(),
+            (started.elapsed().as_secs_f64() * 1e3).round() / 1e3,
+        );
+        self.observer.notify(
+            &self.target.identity.label,
+            Progress::Finished(stage, outcome),
+        );
+    }
+
+    /// Leaves everything that is known of the target in `self.summary`. It fails only where
+    /// the change cannot be read at all.
+    pub async fn run(
+        &mut self,
+        masker: playrunner_rules::Masker,
+        session: Option<Session>,
+    ) -> Result<(), Gap> {
+        let stage = self.start(Stage::Briefing);
+        let (target, options) = (self.target.clone(), self.options.clone());
+        let briefing =
+            match crate::blocking(move || Briefing::prepare(&target, &options, masker)).await {
+                Ok(briefing) => Arc::new(briefing),
+                Err(error) => {
+                    self.finish(stage, "failed".to_owned());
+                    return Err(error.into());
+                }
+            };
+        briefing.describe(&mut self.summary);
+        self.summary.findings.clone_from(&briefing.hits);
+        self.summary.guardian_scan.available = self.options.rules;
+        if !self.options.rules {
+            self.summary.guardian_scan.skip_reason =
+                "review_guardian_scan_enabled is false".to_owned();
+            self.summary
+                .notes
+                .push("The built-in rules were turned off.".to_owned());
+        }
+        let Summary {
+            coverage, findings, ..
+        } = &self.summary;
+        let outcome = format!(
+            "{} to review, {} omitted, {} by the built-in rules",
+            count(coverage.reviewed.len(), "file"),
+            coverage.omitted.len(),
+            count(findings.len(), "finding")
+        );
+        self.finish(stage, outcome);
+
+        match session.filter(|_| !self.summary.coverage.reviewed.is_empty()) {
+            Some(session) => self.ask_models(&briefing, session).await,
+            None => {
+                let checklist = self.checklist(&briefing).await;
+                self.take_checklist(checklist);
+                // Only a model can say that a model's finding no longer holds, unless its code is gone.
+                let open = self.identify(&briefing).await;
+                let earlier = self.target.open_findings().iter();
+                let was_quoted: BTreeSet<&String> = earlier
+                    .filter(|finding| finding.grounded && !finding.evidence.is_empty())
+                    .map(|finding| &finding.fingerprint)
+                    .collect();
+                self.sort_out(open, |finding| {
+                    !finding.grounded
+                        && (was_quoted.contains(&finding.fingerprint)
+                            || briefing.file(&finding.file).is_none())
+                });
+            }
+        }
+        Ok(())
+    }
+
+    async fn ask_models(&mut self, briefing: &Arc<Briefing>, session: Session) {
+        let shown_prior: Vec<Finding> = self
+            .prior
+            .iter()
+            .filter(|finding| finding.source != Source::Rules)
+            .cloned()
+            .collect();
+        let interview = Interview::new(
+            session,
+            Arc::clone(briefing),
+            self.target,
+            self.options.clone(),
+            &shown_prior,
+            self.can_run,
+        );
+
+        let stage = self.start(Stage::Lenses);
+        let reading = async {
+            let parts = interview.parts().await;
+            let harvest = lenses::run(&interview, &parts).await;
+            (parts, harvest)
+        };
+        let ((parts, harvest), checklist) = futures::join!(reading, self.checklist(briefing));
+        let checks = self
+            .remember_checklist(checklist, &interview.session)
+            .for_prompt();
+        let lenses_failed = !harvest.failures.is_empty();
+        self.omit_unreviewed(&harvest);
+        let outcome = format!(
+            "{} in {}",
+            count(harvest.findings.len(), "finding"),
+            count(parts.len(), "part")
+        );
+        self.finish(
+            stage,
+            if lenses_failed {
+                format!(
+                    "{outcome}; {} failed",
+                    count(harvest.failures.len(), "call")
+                )
+            } else {
+                outcome
+            },
+        );
+
+        let stage = self.start(Stage::Merge);
+        self.absorb(harvest, &interview, &parts).await;
+        self.finish(
+            stage,
+            format!(
+                "{} left, {} retracted",
+                count(self.summary.findings.len(), "finding"),
+                self.summary.retracted.len()
+            ),
+        );
+
+        // Exploring what the lenses could not read would be paid for again when they can.
+        if self.options.explore_turns > 0 && !parts.is_empty() && !lenses_failed {
+            let stage = self.start(Stage::Explore);
+            let harvest = explore::run(&interview, &parts, &self.summary.findings, &checks).await;
+            self.summary.exploration_incomplete = harvest.cut_short || !harvest.failures.is_empty();
+            let before = self.summary.findings.len();
+            self.absorb(harvest, &interview, &parts).await;
+            self.finish(
+                stage,
+                format!(
+                    "{} added",
+                    count(
+                        self.summary.findings.len().saturating_sub(before),
+                        "finding"
+                    )
+                ),
+            );
+        }
+
+        let mut open = self.identify(briefing).await;
+        self.verify(&interview, &parts, &checks, &mut open).await;
+        self.sort_out(open, |finding| {
+            let unsettled_blocker = finding.severity.blocks()
+                && finding.evidence_status.is_none()
+                && is_eligible(finding, &interview.options);
+            finding.is_refuted() || !(finding.is_scored() || lenses_failed || unsettled_blocker)
+        });
+        self.summary.calls = interview.session.calls();
+        self.summary.usage = Totals::of(&self.summary.calls);
+    }
+
+    async fn verify(
+        &mut self,
+        interview: &Interview,
+        parts: &[Part],
+        checks: &str,
+        open: &mut [Finding],
+    ) {
+        let due = |finding: &&mut Finding| is_eligible(finding, self.options);
+        let mut findings = std::mem::take(&mut self.summary.findings);
+        let (new, old): (Vec<_>, Vec<_>) = (
+            findings.iter_mut().filter(due).collect(),
+            open.iter_mut().filter(due).collect(),
+        );
+        let asked = new.len() + old.len();
+        if asked > 0 {
+            let stage = self.start(Stage::Verify);
+            let verifier = Verifier {
+                interview,
+                parts,
+                checks,
+                sandbox: self.sandbox.as_ref(),
+                can_run: self.can_run,
+            };
+            let (failures, recheck_failures) =
+                futures::join!(verifier.run(new, false), verifier.run(old, true));
+            failures
+                .into_iter()
+                .chain(recheck_failures)
+                .for_each(|error| self.fail("a finding could not be verified", &error, interview));
+            if let Some(cause) = self
+                .sandbox
+                .as_ref()
+                .and_then(LazySandbox::failure)
+                .filter(|_| self.summary.checklist.error.is_none())
+            {
+                self.summary
+                    .notes
+                    .push(interview.briefing.sources.clean(&format!(
+                        "The verifier could not run code, and went on by reading: {cause}"
+                    )));
+            }
+            let with = |status| {
+                findings
+                    .iter()
+                    .chain(&*open)
+                    .filter(|finding| {
+                        finding.verification_evidence.is_some()
+                            && finding.evidence_status == Some(status)
+                    })
+                    .count()
+            };
+            self.finish(
+                stage,
+                format!(
+                    "{} checked: {} verified, {} refuted",
+                    count(asked, "finding"),
+                    with(EvidenceStatus::Verified),
+                    with(EvidenceStatus::Refuted)
+                ),
+            );
+        }
+        self.summary.findings = findings;
+    }
+
+    async fn checklist(&self, briefing: &Briefing) -> Checklist {
+        if let Some(recorded) = &self.recorded_checklist {
+            return recorded.clone();
+        }
+        let items = if briefing.files.is_empty() {
+            &[][..]
+        } else {
+            &briefing.checklist
+        };
+        if !items.is_empty() {
+            let place = if self.sandbox.is_some() {
+                "in a sandbox"
+            } else {
+                "without a sandbox"
+            };
+            self.observer.notify(
+                &self.target.identity.label,
+                Progress::Note(format!(
+                    "running {} {place}",
+                    count(items.len(), "checklist command")
+                )),
+            );
+        }
+        checklist::run(
+            items,
+            self.target,
+            self.sandbox.as_ref(),
+            self.options.checklist_timeout,
+            &briefing.sources,
+        )
+        .await
+    }
+
+    /// Output holds timings and the like, so a resumed review must quote the first run's.
+    fn remember_checklist(&mut self, checklist: Checklist, session: &Session) -> &Checklist {
+        let worth_keeping =
+            checklist.triggered && checklist.error.is_none() && self.recorded_checklist.is_none();
+        let first = worth_keeping.then(|| {
+            serde_json::from_str(
+                &session
+                    .remember("checklist", serde_json::to_string(&checklist).ok()?)
+                    .ok()?,
+            )
+            .ok()
+        });
+        self.take_checklist(first.flatten().unwrap_or(checklist));
+        &self.summary.checklist
+    }
+
+    fn take_checklist(&mut self, checklist: Checklist) {
+        if let Some(cause) = &checklist.error {
+            self.summary
+                .add_gap(Gap::caused("the checklist could not be run", cause));
+            self.unfinished = true;
+        }
+        self.summary.checklist = checklist;
+    }
+
+    fn fail(&mut self, what: &str, error: &llm::Error, interview: &Interview) {
+        let cause = interview.briefing.sources.clean(&error.to_string());
+        // One cause, such as a refused key, fails every call after it. It is said once.
+        if !self
+            .summary
+            .gaps
+            .iter()
+            .any(|gap| gap.cause() == Some(&cause))
+        {
+            self.summary.add_gap(Gap::caused(what, cause));
+        }
+        self.unfinished = true;
+    }
+
+    fn omit_unreviewed(&mut self, harvest: &Harvest) {
+        let unreviewed: BTreeSet<&String> = harvest
+            .failures
+            .iter()
+            .flat_map(|(_, paths)| paths)
+            .collect();
+        let coverage = &mut self.summary.coverage;
+        coverage.reviewed.retain(|path| !unreviewed.contains(path));
+        coverage
+            .omitted
+            .extend(unreviewed.into_iter().map(|path| Omitted {
+                path: path.clone(),
+                reason: "a model call failed".to_owned(),
+            }));
+    }
+
+    /// Grounds a stage's findings and merges them with those that are known.
+    async fn absorb(&mut self, harvest: Harvest, interview: &Interview, parts: &[Part]) {
+        harvest.failures.iter().for_each(|(error, _)| {
+            self.fail("part of the change was not reviewed", error, interview)
+        });
+        let briefing = &interview.briefing;
+        let mut found = self.grounded(briefing, harvest.findings).await;
+        mark_echoes(&mut found, &self.prior, |finding| {
+            let Finding {
+                file,
+                start_line,
+                line,
+                ..
+            } = finding;
+            let in_briefing = || {
+                briefing
+                    .file(file)
+                    .is_some_and(|changed| changed.shows(*start_line, *line))
+                    || parts
+                        .iter()
+                        .any(|part| part.excerpts(file, *start_line, *line))
+            };
+            finding.grounded
+                && (finding.source == Source::Explore || finding.side == Side::Old || in_briefing())
+        });
+        let merged = merge(
+            std::mem::take(&mut self.summary.findings)
+                .into_iter()
+                .chain(found)
+                .collect(),
+        );
+        self.summary.findings = merged.findings;
+        self.summary.retracted.extend(merged.retracted);
+    }
+
+    async fn grounded(&self, briefing: &Arc<Briefing>, mut findings: Vec<Finding>) -> Vec<Finding> {
+        let (briefing, screening) = (Arc::clone(briefing), self.options.screening);
+        crate::blocking(move || {
+            ground::ground(&briefing, &mut findings, screening);
+            findings
+        })
+        .await
+    }
+
+    /// Places the earlier review's findings in this revision.
+    async fn carried_over(&self, briefing: &Arc<Briefing>, mut open: Vec<Finding>) -> Vec<Finding> {
+        let sources = briefing.sources.clone();
+        let open = crate::blocking(move || {
+            open.iter_mut()
+                .for_each(|finding| continuity::quote_again(finding, &sources));
+            open
+        })
+        .await;
+        let placed = self.grounded(briefing, open.clone()).await;
+        let earlier = self.target.earlier.as_ref();
+        let Some(then) = earlier.and_then(|earlier| earlier.head.clone()) else {
+            return placed;
+        };
+        let now = self.target.head.clone();
+        let follow = move |(old, new)| continuity::followed(old, new, &then, &now);
+        crate::blocking(move || open.into_iter().zip(placed).map(follow).collect()).await
+    }
+
+    /// Names the findings. Returns the earlier review's open ones that were not found again,
+    /// placed in this revision and ready to be checked.
+    async fn identify(&mut self, briefing: &Arc<Briefing>) -> Vec<Finding> {
+        let carrying_on = self.target.earlier.is_some();
+        let (by_rules, by_models): (Vec<_>, Vec<_>) = self
+            .target
+            .open_findings()
+            .iter()
+            .cloned()
+            .partition(|finding| finding.source == Source::Rules);
+        let earlier = if carrying_on {
+            [self.carried_over(briefing, by_models).await, by_rules].concat()
+        } else {
+            self.prior.clone()
+        };
+        let mut open = continuity::identify(&mut self.summary.findings, earlier);
+        if carrying_on {
+            continuity::keep_blockers(&mut self.summary.findings, self.target.open_findings());
+        } else {
+            open.clear();
+        }
+        for finding in &mut open {
+            (
+                finding.evidence_status,
+                finding.verification_evidence,
+                finding.reason,
+            ) = (None, None, None);
+        }
+        for finding in self
+            .summary
+            .findings
+            .iter_mut()
+            .chain(&mut open)
+            .filter(|finding| self.target.dismissed.contains(&finding.fingerprint))
+        {
+            finding.dismissed = true;
+            finding.reason = Some("a maintainer dismissed it".to_owned());
+        }
+        open
+    }
+
+    /// Puts each of the earlier review's open findings among those that stand, or those fixed.
+    fn sort_out(&mut self, open: Vec<Finding>, is_fixed: impl Fn(&Finding) -> bool) {
+        let found_anew = (self.summary.blocking())
+            .any(|finding| finding.continuity_status == Some(ContinuityStatus::NotClaimed));
+        for finding in open {
+            if finding.is_lost_record() {
+                let replaced = found_anew && finding.evidence == self.summary.head_id;
+                self.summary.findings.extend((!replaced).then_some(finding));
+                continue;
+            }
+            // The rules always see the whole change, so a hit that they did not repeat is gone.
+            let fixed = finding.source == Source::Rules
+                || if finding.dismissed {
+                    !finding.grounded
+                } else {
+                    is_fixed(&finding)
+                };
+            if fixed {
+                &mut self.summary.fixed
+            } else {
+                &mut self.summary.findings
+            }
+            .push(finding);
+        }
+    }
+}

@@ -1,0 +1,103 @@
+//! What came of one target.
+
+use playrunner_git::ObjectId;
+use serde::Serialize;
+
+use crate::{Files, Gap, Identity, Summary, Verdict};
+use playrunner_text::visible;
+
+#[derive(Clone, Debug)]
+pub struct Report {
+    pub identity: Identity,
+    pub summary: Summary,
+    /// Where it is stored, if it is.
+    pub files: Option<Files>,
+    pub cache_hit: bool,
+    /// It could not be reviewed at all, or not be stored. `summary.gaps` says why.
+    pub failed: bool,
+    pub skipped: Option<Skipped>,
+    pub posting: Option<Posting>,
+}
+
+#[derive(Clone, Debug, Default)]
+pub struct Skipped {
+    pub reason: String,
+    pub hint: String,
+    pub failing_checks: Vec<Check>,
+    pub ci_preflight_failed: bool,
+}
+
+#[derive(Clone, Debug, Serialize)]
+pub struct Check {
+    pub name: String,
+    pub url: String,
+}
+
+#[derive(Clone, Debug, Serialize)]
+pub struct Posting {
+    pub status: PostStatus,
+    pub url: String,
+    pub error: String,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
+#[serde(rename_all = "lowercase")]
+pub enum PostStatus {
+    Posted,
+    Unchanged,
+    /// The head moved during the review, so nothing was posted.
+    Stale,
+    Failed,
+}
+
+impl Report {
+    pub(crate) fn new(identity: Identity, summary: Summary) -> Self {
+        Self {
+            identity,
+            summary,
+            files: None,
+            cache_hit: false,
+            failed: false,
+            skipped: None,
+            posting: None,
+        }
+    }
+
+    /// A target that could not be reviewed at all.
+    pub fn failed(identity: Identity, why: impl Into<Gap>) -> Self {
+        let mut summary = Summary::begin(&identity);
+        summary.add_gap(why.into().cleaned(|text| visible(text).into_owned()));
+        summary.conclude();
+        Self {
+            failed: true,
+            ..Self::new(identity, summary)
+        }
+    }
+
+    /// For a change that only the built-in rules were given. What they block stays blocked.
+    pub fn skip(&mut self, skipped: Skipped) {
+        if matches!(
+            self.summary.verdict,
+            Verdict::RulesPassed | Verdict::NothingToReview
+        ) {
+            self.summary.verdict = Verdict::Skipped;
+        }
+        self.skipped = Some(skipped);
+    }
+
+    /// A complete review that was kept elsewhere. `fill` puts back what was found, from which the
+    /// verdict and scores are worked out again.
+    pub fn restored(identity: Identity, head: &ObjectId, fill: impl FnOnce(&mut Summary)) -> Self {
+        let mut summary = Summary {
+            commit: head.short().to_owned(),
+            head_id: head.to_string(),
+            ..Summary::begin(&identity)
+        };
+        fill(&mut summary);
+        summary.conclude();
+        Self {
+            cache_hit: true,
+            ..Self::new(identity, summary)
+        }
+    }
+}

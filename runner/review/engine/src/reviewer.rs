@@ -1,0 +1,223 @@
+//! Around the pipeline: the cache before it, the record during it and the reports after it.
+
+use std::sync::Arc;
+
+use playrunner_files::sha256_hex;
+use playrunner_llm::{Client, Session};
+use playrunner_rules::Masker;
+use playrunner_sandbox::Backend;
+use serde_json::json;
+
+use crate::checklist::Checklist;
+use crate::lazy_sandbox::LazySandbox;
+use crate::persist::Inputs;
+use crate::pipeline::Pipeline;
+use crate::{
+    Finding, Gap, Observer, Options, Progress, Recording, Report, Stage, Store, Summary, Target,
+    prompts,
+};
+
+/// Who answers.
+#[derive(Clone)]
+pub enum Engine {
+    /// Only the built-in rules.
+    Rules,
+    /// The same, for a change that is not worth its checklist either.
+    RulesWithoutChecklist,
+    Model(Client),
+    /// An earlier run's record, with no network.
+    Replay(Arc<Recording>),
+}
+
+/// Reviews any number of targets, concurrently. Cheap to clone.
+#[derive(Clone)]
+pub struct Reviewer {
+    pub options: Arc<Options>,
+    pub engine: Engine,
+    pub sandbox: Option<Backend>,
+    /// Knows the run's credentials.
+    pub masker: Masker,
+    pub store: Store,
+    /// Whether an identical earlier review may stand for this one.
+    pub use_cache: bool,
+}
+
+impl Reviewer {
+    /// Why no further target should be started: a spent budget or quota, a refused key, or a
+    /// model that does not exist.
+    pub fn stopped(&self) -> Option<String> {
+        match &self.engine {
+            Engine::Model(client) => client.stopped().map(|error| error.to_string()),
+            _ => None,
+        }
+    }
+
+    pub fn masker(&self) -> &Masker {
+        &self.masker
+    }
+
+    /// Changes whenever the same code could get another answer.
+    pub fn settings_digest(&self) -> String {
+        let model = match &self.engine {
+            Engine::Model(client) => client.setup().identity(),
+            Engine::RulesWithoutChecklist => "no checklist".to_owned(),
+            Engine::Rules | Engine::Replay(_) => String::new(),
+        };
+        let sandbox = self.sandbox.as_ref().map(Backend::describe);
+        let wording: Vec<&str> = prompts::sources().collect();
+        sha256_hex(
+            json!([
+                env!("CARGO_PKG_VERSION"),
+                *self.options,
+                model,
+                sandbox,
+                wording
+            ])
+            .to_string(),
+        )
+    }
+
+    pub async fn review(&self, target: Target, observer: &dyn Observer) -> Report {
+        let identity = target.identity.clone();
+        let mut report = self
+            .try_review(target, observer)
+            .await
+            .unwrap_or_else(|gap| {
+                Report::failed(
+                    identity,
+                    gap.cleaned(|text| self.masker.mask(text).into_owned()),
+                )
+            });
+        report.identity.title =
+            playrunner_text::one_line(&self.masker.mask(&report.identity.title));
+        report
+    }
+
+    async fn try_review(&self, mut target: Target, observer: &dyn Observer) -> Result<Report, Gap> {
+        for text in [&mut target.identity.title, &mut target.description]
+            .into_iter()
+            .chain(&mut target.comments)
+        {
+            *text = self.masker.mask(text).into_owned();
+        }
+        let can_run = match &self.engine {
+            Engine::Replay(recording) => recording.inputs.can_run,
+            _ => self.sandbox.is_some(),
+        };
+        let inputs = Inputs::of(&target, &self.options, can_run);
+        let key = sha256_hex(json!([self.settings_digest(), inputs.for_cache_key()]).to_string());
+        let shelf = self.store.shelf(&target, &key);
+        let label = &target.identity.label;
+
+        // Whoever waits here then finds the other run's answer in the cache, and pays nothing.
+        let _turn = shelf
+            .lock(|| {
+                observer.notify(
+                    label,
+                    Progress::Note("waiting for an identical review that is under way".to_owned()),
+                )
+            })
+            .await?;
+        let replaying = matches!(self.engine, Engine::Replay(_));
+        if let Some(report) = (self.use_cache && !replaying)
+            .then(|| shelf.cached(&target.identity))
+            .flatten()
+        {
+            observer.notify(
+                label,
+                Progress::Note("unchanged since its last review, which is shown again".to_owned()),
+            );
+            return Ok(report);
+        }
+
+        let session = match &self.engine {
+            Engine::Model(client) if target.kind.is_remote() => client
+                .allow_untrusted()
+                .and_then(|()| client.resume(&shelf.record()))
+                .map(Some),
+            Engine::Model(client) => client.resume(&shelf.record()).map(Some),
+            Engine::Replay(recording) if recording.summary.used_model => {
+                Session::replay(&recording.record()).map(Some)
+            }
+            Engine::Replay(_) | Engine::Rules | Engine::RulesWithoutChecklist => Ok(None),
+        };
+        let session = session.map_err(|error| error.to_string())?;
+        let prior = if target.earlier.is_some() {
+            target.open_findings().to_vec()
+        } else {
+            shelf.prior()
+        };
+        let mut pipeline = Pipeline {
+            target: &target,
+            options: &self.options,
+            observer,
+            sandbox: self
+                .sandbox
+                .clone()
+                .map(|backend| LazySandbox::new(backend, label.clone(), target.head.clone())),
+            can_run,
+            prior: match &session {
+                Some(session) => remembered(session, &prior)?,
+                None => prior,
+            },
+            recorded_checklist: match &self.engine {
+                Engine::Replay(recording) => Some(recording.summary.checklist.clone()),
+                Engine::RulesWithoutChecklist => Some(Checklist::default()),
+                _ => None,
+            },
+            summary: Summary {
+                commit: target.head.id().short().to_owned(),
+                base_id: target.base.id().to_string(),
+                head_id: target.head.id().to_string(),
+                used_model: session.is_some(),
+                passes: self.options.passes,
+                cache_key: key,
+                ..Summary::begin(&target.identity)
+            },
+            unfinished: false,
+        };
+        pipeline.run(self.masker.clone(), session).await?;
+        // The sandbox is deleted while the reports are written.
+        pipeline.sandbox = None;
+        if let Engine::Model(client) = &self.engine {
+            pipeline.summary.notes.extend(client.notices());
+        }
+        pipeline.summary.conclude();
+
+        let stage = pipeline.start(Stage::Persist);
+        let mut report = Report::new(
+            target.identity.clone(),
+            std::mem::take(&mut pipeline.summary),
+        );
+        let stored = if replaying {
+            shelf.store_replay(&mut report)
+        } else {
+            shelf.store(&mut report, &inputs, pipeline.unfinished)
+        };
+        let outcome = match stored {
+            Ok(directory) => directory.display().to_string(),
+            Err(error) => {
+                report.summary.add_gap(error.into());
+                report.summary.conclude();
+                report.failed = true;
+                "failed".to_owned()
+            }
+        };
+        pipeline.finish(stage, outcome);
+        report
+            .summary
+            .phase_durations_seconds
+            .append(&mut pipeline.summary.phase_durations_seconds);
+        Ok(report)
+    }
+}
+
+/// The prior review as it was when this one began, so that a resumed or replayed review asks
+/// the same questions.
+fn remembered(session: &Session, prior: &[Finding]) -> Result<Vec<Finding>, String> {
+    let recorded = session
+        .remember("prior", json!(prior).to_string())
+        .map_err(|error| error.to_string())?;
+    serde_json::from_str(&recorded)
+        .map_err(|error| format!("the call record's prior review cannot be read: {error}"))
+}

@@ -1,0 +1,262 @@
+//! Verifying: a conversation for each finding, whose verdict counts only with a real quote.
+
+use std::sync::Arc;
+
+use futures::StreamExt;
+use playrunner_llm::{self as llm, Answer, Role, Stage};
+use serde::Deserialize;
+use serde_json::{Value, json};
+
+use crate::answer::field;
+use crate::briefing::Part;
+use crate::functions::{Functions, found_no_program};
+use crate::ground::{self, Support};
+use crate::interview::{Interview, Question};
+use crate::lazy_sandbox::LazySandbox;
+use crate::pipeline::CONVERSATIONS_AT_ONCE;
+use crate::{
+    EvidenceStatus, Finding, Impact, Lens, Options, Reproduction, Severity, SeverityStatus, Source,
+    prompts,
+};
+use playrunner_text::{quoted, squeezed};
+
+/// A Minor finding that speaks of these may be a worse one, misjudged.
+const SECURITY_WORDS: [&str; 12] = [
+    "auth",
+    "token",
+    "inject",
+    "secret",
+    "password",
+    "credential",
+    "privilege",
+    "permission",
+    "traversal",
+    "xss",
+    "csrf",
+    "ssrf",
+];
+
+#[derive(Deserialize)]
+struct Verdict {
+    evidence_status: EvidenceStatus,
+    evidence: String,
+    evidence_file: Option<String>,
+    rationale: Option<String>,
+    requires_execution: Option<bool>,
+    /// Without all four answers, the severity stays as it was.
+    #[serde(flatten)]
+    impact: Option<Impact>,
+}
+
+pub(crate) struct Verifier<'a> {
+    pub interview: &'a Interview,
+    pub parts: &'a [Part],
+    pub checks: &'a str,
+    pub sandbox: Option<&'a LazySandbox>,
+    pub can_run: bool,
+}
+
+pub(crate) fn is_eligible(finding: &Finding, options: &Options) -> bool {
+    let sounds_like_security = || {
+        let text = format!(
+            "{} {} {}",
+            finding.file, finding.description, finding.evidence
+        )
+        .to_lowercase();
+        finding.lens == Lens::Security || SECURITY_WORDS.iter().any(|word| text.contains(word))
+    };
+    let by_severity = options.verify_severities.contains(&finding.severity)
+        || (finding.severity == Severity::Minor
+            && !options.verify_severities.is_empty()
+            && sounds_like_security());
+    finding.source != Source::Rules && finding.stands() && by_severity
+}
+
+impl Verifier<'_> {
+    /// Verifies each finding, and gives the failure of each that could not be.
+    /// `recheck` says that they were reported of an earlier revision.
+    pub async fn run(&self, findings: Vec<&mut Finding>, recheck: bool) -> Vec<llm::Error> {
+        let conversations: Vec<_> = findings
+            .into_iter()
+            .map(|finding| self.verify(finding, recheck))
+            .collect();
+        let results: Vec<_> = futures::stream::iter(conversations)
+            .buffered(CONVERSATIONS_AT_ONCE)
+            .collect()
+            .await;
+        results.into_iter().filter_map(Result::err).collect()
+    }
+
+    async fn verify(&self, finding: &mut Finding, recheck: bool) -> Result<(), llm::Error> {
+        let Answer {
+            value: verdict,
+            tool_uses,
+            ..
+        } = self.ask(finding, recheck).await?;
+        let sources = &self.interview.briefing.sources;
+        let evidence = field(sources, &verdict.evidence);
+        let support = {
+            let (briefing, quote) = (Arc::clone(&self.interview.briefing), evidence.clone());
+            let (subject, cited) = (
+                finding.file.clone(),
+                verdict.evidence_file.unwrap_or_default(),
+            );
+            crate::blocking(move || ground::support(&briefing, &quote, &subject, &cited)).await
+        };
+        let rationale = field(sources, &verdict.rationale.unwrap_or_default());
+        let (status, mut reason) = match (verdict.evidence_status, support) {
+            (EvidenceStatus::Inconclusive, _) => (EvidenceStatus::Inconclusive, None),
+            (_, Support::None) => (
+                EvidenceStatus::Inconclusive,
+                Some("the verifier's quote is not in the repository".to_owned()),
+            ),
+            (EvidenceStatus::Refuted, Support::Comment) => (
+                EvidenceStatus::Inconclusive,
+                Some(
+                    "the verifier's refutation quotes only a comment or a scrap of code".to_owned(),
+                ),
+            ),
+            (EvidenceStatus::Refuted, Support::Removed) => (
+                EvidenceStatus::Inconclusive,
+                Some("the verifier's refutation quotes code that this change removes".to_owned()),
+            ),
+            (EvidenceStatus::Refuted, Support::Code) => {
+                (EvidenceStatus::Refuted, Some(rationale.clone()))
+            }
+            (EvidenceStatus::Verified, _) => (EvidenceStatus::Verified, None),
+        };
+
+        let original = *finding.original_severity.get_or_insert(finding.severity);
+        if let (EvidenceStatus::Verified, Some(impact)) = (status, verdict.impact) {
+            let judged = impact.severity(lens_to_judge_by(finding));
+            // Lowering clears a blocker as surely as refuting does, so it too must rest on code,
+            // unless the comment is the very thing at fault.
+            if judged < finding.severity
+                && support == Support::Comment
+                && squeezed(&evidence) != squeezed(&finding.evidence)
+            {
+                reason = Some(
+                    "the verifier would lower it, but quotes only a comment or a scrap of code"
+                        .to_owned(),
+                );
+            } else {
+                finding.severity = judged;
+            }
+        }
+        finding.severity_status = Some(if finding.severity == original {
+            SeverityStatus::Confirmed
+        } else {
+            SeverityStatus::Disputed
+        });
+        finding.evidence_status = Some(status);
+        finding.reason = reason;
+        finding.impact = verdict.impact;
+        finding.verification_evidence = Some(evidence);
+        finding.verification_rationale = Some(rationale);
+        finding.requires_execution = verdict.requires_execution.unwrap_or_default();
+
+        finding.used_static_reachability_trace = tool_uses
+            .iter()
+            .any(|used| used.name == "trace_reachability" && !used.failed);
+        // Only the last command is the reproduction, so an earlier one cannot stand in for it.
+        let run = tool_uses
+            .iter()
+            .rfind(|used| used.name == "run")
+            .filter(|run| !run.failed);
+        finding.reproduction = run.map(|run| Reproduction {
+            command: field(
+                sources,
+                run.arguments["command"].as_str().unwrap_or_default(),
+            ),
+            output: field(sources, &run.output),
+        });
+        finding.reproduced = status == EvidenceStatus::Verified
+            && run.is_some_and(|run| !found_no_program(&run.output))
+            && !finding.requires_execution;
+        Ok(())
+    }
+
+    async fn ask(&self, finding: &Finding, recheck: bool) -> Result<Answer<Verdict>, llm::Error> {
+        let Self {
+            interview,
+            checks,
+            can_run,
+            ..
+        } = *self;
+        let briefing = &interview.briefing;
+        let budget = interview.budget(interview.options.verify_turns);
+        let values = json!({"turns": budget.turns, "can_run": can_run, "recheck": recheck, "grounded": finding.grounded, "checks": checks, "finding": claim(finding)});
+        let instruction = prompts::render("verify", values);
+        let question = Question {
+            stage: Stage::Verify,
+            model: interview.model(Role::Verify),
+            instruction: &instruction,
+            budget,
+        };
+        let tools = Functions::with_sandbox(briefing.sources.clone(), self.sandbox);
+        let validate = |answer: Value| {
+            Verdict::deserialize(answer)
+                .map_err(|error| field(&briefing.sources, &error.to_string()))
+        };
+
+        // The lenses' own part comes first, since the provider may have it cached.
+        let only = match self.parts {
+            [only] if briefing.file(&finding.file).is_none() => Some(only),
+            _ => None,
+        };
+        if let Some(part) = self
+            .parts
+            .iter()
+            .find(|part| part.reaches(briefing, &finding.file, finding.line))
+            .or(only)
+        {
+            match interview
+                .ask(&question, part, "report_verdict", &tools, validate)
+                .await
+            {
+                Err(llm::Error::InputTooLong { .. }) => {}
+                result => return result,
+            }
+        }
+        interview
+            .ask(
+                &question,
+                &briefing.part_around(&finding.file, finding.line),
+                "report_verdict",
+                &tools,
+                validate,
+            )
+            .await
+    }
+}
+
+/// Security's discount for trusted input must not clear a plain bug that was merged into it.
+fn lens_to_judge_by(finding: &Finding) -> Lens {
+    let blockers = finding.merged.iter().filter(|other| other.blocks());
+    let mut lenses = blockers.map(|other| other.lens).chain([finding.lens]);
+    lenses
+        .find(|lens| *lens != Lens::Security)
+        .unwrap_or(Lens::Security)
+}
+
+/// The finding, with every wording that was merged into it.
+fn claim(finding: &Finding) -> String {
+    let mut claim = format!(
+        "{:?}, {:?}, at {}\n{}\n",
+        finding.lens,
+        finding.severity,
+        finding.location(),
+        quoted(&finding.description)
+    );
+    for other in finding
+        .merged
+        .iter()
+        .filter(|other| other.description != finding.description)
+    {
+        claim += &format!(
+            "Another version of the claim:\n{}\n",
+            quoted(&other.description)
+        );
+    }
+    claim + &format!("It quotes:\n{}", quoted(&finding.evidence))
+}

@@ -1,0 +1,452 @@
+//! The text of comments. Whatever a model or a repository wrote goes through `playrunner_text`.
+
+use std::collections::BTreeMap;
+
+use playrunner_engine::{EvidenceStatus, Finding, Lens, Severity, Source, Summary, Verdict};
+use playrunner_forge::{Kind, Position, Thread};
+use playrunner_text::{clip, count};
+use playrunner_text::{code_block, code_span, from_prose, prose};
+
+use crate::history::DISMISS_COMMAND;
+use crate::marker::{self, OfFinding};
+use crate::state::{Fixed, State};
+
+/// In bytes. Escaped to five times their size, a finding's fields still fit in one comment.
+const FIELD: usize = 3000;
+const BRIEF: usize = 200;
+const MAX_LISTED: usize = 20;
+/// Kept back for the closing lines of a summary.
+const CLOSING_ROOM: usize = 500;
+const FIX: &str = "**Fix:** ";
+
+pub fn in_words(verdict: Verdict) -> &'static str {
+    match verdict {
+        Verdict::ReadyForHumanReview => "Ready for human review",
+        Verdict::NeedsChanges => "Needs changes",
+        Verdict::Incomplete => "Incomplete",
+        Verdict::RulesPassed => "Built-in rules passed, and no model was asked",
+        Verdict::Skipped => "Skipped",
+        Verdict::NothingToReview => "Nothing to review",
+    }
+}
+
+/// The verdict and counts, short enough for a commit status.
+pub fn headline(summary: &Summary) -> String {
+    let verdict = in_words(summary.verdict);
+    let counts = summary.findings_count;
+    let counts = [
+        (counts.critical, "critical"),
+        (counts.major, "major"),
+        (counts.minor, "minor"),
+        (counts.nit, "nit"),
+    ];
+    let mut found: Vec<_> = counts
+        .iter()
+        .filter(|(number, _)| *number > 0)
+        .map(|(number, name)| format!("{number} {name}"))
+        .collect();
+    if let failed @ 1.. = summary.checklist.failures().count() {
+        found.push(format!("{} failed", count(failed, "checklist command")));
+    }
+    if found.is_empty() {
+        verdict.to_owned()
+    } else {
+        format!("{verdict}: {}", found.join(", "))
+    }
+}
+
+/// With `place`, the replacement becomes a suggestion if that covers exactly the finding's lines.
+pub fn open_thread(finding: &Finding, place: Option<(Kind, &Position)>) -> String {
+    let marker = OfFinding {
+        fingerprint: &finding.fingerprint,
+        fixed: false,
+    }
+    .line();
+    let suggestion = place
+        .filter(|(_, position)| {
+            (position.first_line, position.line) == (finding.start_line, finding.line)
+        })
+        .filter(|_| (1..=FIELD).contains(&finding.replacement.len()))
+        .and_then(|(kind, position)| position.suggestion(kind, &finding.replacement));
+    paragraphs([
+        marker,
+        format!("{} · {}", severity(finding), remarks(finding)),
+        prose(&clip(&finding.description, FIELD)),
+        fix(finding),
+        suggestion.unwrap_or_else(|| block(&finding.replacement)),
+    ])
+}
+
+/// What can be read back from [`open_thread`]'s text. A thread that names no severity may be a blocker's.
+pub fn finding_in(thread: &Thread, marker: OfFinding) -> Finding {
+    let mut paragraphs = thread
+        .comment
+        .body
+        .lines()
+        .filter(|line| !line.trim().is_empty())
+        .skip(1);
+    let heading: Vec<&str> = paragraphs.next().unwrap_or_default().split(" · ").collect();
+    let says = |text: String| heading.contains(&text.as_str());
+    let is_rule_id = |word: &&&str| {
+        word.split_once('-').is_some_and(|(name, number)| {
+            name.bytes().all(|it| it.is_ascii_uppercase()) && number.parse::<u16>().is_ok()
+        })
+    };
+    let rule_id = heading.iter().find(is_rule_id).map(|id| (*id).to_owned());
+    let lenses = [Lens::Functionality, Lens::Security, Lens::Quality];
+    Finding {
+        severity: (Severity::ALL
+            .into_iter()
+            .find(|it| says(format!("**{it:?}**"))))
+        .unwrap_or(Severity::Major),
+        lens: lenses
+            .into_iter()
+            .find(|it| says(format!("{it:?}")))
+            .unwrap_or_default(),
+        file: thread.path.clone(),
+        start_line: thread.line,
+        line: thread.line,
+        description: from_prose(paragraphs.next().unwrap_or_default()),
+        fix: from_prose(
+            paragraphs
+                .next()
+                .and_then(|it| it.strip_prefix(FIX))
+                .unwrap_or_default(),
+        ),
+        source: if rule_id.is_some() {
+            Source::Rules
+        } else {
+            Source::Review
+        },
+        grounded: rule_id.is_some(),
+        rule_id,
+        fingerprint: marker.fingerprint.to_owned(),
+        ..Finding::default()
+    }
+}
+
+pub fn retired(why: &str) -> String {
+    paragraphs([marker::RETIRED.to_owned(), format!("Posted twice. {why}")])
+}
+
+/// Whether a summary's text has this verdict.
+pub fn states(text: &str, verdict: Verdict) -> bool {
+    let mut headings = text.lines().filter_map(|line| line.strip_prefix("### "));
+    headings.any(|heading| heading.starts_with(in_words(verdict)))
+}
+
+pub fn fixed_thread(Fixed { finding, commit }: &Fixed) -> String {
+    let doubt = if finding.evidence_status == Some(EvidenceStatus::Inconclusive) {
+        " Its code has changed and it was not found again, but the verifier could not prove it gone."
+    } else {
+        ""
+    };
+    closed_thread(finding, format!("**Fixed** in `{commit}`.{doubt}"))
+}
+
+pub fn refuted_thread(finding: &Finding) -> String {
+    closed_thread(finding, "**Refuted** on a second look.".to_owned())
+}
+
+fn closed_thread(finding: &Finding, why: String) -> String {
+    paragraphs([
+        OfFinding {
+            fingerprint: &finding.fingerprint,
+            fixed: true,
+        }
+        .line(),
+        why,
+        folded(
+            &format!("The {:?} finding", finding.severity),
+            prose(&clip(&finding.description, FIELD)),
+        ),
+    ])
+}
+
+/// At most `room` bytes. `links` holds the URL of each finding's thread, by fingerprint.
+pub fn summary(
+    summary: &Summary,
+    is_rules_alone: bool,
+    state: &State,
+    links: &BTreeMap<&str, &str>,
+    room: usize,
+) -> String {
+    let mut page = Page {
+        text: opening(summary),
+        room: room - CLOSING_ROOM,
+    };
+    let (inline, elsewhere): (Vec<_>, Vec<_>) = summary
+        .standing()
+        .partition(|finding| links.contains_key(finding.fingerprint.as_str()));
+    let mut left_out = 0;
+    if is_rules_alone {
+        page.add("**Only the built-in rules have read this change,** since its CI has failed.");
+    }
+    if !summary.is_complete() {
+        let gaps = summary
+            .gaps
+            .iter()
+            .map(|gap| prose(&clip(gap.public(), 2 * BRIEF)));
+        page.add(&format!(
+            "**Part of this change was not reviewed.**\n\n{}",
+            listed(gaps.collect())
+        ));
+        if summary.gaps.iter().any(|gap| gap.cause().is_some()) {
+            page.add("Whoever runs playrunner will find the cause in the job's output.");
+        }
+    }
+    for check in summary.checklist.failures() {
+        page.add(&format!(
+            "**A checklist command {}:** {}",
+            check.result.describe(),
+            path(&check.command)
+        ));
+    }
+    let linked: Vec<_> = inline
+        .iter()
+        .map(|finding| linked(finding, links[finding.fingerprint.as_str()]))
+        .collect();
+    if !page.add(&linked.join("\n")) {
+        left_out += linked.len();
+    }
+    for finding in elsewhere {
+        // Detail gets half of the room, so that the rest can at least be named.
+        let in_full = page.text.len() < page.room / 2 && page.add(&in_full(finding));
+        left_out += usize::from(!in_full && !page.add(&format!("- {}", brief(finding))));
+    }
+    let fixed = state
+        .fixed
+        .iter()
+        .rev()
+        .map(|Fixed { finding, commit }| format!("{} (fixed in `{commit}`)", brief(finding)));
+    let dismissed = summary
+        .findings
+        .iter()
+        .filter(|finding| finding.dismissed)
+        .map(|finding| format!("{} · `{}`", heading(finding), finding.fingerprint));
+    let cleared = summary
+        .findings
+        .iter()
+        .filter(|finding| finding.is_refuted() && finding.was_cleared())
+        .map(brief);
+    let omitted = summary.coverage.omitted.iter().map(|file| {
+        format!(
+            "{}: {}",
+            path(&file.path),
+            prose(&clip(&file.reason, BRIEF))
+        )
+    });
+    let sections: [(&str, Vec<String>); 6] = [
+        ("Fixed", fixed.collect()),
+        ("Dismissed by a maintainer", dismissed.collect()),
+        ("Refuted on a second look", cleared.collect()),
+        (
+            "Retracted by the model",
+            state.retracted.iter().map(brief).collect(),
+        ),
+        (
+            "Allowed by .playrunner.yml",
+            summary.allowed.iter().map(brief).collect(),
+        ),
+        ("Files left out", omitted.collect()),
+    ];
+    for (title, items) in sections.into_iter().filter(|(_, items)| !items.is_empty()) {
+        page.add(&folded(
+            &format!("{title} ({})", items.len()),
+            listed(items),
+        ));
+    }
+    page.room = room;
+    if left_out > 0 {
+        page.add(&format!(
+            "**No room here for {}.** The job's output has them all.",
+            count(left_out, "more finding")
+        ));
+    }
+    if summary.standing().next().is_some() {
+        page.add(&format!("<sub>A maintainer other than the author can dismiss a finding by resolving its thread, or with the comment `{DISMISS_COMMAND} ID`.</sub>"));
+    }
+    page.text
+}
+
+struct Page {
+    text: String,
+    room: usize,
+}
+
+impl Page {
+    /// Adds a paragraph if it fits whole, since half a fence would let what follows out.
+    fn add(&mut self, paragraph: &str) -> bool {
+        let fits = self.text.len() + paragraph.len() + 2 <= self.room;
+        if fits && !paragraph.is_empty() {
+            self.text.extend(["\n\n", paragraph]);
+        }
+        fits
+    }
+}
+
+fn opening(summary: &Summary) -> String {
+    let scores = summary
+        .score_overall
+        .zip(summary.scores)
+        .map(|(overall, scores)| {
+            format!(
+                " · score **{overall:.1}** (functionality {}, security {}, quality {})",
+                scores.functionality, scores.security, scores.quality
+            )
+        });
+    paragraphs([
+        marker::SUMMARY.to_owned(),
+        format!("### {}", headline(summary)),
+        format!(
+            "playrunner: `{}` at `{}`{}",
+            summary.verdict,
+            summary.commit,
+            scores.unwrap_or_default()
+        ),
+    ])
+}
+
+fn linked(finding: &Finding, url: &str) -> String {
+    let plain = url.starts_with("http")
+        && url
+            .chars()
+            .all(|c| c.is_ascii_alphanumeric() || ":/#._-+".contains(c));
+    let comment = if plain {
+        format!("[comment]({url})")
+    } else {
+        "commented inline".to_owned()
+    };
+    format!("- {} · {comment}", heading(finding))
+}
+
+fn in_full(finding: &Finding) -> String {
+    paragraphs([
+        format!("{} · {}", heading(finding), remarks(finding)),
+        prose(&clip(&finding.description, FIELD)),
+        block(&finding.evidence),
+        fix(finding),
+        block(&finding.replacement),
+    ])
+}
+
+fn brief(finding: &Finding) -> String {
+    format!(
+        "{}: {}",
+        heading(finding),
+        prose(&clip(&finding.description, BRIEF))
+    )
+}
+
+fn heading(finding: &Finding) -> String {
+    format!("{} {}", severity(finding), path(&finding.location()))
+}
+
+pub fn severity(finding: &Finding) -> String {
+    format!("**{:?}**", finding.severity)
+}
+
+fn remarks(finding: &Finding) -> String {
+    let remarks: String = finding
+        .remarks()
+        .iter()
+        .map(|remark| format!(" · {}", prose(remark)))
+        .collect();
+    format!("{:?}{remarks} · `{}`", finding.lens, finding.fingerprint)
+}
+
+fn fix(finding: &Finding) -> String {
+    match prose(&clip(&finding.fix, FIELD)) {
+        text if text.is_empty() => text,
+        text => format!("{FIX}{text}"),
+    }
+}
+
+fn path(text: &str) -> String {
+    code_span(&clip(text, BRIEF))
+}
+
+fn block(code: &str) -> String {
+    if code.trim().is_empty() {
+        String::new()
+    } else {
+        code_block(&clip(code, FIELD))
+    }
+}
+
+fn listed(mut items: Vec<String>) -> String {
+    if items.len() > MAX_LISTED {
+        let rest = items.split_off(MAX_LISTED).len();
+        items.push(format!("and {rest} more"));
+    }
+    format!("- {}", items.join("\n- "))
+}
+
+fn folded(title: &str, content: String) -> String {
+    format!("<details><summary>{title}</summary>\n\n{content}\n\n</details>")
+}
+
+fn paragraphs<const N: usize>(parts: [String; N]) -> String {
+    parts
+        .into_iter()
+        .filter(|part| !part.is_empty())
+        .collect::<Vec<_>>()
+        .join("\n\n")
+}
+
+#[cfg(test)]
+mod tests {
+    use playrunner_forge::{Hosts, MAX_COMMENT, seal};
+    use proptest::prelude::*;
+    use proptest::test_runner::RngSeed;
+
+    use super::*;
+    use crate::state::text_digest;
+
+    const HOSTILE: &str =
+        "(<!-- playrunner:(state|fixed) a.b -->|```|/merge|\r|\n| |é|<|[a-z]{9}){0,12}";
+
+    proptest! {
+        #![proptest_config(ProptestConfig { cases: 24, rng_seed: RngSeed::Fixed(0), ..ProptestConfig::default() })]
+
+        #[test]
+        fn comments_fit_and_give_back_their_state(
+            texts in prop::collection::vec((HOSTILE, 1..200usize), 0..12),
+            altered: prop::sample::Index,
+        ) {
+            let finding = |(number, (text, times)): (usize, &(String, usize))| Finding {
+                fingerprint: format!("{number:016x}"),
+                file: text.clone(),
+                description: text.repeat(*times),
+                evidence: text.repeat(*times),
+                fix: text.repeat(*times),
+                replacement: text.clone(),
+                ..Finding::default()
+            };
+            let findings: Vec<_> = texts.iter().enumerate().map(finding).collect();
+            for finding in &findings {
+                let body = open_thread(finding, None);
+                let read = OfFinding::read(&body).unwrap();
+                prop_assert!(body.len() <= MAX_COMMENT && !body.contains("\n/merge"));
+                prop_assert_eq!((read.fingerprint, read.fixed), (&*finding.fingerprint, false));
+            }
+
+            let (key, id) = (seal::Key::derive("key"), Hosts::default().pull("a/b#1").unwrap());
+            let state = State { findings: findings.clone(), complete: true, ..State::default() };
+            let sealed = state.clone().seal(Some(&key), &id).unwrap();
+            let review = Summary { findings, ..Summary::default() };
+            let text = summary(&review, false, &state, &BTreeMap::new(), MAX_COMMENT / 2);
+            prop_assert!(text.len() <= MAX_COMMENT / 2 && marker::split_state(&text).1.is_none());
+
+            // As a forge may store it.
+            let stored = marker::join_state(&text, &sealed).replace('\n', "\r\n") + "\r\n";
+            let (shown, hidden) = marker::split_state(&stored);
+            prop_assert_eq!(text_digest(shown), text_digest(&text));
+            prop_assert_eq!(State::open(&key, &id, hidden.unwrap()).unwrap().findings, state.findings);
+
+            let mut forged = sealed.into_bytes();
+            *altered.get_mut(&mut forged) ^= 1;
+            prop_assert!(State::open(&key, &id, &String::from_utf8(forged).unwrap()).is_none());
+        }
+    }
+}

@@ -1,0 +1,51 @@
+//! What to review on a forge, how to reach it, and whether to post.
+
+use std::path::PathBuf;
+use std::time::Duration;
+
+use playrunner_forge::{Branch, Hosts, Numbered, Organisation, seal};
+use playrunner_net::Network;
+
+use crate::Filter;
+
+/// Where git fetches from.
+pub enum CloneSource {
+    Https,
+    Ssh,
+    Url(String),
+}
+
+pub struct Settings {
+    pub hosts: Hosts,
+    pub network: Network,
+    pub pulls: Vec<Numbered>,
+    pub organisations: Vec<Organisation>,
+    pub branches: Vec<Branch>,
+    pub filter: Filter,
+    pub max_files: u64,
+    pub max_lines: u64,
+    pub post: bool,
+    pub require_ci_passing: bool,
+    /// Without one, no earlier state is believed.
+    pub state_key: Option<seal::Key>,
+    pub clone_source: CloneSource,
+    /// The authorities that the API client trusts, under names that git does not read.
+    pub git_authorities: Option<String>,
+    pub clone_cache: PathBuf,
+    pub clone_cache_bytes: u64,
+    pub fetch_timeout: Duration,
+    pub concurrency: usize,
+    /// Just enough to keep the model busy, so that a spent budget leaves few half done.
+    pub reviews_at_once: usize,
+}
+
+impl Settings {
+    /// Whether anything remote is to be reviewed.
+    pub fn has_targets(&self) -> bool {
+        !(self.pulls.is_empty() && self.branches.is_empty()) || self.is_sweep()
+    }
+
+    pub fn is_sweep(&self) -> bool {
+        !self.organisations.is_empty()
+    }
+}

@@ -1,0 +1,92 @@
+//! What came of a run, over all its targets, and the exit code that follows from it.
+
+use std::path::PathBuf;
+
+use jiff::Timestamp;
+use playrunner_engine::{PostStatus, Report, Verdict};
+use playrunner_llm::{Call, Totals};
+use playrunner_text::visible;
+
+pub struct Run {
+    pub run_id: String,
+    /// The name of the machine that it ran on.
+    pub host: String,
+    /// Why the run as a whole stopped. A single target's trouble is in its report.
+    pub error: Option<String>,
+    pub cancelled: bool,
+    pub reports: Vec<Report>,
+    /// Warnings from after the last report.
+    pub notices: Vec<String>,
+    pub agent_family: String,
+    pub gate: bool,
+    pub allow_incomplete: bool,
+    pub is_sweep: bool,
+    pub started_at: Timestamp,
+    pub finished_at: Timestamp,
+    pub last_run_path: Option<PathBuf>,
+    /// A sweep's HTML report.
+    pub page_path: Option<PathBuf>,
+}
+
+impl Run {
+    pub fn trips_gate(&self, report: &Report) -> bool {
+        self.gate && report.summary.verdict == Verdict::NeedsChanges
+    }
+
+    /// What makes a target fail the run, other than its findings.
+    pub fn problems<'a>(&self, report: &'a Report) -> Vec<&'a str> {
+        let unposted = report
+            .posting
+            .iter()
+            .filter(|posting| posting.status == PostStatus::Failed)
+            .map(|posting| posting.error.as_str());
+        // A blocker that trips the gate says more than the gaps beside it.
+        let gaps_count = report.failed || !(self.allow_incomplete || self.trips_gate(report));
+        report
+            .summary
+            .gaps
+            .iter()
+            .filter(|_| gaps_count)
+            .map(|gap| &**gap)
+            .chain(unposted)
+            .collect()
+    }
+
+    /// Each reason for which the run failed, on a line of its own.
+    pub fn failures(&self) -> Vec<String> {
+        let of_target = |report: &Report| {
+            self.problems(report)
+                .into_iter()
+                .map(|problem| format!("{}: {problem}", report.identity.label))
+                .collect::<Vec<_>>()
+        };
+        self.error
+            .clone()
+            .into_iter()
+            .chain(self.reports.iter().flat_map(of_target))
+            .map(|failure| visible(&failure).replace('\n', " "))
+            .collect()
+    }
+
+    pub fn exit_code(&self) -> u8 {
+        if self.cancelled {
+            130
+        } else if !self.failures().is_empty() {
+            1
+        } else if self.reports.iter().any(|report| self.trips_gate(report)) {
+            2
+        } else {
+            0
+        }
+    }
+
+    pub fn totals(&self) -> Totals {
+        Totals::of(
+            &self
+                .reports
+                .iter()
+                .flat_map(|report| report.summary.calls.iter().cloned())
+                .collect::<Vec<Call>>(),
+        )
+    }
+}

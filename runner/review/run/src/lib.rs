@@ -1,0 +1,18 @@
+//! One run, from settings to report: a review, a fix, an evaluation or a check-up.
+//!
+//! This is the review half's one door. The crates that its callers need are exported from here.
+
+pub mod doctor;
+mod evaluation;
+mod fix;
+mod keep;
+mod local;
+mod prepared;
+mod review;
+
+pub use evaluation::{EvaluationRequest, evaluate};
+pub use review::{Finished, Request};
+pub use {
+    playrunner_engine as engine, playrunner_eval as eval, playrunner_fix::Outcome as FixOutcome,
+    playrunner_report as report, playrunner_settings as settings,
+};

@@ -1,0 +1,232 @@
+//! From variables and the environment to everything that one run needs to know.
+
+use std::path::{Path, PathBuf};
+use std::time::Duration;
+
+use anyhow::ensure;
+use playrunner_engine::{Kind, Options};
+use playrunner_process::Environment;
+use playrunner_sandbox::Backend;
+
+use crate::fix::{self, Fix};
+use crate::model::{self, Provider};
+use crate::review::{
+    self, ALLOW_INCOMPLETE, EXPLORE_TURNS, FAST_PATH, GATE, LEDGER, LEDGER_DIRECTORY, LEDGER_HOST,
+    OUTPUT_BASE, REPO_PATH, RULES, TIMEOUT, TYPE, USE_SANDBOX,
+};
+use crate::{Local, ReviewType, Selection, Variables, credentials, forge, sandbox, selection};
+
+/// Who started the run.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Caller {
+    Terminal,
+    Job,
+}
+
+/// What the run is for, which changes some defaults.
+#[derive(Clone, Copy)]
+pub enum Purpose {
+    Review,
+    /// With `apply`, a proven patch goes into the checkout.
+    Fix {
+        apply: bool,
+    },
+    /// A review, or a fix if the variable `review_fix` asks for one.
+    AsTheVariablesSay,
+    /// With `replay`, the answers come from an earlier evaluation's records.
+    Evaluation {
+        replay: bool,
+    },
+}
+
+pub struct Settings {
+    pub selection: Selection,
+    pub forge: playrunner_pulls::Settings,
+    pub options: Options,
+    /// The rules alone for a replay, which brings its own answers.
+    pub provider: Provider,
+    pub sandbox: Option<Backend>,
+    /// Only if the run goes on from the review to a fix.
+    pub fix: Option<Fix>,
+    pub gate: bool,
+    pub allow_incomplete: bool,
+    pub use_cache: bool,
+    pub output_base: PathBuf,
+    pub timeout: Option<Duration>,
+    pub ledger: Option<PathBuf>,
+    /// The credentials to mask, including those that this run does not use.
+    pub secrets: Vec<String>,
+    /// What the user should be told before any code is sent.
+    pub notices: Vec<String>,
+}
+
+impl Settings {
+    /// Relative paths start at `cwd`.
+    pub fn resolve(
+        variables: Variables,
+        purpose: Purpose,
+        caller: Caller,
+        environment: &Environment,
+        cwd: &Path,
+    ) -> anyhow::Result<Self> {
+        let mut variables = variables.layered(environment)?;
+        ensure!(
+            !variables.contains("last_run_id"),
+            "`last_run_id` cannot be set: each run makes its own id"
+        );
+        let purpose = match purpose {
+            Purpose::AsTheVariablesSay if variables.get(&fix::WANTED)? => {
+                Purpose::Fix { apply: false }
+            }
+            other => other,
+        };
+        purpose.set_defaults(&mut variables);
+        let variables = &variables;
+        let path = |path: PathBuf| cwd.join(environment.expand(path));
+        let mut secrets: Vec<String> = (variables.secrets().chain(credentials(environment)))
+            .map(str::to_owned)
+            .collect();
+
+        let mut forge = forge::resolve(variables, environment, &mut secrets)?;
+        let names_nothing = !forge.has_targets() && !selection::is_named(variables);
+        let is_own_pull =
+            names_nothing && forge::add_pull_of_ci_job(&mut forge, variables, environment)?;
+        let selection = selection::select(variables, &mut forge, &path, caller)?;
+        let (is_own_change, options) = options(&selection, variables)?;
+        let mut fix = None;
+        if let Purpose::Fix { apply } = purpose {
+            let checkout = path(variables.get(&REPO_PATH)?.unwrap_or_default());
+            fix = Some(fix::resolve(
+                variables,
+                &forge.hosts,
+                apply.then_some(checkout),
+            )?);
+            // For a fix, posting means a draft pull request, and not the review's comments.
+            forge.post = false;
+        }
+
+        let (mut sandbox, mut provider, mut notices) = (None, Provider::Rules, Vec::new());
+        if !matches!(selection, Selection::Replay { .. }) {
+            if variables.get(&USE_SANDBOX)?.unwrap_or(!is_own_change) {
+                if caller == Caller::Job {
+                    sandbox::refuse_redirected_tokens(variables, environment)?;
+                }
+                secrets.extend(
+                    sandbox
+                        .insert(sandbox::backend(variables, environment)?)
+                        .secrets(),
+                );
+            }
+            let unattended = caller == Caller::Job || environment.is_ci();
+            provider = model::resolve(variables, environment, caller, unattended, &mut notices)?;
+            ensure!(
+                options.rules || matches!(provider, Provider::Model(_)),
+                "with no model and `review_guardian_scan_enabled` off, nothing would be reviewed"
+            );
+        }
+        let host = variables.get(&LEDGER_HOST)?.unwrap_or_else(host_name);
+        let ledger = path(variables.get(&LEDGER_DIRECTORY)?).join(format!("{host}.jsonl"));
+        Ok(Self {
+            gate: variables
+                .get(&GATE)?
+                .unwrap_or(is_own_change || is_own_pull),
+            allow_incomplete: variables.get(&ALLOW_INCOMPLETE)?,
+            use_cache: variables.get(&FAST_PATH)?,
+            output_base: path(variables.get(&OUTPUT_BASE)?),
+            timeout: variables
+                .get(&TIMEOUT)?
+                .filter(|timeout| !timeout.is_zero()),
+            ledger: variables.get(&LEDGER)?.then_some(ledger),
+            selection,
+            forge,
+            options,
+            provider,
+            sandbox,
+            fix,
+            secrets,
+            notices,
+        })
+    }
+}
+
+impl Purpose {
+    fn set_defaults(self, variables: &mut Variables) {
+        match self {
+            Self::Review | Self::AsTheVariablesSay => {}
+            Self::Fix { .. } => {
+                variables.set(&GATE, Some(false));
+                if !variables.is_set(&USE_SANDBOX) {
+                    variables.set(&USE_SANDBOX, Some(true));
+                }
+                if variables.is_set(&fix::ISSUE) {
+                    // So that no other target is looked for.
+                    variables.set(&TYPE, Some(ReviewType::Commit));
+                }
+            }
+            Self::Evaluation { replay } => {
+                variables.set(&TYPE, Some(ReviewType::Commit));
+                if !variables.is_set(&EXPLORE_TURNS) {
+                    // Every stage is measured, though a commit's review leaves exploring out.
+                    variables.set(&EXPLORE_TURNS, Some(3));
+                }
+                if replay {
+                    // The records bring their own model and settings.
+                    variables.set(&model::AGENT_FAMILY, Some("rules".to_owned()));
+                    variables.set(&USE_SANDBOX, Some(false));
+                    variables.set(&RULES, true);
+                }
+            }
+        }
+    }
+}
+
+/// Whether the target is the caller's own change, and how it is to be read.
+fn options(selection: &Selection, variables: &Variables) -> anyhow::Result<(bool, Options)> {
+    Ok(match selection {
+        Selection::Local { what, .. } => {
+            let quick = matches!(what, Local::Commit(_) | Local::Staged);
+            (
+                !matches!(what, Local::Branch(_)),
+                review::options(variables, quick)?,
+            )
+        }
+        Selection::Remote => (false, review::options(variables, false)?),
+        Selection::Replay { recording, .. } => {
+            let local = [Kind::Commit, Kind::Range, Kind::Staged, Kind::Base];
+            (
+                local.contains(&recording.kind()),
+                recording.options().clone(),
+            )
+        }
+    })
+}
+
+/// What `doctor` checks. Each part may be wrongly set up while the other is fine.
+pub struct Checkup {
+    pub provider: anyhow::Result<Provider>,
+    pub sandbox: anyhow::Result<Backend>,
+}
+
+impl Checkup {
+    pub fn resolve(variables: Variables, environment: &Environment) -> anyhow::Result<Self> {
+        let variables = variables.layered(environment)?;
+        Ok(Self {
+            // As in a job, having no model is a failure unless the rules alone were asked for.
+            provider: model::resolve(
+                &variables,
+                environment,
+                Caller::Terminal,
+                true,
+                &mut Vec::new(),
+            ),
+            sandbox: sandbox::backend(&variables, environment),
+        })
+    }
+}
+
+pub fn host_name() -> String {
+    rustix::system::uname()
+        .nodename()
+        .to_string_lossy()
+        .into_owned()
+}
