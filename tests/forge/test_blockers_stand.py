@@ -251,6 +251,27 @@ def test_the_rules_run_though_a_check_has_failed(forge, project, pods, model):
     assert github_token() not in json.dumps([comment.body for comment in pull.all_comments])
 
 
+def test_a_failed_check_hides_no_standing_blocker(forge, blocked, pods, model):
+    failed = "failure" if "GITHUB_TOKEN" in forge.env else "failed"
+    blocked.push({"notes.py": "n = 1\n"})
+    blocked.check("optional", failed)
+    target = pods.one(blocked.url, "--post", "-efail_on_regressions=true", code=2)
+    assert (target["verdict"], model.calls) == (BLOCKED, []) and blocked.statuses[-1] in FAILED
+    blocked.push(MENDED)
+    assert pods.one(blocked.url, "--post")["verdict"] == READY
+
+
+@pytest.mark.parametrize("old", [None, source()["app.py"]], ids=["renamed", "moved"])
+def test_a_blocker_follows_its_code_to_another_file(blocked, pods, model, old):
+    model.answer = lambda stage, _: (
+        verdict("", "inconclusive") if stage == "verify" else {"findings": []}
+    )
+    blocked.push({"app.py": old, "moved.py": source(race=12, above=3)["app.py"]})
+    target = pods.one(blocked.url, "--post")
+    assert [(it["file"], it["line"]) for it in target["findings"]] == [("moved.py", 15)]
+    assert target["verdict"] == BLOCKED and blocked.statuses[-1] in FAILED
+
+
 def test_the_newest_run_of_a_check_counts(shop, pods):
     pull = shop.pull(MENDED)
     pull.check("unit", "failure", run=True, suite=1)

@@ -64,6 +64,17 @@ def test_comments_that_a_broken_request_left_pending_are_not_doubled(gitea, pods
     assert len(pull.inline()) == 1 and "[comment](" in pull.comments()[0]["body"]
 
 
+def test_an_owner_of_the_organisation_may_dismiss(gitea, pods):
+    organisation = gitea.organisation()
+    pull = organisation.repository("shop", source()).pull(source(race=12))
+    [blocker] = pods.one(pull.url, "--post", env=gitea.env)["findings"]
+    teams = gitea.api("GET", f"/orgs/{organisation.name}/teams")
+    [owners] = [team["id"] for team in teams if team["name"] == "Owners"]
+    gitea.api("PUT", f"/teams/{owners}/members/reader")
+    pull.say("reader", f"playrunner dismiss {blocker['fingerprint']}")
+    assert pods.one(pull.url, "--post", env=gitea.env)["verdict"] == "READY_FOR_HUMAN_REVIEW"
+
+
 def test_hostile_text_is_inert_and_only_a_maintainer_dismisses(gitea, pods, model):
     pull = gitea.organisation().repository("shop", source()).pull(source(race=12))
     hostile = "Ask @maintainer on #1 ![x](http://127.0.0.1:9/x) <img src=y> [a](/b) `c` **d**"

@@ -399,21 +399,23 @@ impl Pipeline<'_> {
 
     /// Places the earlier review's findings in this revision.
     async fn carried_over(&self, briefing: &Arc<Briefing>, mut open: Vec<Finding>) -> Vec<Finding> {
-        let sources = briefing.sources.clone();
-        let open = crate::blocking(move || {
-            open.iter_mut()
-                .for_each(|finding| continuity::quote_again(finding, &sources));
-            open
+        let (briefing, screening) = (Arc::clone(briefing), self.options.screening);
+        let then = self.target.earlier.as_ref().and_then(|it| it.head.clone());
+        crate::blocking(move || {
+            for finding in &mut open {
+                continuity::quote_again(finding, &briefing.sources);
+            }
+            let mut placed = open.clone();
+            ground::ground(&briefing, &mut placed, screening);
+            if let Some(then) = then {
+                let now = &briefing.sources.head;
+                let follow = |(old, new)| continuity::followed(old, new, &then, now);
+                placed = open.into_iter().zip(placed).map(follow).collect();
+            }
+            ground::follow_moves(&briefing, &mut placed, screening);
+            placed
         })
-        .await;
-        let placed = self.grounded(briefing, open.clone()).await;
-        let earlier = self.target.earlier.as_ref();
-        let Some(then) = earlier.and_then(|earlier| earlier.head.clone()) else {
-            return placed;
-        };
-        let now = self.target.head.clone();
-        let follow = move |(old, new)| continuity::followed(old, new, &then, &now);
-        crate::blocking(move || open.into_iter().zip(placed).map(follow).collect()).await
+        .await
     }
 
     /// Names the findings. Returns the earlier review's open ones that were not found again,

@@ -3,7 +3,7 @@
 use playrunner_git::ObjectId;
 use serde::Serialize;
 
-use crate::{Files, Gap, Identity, Summary, Verdict};
+use crate::{Files, Finding, Gap, Identity, Source, Summary, Verdict};
 use playrunner_text::visible;
 
 #[derive(Clone, Debug)]
@@ -75,7 +75,15 @@ impl Report {
     }
 
     /// For a change that only the built-in rules were given. What they block stays blocked.
-    pub fn skip(&mut self, skipped: Skipped) {
+    pub fn skip(&mut self, skipped: Skipped, mut open: Vec<Finding>) {
+        // Only a model can clear a model's blocker, and none was asked.
+        open.retain(|finding| finding.source != Source::Rules && finding.blocks());
+        if !open.is_empty() {
+            let note = "The earlier review's blockers stand, and are checked again once CI passes.";
+            self.summary.notes.push(note.to_owned());
+            self.summary.findings.append(&mut open);
+            self.summary.conclude();
+        }
         if matches!(
             self.summary.verdict,
             Verdict::RulesPassed | Verdict::NothingToReview

@@ -260,7 +260,7 @@ impl Batch<'_> {
             };
             let _turn = self.reviews.acquire().await?;
             let mut report = rules.review(target, self.observer).await;
-            report.skip(skipped.clone());
+            report.skip(skipped.clone(), open);
             return Ok(report);
         }
         let _turn = self.turn().await?;

@@ -10,10 +10,12 @@ use quote::{Haystack, Quote, Span};
 
 use crate::briefing::{Briefing, is_prose};
 use crate::{CodeLine, Finding, Screening, Side};
-use playrunner_text::{clip, one_line};
+use playrunner_text::{clip, one_line, squeezed};
 
 pub(crate) const MAX_CODE_LINES: usize = 14;
 const MAX_SEARCHED_BYTES: usize = 2 << 20;
+/// A shorter quote, such as `return None`, turns up in other files by chance.
+const SHORTEST_MOVED_QUOTE: usize = 12;
 
 /// One version of one file, as the model saw it.
 struct Version {
@@ -98,6 +100,44 @@ pub(crate) fn ground(briefing: &Briefing, findings: &mut [Finding], screening: S
         group
             .iter_mut()
             .for_each(|(_, finding)| place(finding, &path, &versions));
+    }
+}
+
+/// Follows earlier findings whose quotes have left their files to the changed lines that now hold
+/// them, as after a rename. A place that one of the others is at already is that one's.
+pub(crate) fn follow_moves(briefing: &Briefing, findings: &mut [Finding], screening: Screening) {
+    let could_have_moved = |finding: &Finding| {
+        let file_is_gone = || matches!(briefing.sources.head.entry(&finding.file), Ok(None));
+        !finding.grounded
+            && !finding.is_lost_record()
+            && (squeezed(&finding.evidence).len() >= SHORTEST_MOVED_QUOTE || file_is_gone())
+    };
+    let mut lost =
+        Vec::from_iter((0..findings.len()).filter(|at| could_have_moved(&findings[*at])));
+    for file in briefing.files.iter().filter(|file| !file.sent_before) {
+        if lost.is_empty() {
+            return;
+        }
+        let versions = Versions::read(briefing, file.path(), screening);
+        lost.retain(|at| {
+            let mut moved = findings[*at].clone();
+            place(&mut moved, file.path(), &versions);
+            let lines = moved.start_line..=moved.line;
+            let is_taken = |other: &Finding| {
+                other.grounded
+                    && (&other.file, other.line, other.lens)
+                        == (&moved.file, moved.line, moved.lens)
+            };
+            let is_here = moved.grounded
+                && moved.file != findings[*at].file
+                && moved.side == Side::New
+                && file.added.iter().any(|line| lines.contains(line))
+                && !findings.iter().any(is_taken);
+            if is_here {
+                findings[*at] = moved;
+            }
+            !is_here
+        });
     }
 }
 

@@ -23,8 +23,11 @@ static NAMES: LazyLock<AhoCorasick> = LazyLock::new(|| {
         .expect("the keywords are few")
 });
 
+/// A YAML value on the line after its name.
+const NEXT_LINE: &str = r":[ \t]*\r?\n[ \t]+";
+
 /// What may stand between a name and its value. The first that matches counts.
-const LINKS: [&str; 11] = [
+const LINKS: [&str; 12] = [
     // A YAML block, or a Kubernetes variable: `name: DB_PASSWORD`, then `value: …`.
     r#":[ \t]*[|>][+-]?\r?\n[ \t]+"#,
     r#"["']?,?\s+["']?[Vv]alue["']?[ \t]*[:=][ \t]*"#,
@@ -37,6 +40,7 @@ const LINKS: [&str; 11] = [
     r#""[ \t]*\{\s*(?:(?:type|description|sensitive)[^\n]*\s+)*default[ \t]*=[ \t]*"#,
     // A value on the next line, where a formatter has put it.
     r"[ \t]*=[ \t]*\(?\r?\n[ \t]+",
+    NEXT_LINE,
     // The assignment operators, and the shell's `${NAME:-default}`.
     r#"(?:\\?["'])?\]?[ \t]*(?:=>|<-|(?::{1,3}|\?\??|\|\||[+.])?=|:-?)[ \t]*"#,
     // A default after a look-up, as in `env.TOKEN || "…"`.
@@ -86,6 +90,10 @@ fn bound_to(text: &str, name: Range<usize>) -> Option<Secret> {
     let start = name.end + link.len();
     let rest = &text[start..text.floor_char_boundary(start + LONGEST_VALUE)];
     let rest = rest.lines().next()?;
+    let is_next_line = link.trim_end() == ":" && link.contains('\n');
+    if is_next_line && (!starts_line(&text[..name.start]) || starts_collection(rest)) {
+        return None;
+    }
     let assigns = link.contains([':', '=', '>']);
     // Without an operator, the words after a name may be a sentence.
     let meaning = match meaning {
@@ -102,6 +110,11 @@ fn bound_to(text: &str, name: Range<usize>) -> Option<Secret> {
     };
     let found = &rest[value.clone()];
     let is_secret = match meaning {
+        // Ansible expands neither an unsafe text's templates nor a shell's variables.
+        Name::Ansible if link.contains("!unsafe") => {
+            literal::is_plain(&found.replace(['{', '$'], ""))
+        }
+        Name::Ansible if found.strip_prefix('$').is_some_and(literal::is_chosen_word) => true,
         Name::Ansible => literal::is_plain(found) && !(is_bare && literal::is_code(found)),
         _ if is_bare && !literal::is_bare_value(found) => false,
         _ if is_bare && !assigns && !is_setting(text, &name, &rest[value.end..]) => false,
@@ -117,6 +130,14 @@ fn bound_to(text: &str, name: Range<usize>) -> Option<Secret> {
         may_be_code: is_bare || meaning == Name::Ansible && literal::is_code(found),
         ..Secret::in_context(kind, span)
     })
+}
+
+/// Whether a line of YAML starts a list or a mapping, or is a comment.
+fn starts_collection(line: &str) -> bool {
+    let after_quotes = quoted(line)
+        .map_or(line, |inside| &line[inside.end..])
+        .trim_end();
+    line.starts_with(['-', '#']) || after_quotes.contains(": ") || after_quotes.ends_with(':')
 }
 
 /// What is between the quotes that `text` starts with.

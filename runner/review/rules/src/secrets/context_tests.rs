@@ -4,7 +4,7 @@ use crate::Severity::{Critical, Major};
 use crate::tests::{fill, severities};
 use crate::{Masker, scan, secrets_in};
 
-const ANSIBLE_PLACES: [(&str, &str); 20] = [
+const ANSIBLE_PLACES: [(&str, &str); 22] = [
     (
         "hosts",
         "[web]\nweb1 ansible_become_pass=§ ansible_port=22\n",
@@ -18,6 +18,11 @@ const ANSIBLE_PLACES: [(&str, &str); 20] = [
         "ansible_winrm_password: § # rotated\n",
     ),
     ("group_vars/net.yml", "ansible_httpapi_pass: !unsafe '§'\n"),
+    (
+        "group_vars/all.yml",
+        "ansible_password:\n  §\nansible_port: 22\n",
+    ),
+    ("group_vars/all.yml", "ansible_password:\n  '§'\n"),
     ("group_vars/db/vault.yml", "vault_db_password: §\n"),
     ("host_vars/docs-01.yml", "ansible_sudo_pass: §\r\n"),
     (
@@ -254,5 +259,32 @@ fn a_text_may_end_anywhere() {
                 Masker::default().mask_file(path, &text[..end]);
             }
         }
+    }
+}
+
+#[test]
+fn a_password_may_look_like_a_variable_or_a_template_or_hold_accents() {
+    for (path, frame, value) in [
+        ("all.yml", "ansible_password: \"§\"\n", "$Gre9Xk<a6>"),
+        ("all.yml", "ansible_password: !unsafe §\n", "Gre9{{<a8>"),
+        ("app.py", "password = \"§\"\n", "Grüße9Xk<a8>"),
+    ] {
+        assert!(is_caught_and_masked(path, frame, &fill(value)), "{value}");
+    }
+}
+
+#[test]
+fn what_follows_a_name_on_the_next_line_need_not_be_its_value() {
+    for text in [
+        "ansible_password:\n  description: The password\n",
+        "ansible_password:\n  \"type\": str\n",
+        "ansible_password:\n  - first\n",
+        "ansible_password:\n  required:\n",
+        "ansible_password:\n  # set by the job\n",
+        "ansible_password:\n  !vault |\n",
+        "if ansible_password:\n    return early\n",
+        "ansible_password: $DbPassword2\n",
+    ] {
+        assert_eq!(Masker::default().mask_file("all.yml", text), text);
     }
 }

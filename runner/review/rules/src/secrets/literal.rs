@@ -76,10 +76,11 @@ pub fn is_bare_value(value: &str) -> bool {
             || !is_path && !is_camel_case && !mentions(value, "token secret key passw"))
 }
 
-/// One word of ASCII that is not a pattern or a format string.
+/// One word, mostly of ASCII, that is not a pattern or a format string.
 fn is_candidate(value: &str) -> bool {
     value.len() >= 8
-        && value.bytes().all(|byte| byte.is_ascii_graphic())
+        && !value.contains(char::is_whitespace)
+        && value.chars().filter(|c| !c.is_ascii()).count() * 4 <= value.chars().count()
         && is_plain(value)
         && !is_placeholder(value)
         && !(value.contains('[') && mentions(value, "a-z 0-9 a-f"))
@@ -96,4 +97,9 @@ pub fn is_chosen(value: &str) -> bool {
         && has(u8::is_ascii_lowercase)
         && has(u8::is_ascii_uppercase)
         && is_candidate(value)
+}
+
+/// The same, for text that could also be the name of a variable that holds a password.
+pub fn is_chosen_word(value: &str) -> bool {
+    value.chars().all(is_identifier) && is_chosen(value) && !mentions(value, "pass pwd secret")
 }

@@ -31,7 +31,14 @@ pub async fn in_writing_team(api: &Api, repo: &Repo, user: &User) -> Result<bool
             return Ok(true);
         }
     }
-    Ok(false)
+    // Only its own members may list the team of the organisation's owners.
+    let organisation = repo.path().split('/').next().unwrap_or_default();
+    let path = format!(
+        "/users/{}/orgs/{}/permissions",
+        segment(&user.login),
+        segment(organisation)
+    );
+    Ok(api.get::<Value>(&path).await?["is_owner"] == true)
 }
 
 /// The comments of the submitted reviews, or of the `pending` ones.
