@@ -6,43 +6,7 @@ use std::sync::Arc;
 use secrecy::SecretString;
 use url::Url;
 
-use crate::{Credential, Error, Result};
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-pub enum Kind {
-    GitHub,
-    GitLab,
-    Gitea,
-}
-
-impl Kind {
-    pub(crate) const ALL: [Self; 3] = [Self::GitHub, Self::GitLab, Self::Gitea];
-
-    pub fn name(self) -> &'static str {
-        match self {
-            Self::GitHub => "github",
-            Self::GitLab => "gitlab",
-            Self::Gitea => "gitea",
-        }
-    }
-
-    /// The host of the forge's own service, where a name without a host belongs by default.
-    pub fn public_host(self) -> Option<&'static str> {
-        match self {
-            Self::GitHub => Some("github.com"),
-            Self::GitLab => Some("gitlab.com"),
-            Self::Gitea => None,
-        }
-    }
-
-    pub(crate) fn variables(self) -> &'static str {
-        match self {
-            Self::GitHub => "GH_HOST and GITHUB_TOKEN",
-            Self::GitLab => "GITLAB_HOST and GITLAB_TOKEN",
-            Self::Gitea => "GITEA_HOST and GITEA_TOKEN",
-        }
-    }
-}
+use crate::{Credential, Error, Kind, Result};
 
 /// One installation of a forge.
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
@@ -56,18 +20,14 @@ impl Site {
     /// The site at `address`: a host name or a URL, with a path if it lives under one.
     pub fn new(kind: Kind, address: &str) -> Result<Self> {
         let mut web = parse_address(address)?;
-        let suffix = match kind {
-            Kind::GitHub => "/api/v3",
-            Kind::GitLab => "/api/v4",
-            Kind::Gitea => "/api/v1",
-        };
+        let suffix = kind.api_path;
         // People paste the API's address where the site's belongs.
         let path = web.path().trim_end_matches('/');
         let path = path.strip_suffix(suffix).unwrap_or(path).to_owned();
         web.set_path(&path);
         let host = web.host_str().unwrap_or_default();
         let host = host.strip_prefix("api.").unwrap_or(host).to_owned();
-        let api = if kind == Kind::GitHub && (host == "github.com" || host.ends_with(".ghe.com")) {
+        let api = if (kind.has_api_host)(&host) {
             web = parse_address(&host)?;
             parse_address(&format!("api.{host}"))?
         } else {
@@ -87,7 +47,7 @@ impl Site {
     }
 
     pub fn is_public(&self) -> bool {
-        Some(self.authority()) == self.kind.public_host()
+        Some(self.authority()) == self.kind.public_host
     }
 
     /// The rest of `url`'s path, if it lies on this site. The scheme is the site's to decide.
@@ -181,7 +141,7 @@ impl Hosts {
 }
 
 fn public(kind: Kind) -> Option<Arc<Site>> {
-    Site::new(kind, kind.public_host()?).ok().map(Arc::new)
+    Site::new(kind, kind.public_host?).ok().map(Arc::new)
 }
 
 #[cfg(test)]
@@ -191,22 +151,22 @@ mod tests {
     #[test]
     fn the_api_follows_from_the_address() {
         for (kind, address, api) in [
-            (Kind::GitHub, "github.com", "https://api.github.com/"),
-            (Kind::GitHub, "api.github.com", "https://api.github.com/"),
-            (Kind::GitHub, "acme.ghe.com", "https://api.acme.ghe.com/"),
-            (Kind::GitHub, "git.test/", "https://git.test/api/v3"),
+            (Kind::GITHUB, "github.com", "https://api.github.com/"),
+            (Kind::GITHUB, "api.github.com", "https://api.github.com/"),
+            (Kind::GITHUB, "acme.ghe.com", "https://api.acme.ghe.com/"),
+            (Kind::GITHUB, "git.test/", "https://git.test/api/v3"),
             (
-                Kind::GitLab,
+                Kind::GITLAB,
                 "http://git.test:81/lab/",
                 "http://git.test:81/lab/api/v4",
             ),
             (
-                Kind::GitLab,
+                Kind::GITLAB,
                 "https://git.test/api/v4",
                 "https://git.test/api/v4",
             ),
             (
-                Kind::Gitea,
+                Kind::GITEA,
                 "https://me:pw@Git.test",
                 "https://git.test/api/v1",
             ),
@@ -217,7 +177,7 @@ mod tests {
 
     #[test]
     fn a_bad_address_is_named_without_its_password() {
-        let error = Site::new(Kind::Gitea, "ftp://me:hunter2@git.test").unwrap_err();
+        let error = Site::new(Kind::GITEA, "ftp://me:hunter2@git.test").unwrap_err();
         assert_eq!(
             error.to_string(),
             "`ftp://***@git.test` is not a host name or an HTTP URL"

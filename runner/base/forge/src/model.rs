@@ -2,7 +2,7 @@
 
 use jiff::Timestamp;
 
-use crate::{Kind, Numbered, Repo};
+use crate::{Kind, PullId, Repo};
 
 /// The most characters that a comment may have. GitHub's limit is the lowest of the three.
 pub const MAX_COMMENT: usize = 65_536;
@@ -23,7 +23,7 @@ impl User {
 #[derive(Clone, Debug)]
 pub struct Pull {
     /// Under the repository's present name, which may not be the one asked for.
-    pub id: Numbered,
+    pub id: PullId,
     pub title: String,
     pub description: String,
     pub author: User,
@@ -98,11 +98,7 @@ impl Position {
     /// A block that replaces these lines with one click, if the forge has such a thing and
     /// `replacement` can be posted exactly as it is.
     pub fn suggestion(&self, kind: Kind, replacement: &str) -> Option<String> {
-        let label = match kind {
-            Kind::GitHub => "suggestion".to_owned(),
-            Kind::GitLab => format!("suggestion:-{}+0", self.line - self.first_line),
-            Kind::Gitea => return None,
-        };
+        let label = (kind.suggestion_label)(self)?;
         playrunner_text::exact_block(&label, replacement)
     }
 }

@@ -12,7 +12,7 @@ use playrunner_text::lossless;
 use tempfile::TempDir;
 
 use crate::repository::checked;
-use crate::{Entry, Error, Git, Mode, ObjectId, Result, Tree};
+use crate::{Entry, Error, Git, Logged, Mode, ObjectId, Result, Tree};
 
 /// A fixed date, so that one tree always gives one archive. Zip-based build tools refuse 1970.
 const EXPORT_TIME: u64 = 1_000_000_000;
@@ -54,7 +54,7 @@ impl Tree {
                 scratch
                     .command("git")
                     .args(arguments)
-                    .output()
+                    .logged_output()
                     .map_err(Error::NoGit)?,
             )
         };

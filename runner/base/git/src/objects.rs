@@ -89,6 +89,7 @@ impl Reader {
             .stderr(Stdio::null())
             .spawn()
             .map_err(Error::NoGit)?;
+        tracing::debug!(target: "playrunner_git", "{}: started", crate::logged::command_line(command));
         let output = child.stdout.take().expect("stdout was piped");
         Ok(Self {
             child,

@@ -5,7 +5,7 @@ use std::collections::BTreeSet;
 use std::io::{Seek, Write};
 
 use crate::repository::checked;
-use crate::{Entry, Error, ObjectId, Repository, Result, Tree};
+use crate::{Entry, Error, Logged, ObjectId, Repository, Result, Tree};
 
 impl Repository {
     /// Whether it was cloned or fetched with a filter, and so may lack blobs.
@@ -21,7 +21,10 @@ impl Repository {
         let is_hash = hash.len() >= 7 && hash.bytes().all(|byte| byte.is_ascii_hexdigit());
         let mut command = self.offline_command();
         command.args(["cat-file", "-e", hash]);
-        is_hash && command.output().is_ok_and(|done| done.status.success())
+        is_hash
+            && command
+                .logged_output()
+                .is_ok_and(|done| done.status.success())
     }
 
     /// Fetches, in one transfer, those of the `wanted` files of `trees` that this clone lacks.
@@ -79,6 +82,6 @@ impl Repository {
         command.args(["--no-tags", "--no-write-fetch-head", "--no-auto-gc"]);
         command.args(["--recurse-submodules=no", "--filter=blob:none", "--stdin"]);
         command.args(["--", remote]).stdin(input);
-        checked("fetch", command.output().map_err(Error::NoGit)?).map(drop)
+        checked("fetch", command.logged_output().map_err(Error::NoGit)?).map(drop)
     }
 }

@@ -11,7 +11,7 @@ use std::time::SystemTime;
 use tempfile::TempDir;
 
 use crate::objects::Reader;
-use crate::{Error, ObjectId, Result, Tree};
+use crate::{Error, Logged, ObjectId, Result, Tree};
 
 /// Variables by which a hook's git is told where its repository is.
 const LOCATION: [&str; 8] = [
@@ -116,7 +116,7 @@ impl Git {
                 "--is-shallow-repository",
                 "--show-cdup",
             ]);
-            command.output().map_err(Error::NoGit)
+            command.logged_output().map_err(Error::NoGit)
         };
         let mut git = self.clone();
         let mut output = ask(&[])?;
@@ -237,7 +237,7 @@ impl Repository {
         let output = self
             .command()
             .args(arguments)
-            .output()
+            .logged_output()
             .map_err(Error::NoGit)?;
         checked(&arguments.join(" "), output)
     }
@@ -247,7 +247,7 @@ impl Repository {
         let output = self
             .command()
             .args(arguments)
-            .output()
+            .logged_output()
             .map_err(Error::NoGit)?;
         if output.status.code() == Some(1) {
             return Ok(None);

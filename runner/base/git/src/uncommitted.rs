@@ -7,7 +7,7 @@ use std::process::Command;
 use playrunner_text::lossless;
 
 use crate::repository::checked;
-use crate::{Error, Repository, Result};
+use crate::{Error, Logged, Repository, Result};
 
 /// A variable that is set to nothing, for `--config-env`.
 const EMPTY: &str = "PLAYRUNNER_EMPTY";
@@ -34,7 +34,7 @@ impl Repository {
             .args(["--no-renames", "--untracked-files=normal"])
             // To look inside a submodule would run git there, under another configuration.
             .arg("--ignore-submodules=dirty");
-        let listing = checked("status", command.output().map_err(Error::NoGit)?)?;
+        let listing = checked("status", command.logged_output().map_err(Error::NoGit)?)?;
         let parse = |record: &[u8]| match record {
             [_, in_work_tree, b' ', path @ ..] => Some(Uncommitted {
                 path: lossless::from_utf8(path).into_owned(),

@@ -4,7 +4,7 @@ mod retry;
 
 use std::collections::BTreeMap;
 use std::path::PathBuf;
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use playrunner_process::Environment;
 use reqwest::{Certificate, ClientBuilder, NoProxy, Proxy, redirect};
@@ -116,6 +116,16 @@ impl Network {
         }
     }
 
+    /// The system's authorities and the further ones as one PEM text, if there are further ones.
+    /// Git takes only one bundle. One that cannot be read is left for [`Self::client`] to report.
+    pub fn one_bundle(&self) -> Option<String> {
+        self.bundles.first_key_value()?;
+        let system = openssl_probe::probe().cert_file;
+        let paths = system.iter().chain(self.bundles.keys());
+        let texts = paths.filter_map(|path| playrunner_files::read_lossy(path).ok());
+        Some(Vec::from_iter(texts).join("\n"))
+    }
+
     fn authorities(&self) -> Result<Vec<Certificate>, Error> {
         let mut certificates = Vec::new();
         for (path, &variable) in &self.bundles {
@@ -134,6 +144,37 @@ impl Network {
         }
         Ok(certificates)
     }
+}
+
+/// Sends a request, and logs it with the time that its reply's head took.
+pub async fn send(
+    client: &reqwest::Client,
+    request: reqwest::Request,
+) -> reqwest::Result<reqwest::Response> {
+    let (method, url, started) = (
+        request.method().clone(),
+        request.url().clone(),
+        Instant::now(),
+    );
+    let reply = client.execute(request).await;
+    // A query may hold a key, and an error quotes the whole URL.
+    tracing::debug!(
+        ms = started.elapsed().as_millis(),
+        "{method} {}{}: {}",
+        url.origin().ascii_serialization(),
+        url.path(),
+        match &reply {
+            Ok(reply) => reply.status().to_string(),
+            Err(error) => std::error::Error::source(error).map_or("failed".to_owned(), describe),
+        }
+    );
+    reply
+}
+
+/// [`send`], for a request that is still being built.
+pub async fn submit(request: reqwest::RequestBuilder) -> reqwest::Result<reqwest::Response> {
+    let (client, request) = request.build_split();
+    send(&client, request?).await
 }
 
 /// Makes ring the process's TLS provider. Every TLS client needs this first.

@@ -62,7 +62,7 @@ pub(crate) async fn connect(
     })?;
     let greeting = async {
         let docker = Docker::connect_with_host(host)?.negotiate_version().await?;
-        Ok((docker.version().await?, docker))
+        Ok((logged("version", docker.version()).await?, docker))
     };
     let (version, docker) = greeting.await.map_err(|error: EngineError| {
         let cause = describe(&error);
@@ -79,11 +79,28 @@ pub(crate) async fn connect(
     Ok(Arc::new(engine))
 }
 
+/// One request to the engine, logged with its time and its outcome.
+async fn logged<T>(
+    what: &str,
+    request: impl Future<Output = Result<T, EngineError>>,
+) -> Result<T, EngineError> {
+    let started = std::time::Instant::now();
+    let reply = request.await;
+    let outcome = reply
+        .as_ref()
+        .map_or_else(|error| describe(error), |_| "ok".to_owned());
+    tracing::debug!(target: "playrunner_sandbox", ms = started.elapsed().as_millis(), "container engine, {what}: {outcome}");
+    reply
+}
+
 impl Engine {
     /// Pulls the image, unless the engine has it.
     async fn pull(&self) -> Result<(), Error> {
         let image = &self.settings.image;
-        if self.docker.inspect_image(image).await.is_ok() {
+        if logged("inspect image", self.docker.inspect_image(image))
+            .await
+            .is_ok()
+        {
             return Ok(());
         }
         let options = CreateImageOptions {
@@ -91,7 +108,7 @@ impl Engine {
             ..Default::default()
         };
         let progress = self.docker.create_image(Some(options), None, None);
-        let pulled = progress.try_for_each(|_| async { Ok(()) }).await;
+        let pulled = logged("pull", progress.try_for_each(|_| async { Ok(()) })).await;
         pulled.map_err(|error| {
             Error::mendable(
                 format!("cannot pull the image {image}: {}", describe(&error)),
@@ -108,7 +125,7 @@ impl Engine {
         };
         loop {
             let removed = self.docker.remove_container(name, Some(options.clone()));
-            match removed.await {
+            match logged("remove", removed).await {
                 // The engine is already removing it, as it does any of ours that stops.
                 Err(error) if status(&error) == Some(409) => tokio::time::sleep(POLL).await,
                 Err(error) if status(&error) != Some(404) => return Err(error.into()),
@@ -138,7 +155,7 @@ impl Driver for Engine {
             )])),
             ..Default::default()
         };
-        for container in self.docker.list_containers(Some(options)).await? {
+        for container in logged("list", self.docker.list_containers(Some(options))).await? {
             if let (Some(id), Some(labels)) = (container.id, container.labels)
                 && identity::is_abandoned(&labels)
             {
@@ -200,8 +217,12 @@ impl Instance for Container {
             name: Some(name.clone()),
             ..Default::default()
         };
-        (docker.create_container(Some(options), self.configuration())).await?;
-        Ok(docker.start_container(name, None).await?)
+        logged(
+            "create",
+            docker.create_container(Some(options), self.configuration()),
+        )
+        .await?;
+        Ok(logged("start", docker.start_container(name, None)).await?)
     }
 
     async fn exec(
@@ -218,14 +239,12 @@ impl Instance for Container {
             attach_stderr: Some(true),
             ..Default::default()
         };
-        let id = (docker
-            .create_exec(&self.identity.name, configuration)
-            .await?)
-            .id;
+        let created = docker.create_exec(&self.identity.name, configuration);
+        let id = logged("create exec", created).await?.id;
         let StartExecResults::Attached {
             mut output,
             mut input,
-        } = docker.start_exec(&id, None).await?
+        } = logged("start exec", docker.start_exec(&id, None)).await?
         else {
             return Err(Error::failed("the engine did not attach to the command"));
         };
@@ -248,7 +267,7 @@ impl Instance for Container {
             () = collect => {}
         }
         loop {
-            let state = docker.inspect_exec(&id).await?;
+            let state = logged("inspect exec", docker.inspect_exec(&id)).await?;
             if let (Some(false), Some(code)) = (state.running, state.exit_code) {
                 return Ok(code as i32);
             }

@@ -7,9 +7,7 @@ pub fn text(text: &str) -> String {
     for c in text.chars() {
         match c {
             '\t' => line.push(c),
-            _ if c.is_control() || matches!(c, '\u{2028}' | '\u{2029}') => {
-                line.extend(c.escape_default())
-            }
+            _ if crate::hidden::breaks_a_line(c) => line.extend(c.escape_default()),
             _ => line.push(c),
         }
     }

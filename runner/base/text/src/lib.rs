@@ -1,6 +1,7 @@
 //! Hostile text, kept as text: for a terminal or a model, as Markdown, and in an agent's lines.
 
 pub mod grammar;
+pub mod hidden;
 pub mod lossless;
 mod markdown;
 mod plain;

@@ -1,13 +1,15 @@
 //! Untrusted text as Markdown that, even on a forge, mentions no one, links to and loads
 //! nothing, and runs no quick action.
 
+use crate::hidden::disturbs_markdown;
+
 /// Invisible, and enough to stop a forge from recognising what it interrupts.
 const JOINER: char = '\u{2060}';
 
 /// `text` on one line, with its `code spans` kept and everything else inert.
 pub fn prose(text: &str) -> String {
     let words: Vec<&str> = text
-        .split(|c: char| c.is_whitespace() || is_hidden(c))
+        .split(|c: char| c.is_whitespace() || disturbs_markdown(c))
         .filter(|word| !word.is_empty())
         .collect();
     let line = words.join(" ");
@@ -78,11 +80,6 @@ fn escape(text: &str) -> String {
     escaped
 }
 
-/// Control characters, and those that reorder what follows.
-fn is_hidden(character: char) -> bool {
-    character.is_control() || matches!(character, '\u{202a}'..='\u{202e}' | '\u{2066}'..='\u{2069}')
-}
-
 fn backticks(text: &str, at_least: usize) -> String {
     let longest = text.split(|c| c != '`').map(str::len).max().unwrap_or(0);
     "`".repeat(at_least.max(longest + 1))
@@ -90,7 +87,7 @@ fn backticks(text: &str, at_least: usize) -> String {
 
 /// `text` as a code span. Not for a table, where `|` would end it.
 pub fn code_span(text: &str) -> String {
-    let text = text.replace(is_hidden, " ");
+    let text = text.replace(disturbs_markdown, " ");
     let fence = backticks(&text, 1);
     let padding = if text.is_empty() || text.contains('`') {
         " "
@@ -106,7 +103,7 @@ pub fn code_block(text: &str) -> String {
 }
 
 fn visible(text: &str) -> String {
-    text.replace(|c| is_hidden(c) && c != '\n' && c != '\t', "")
+    text.replace(|c| disturbs_markdown(c) && c != '\n' && c != '\t', "")
 }
 
 fn fenced(label: &str, text: &str) -> String {

@@ -3,26 +3,20 @@
 use std::borrow::Cow;
 use std::fmt::Write;
 
+use crate::hidden::needs_spelling;
 use crate::lossless::raw_byte;
-
-fn is_hidden(character: char) -> bool {
-    let invisible = matches!(character, '\u{200b}' | '\u{2028}'..='\u{202e}' | '\u{2060}'..='\u{2069}' | '\u{feff}' | '\u{e0000}'..='\u{e007f}');
-    invisible
-        || raw_byte(character).is_some()
-        || (character.is_control() && !matches!(character, '\t' | '\n'))
-}
 
 /// `text` with each control or invisible character spelt out, as `<U+001B>`, and each byte that
 /// is not text, as `<0xFC>`. A run of one such character is spelt once, so that padding takes no
 /// room. Line endings become `\n`.
 pub fn visible(text: &str) -> Cow<'_, str> {
-    if !text.contains(is_hidden) {
+    if !text.contains(needs_spelling) {
         return text.into();
     }
     let mut shown = String::with_capacity(text.len());
     let mut characters = text.chars().peekable();
     while let Some(character) = characters.next() {
-        if !is_hidden(character) {
+        if !needs_spelling(character) {
             shown.push(character);
         } else if character != '\r' || characters.peek() != Some(&'\n') {
             let run = 1 + std::iter::from_fn(|| characters.next_if_eq(&character)).count();

@@ -57,6 +57,7 @@ pub fn follow(
     verbose: bool,
     environment: &Environment,
 ) -> anyhow::Result<Finished> {
+    playrunner_run::log::start(environment, verbose, || Ok(std::io::stderr()))?;
     let (cwd, live) = (std::env::current_dir()?, Live::new(verbose, environment));
     block_on(async {
         let request = Request {

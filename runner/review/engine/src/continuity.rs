@@ -33,7 +33,7 @@ fn flagged_code(finding: &Finding) -> String {
 /// or one snippet at two places.
 fn fingerprints(finding: &Finding) -> impl Iterator<Item = String> + use<> {
     let content = format!(
-        "{}\n{:?}\n{}",
+        "{}\n{}\n{}",
         finding.file,
         finding.lens,
         flagged_code(finding)

@@ -247,7 +247,7 @@ impl Finding {
         [
             self.rule_id.clone(),
             status.map(str::to_owned),
-            moved_from.map(|original| format!("reported as {original:?}")),
+            moved_from.map(|original| format!("reported as {original}")),
             (!self.grounded).then(|| "quote not found".to_owned()),
             (self.side == Side::Old).then(|| "removed lines".to_owned()),
             (self.passes.len() > 1).then(|| format!("found by {} passes", self.passes.len())),

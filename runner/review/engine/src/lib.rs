@@ -2,6 +2,7 @@
 //! [`Report`]. Whatever goes wrong on the way is a gap in that report, never a clean result.
 
 // What a review is given, and what it gives back.
+mod fate;
 mod finding;
 mod gap;
 mod options;
@@ -33,8 +34,8 @@ mod persist;
 
 // What the stages share.
 mod answer;
+mod conversations;
 pub mod functions;
-mod interview;
 mod lazy_sandbox;
 mod pipeline;
 mod prompts;
@@ -42,6 +43,7 @@ mod reviewer;
 mod sources;
 
 pub use briefing::{Category, TrustedConfig};
+pub use fate::Fate;
 pub use finding::*;
 pub use gap::Gap;
 pub use lazy_sandbox::{Failure, LazySandbox};

@@ -8,7 +8,7 @@ use playrunner_llm::{self as llm, Session, Totals};
 
 use crate::briefing::{Briefing, Part};
 use crate::checklist::{self, Checklist};
-use crate::interview::{Harvest, Interview};
+use crate::conversations::{Conversations, StageOutput};
 use crate::lazy_sandbox::LazySandbox;
 use crate::merge::{mark_echoes, merge};
 use crate::verify::{Verifier, is_eligible};
@@ -44,6 +44,8 @@ impl Pipeline<'_> {
     }
 
     pub fn finish(&mut self, (stage, started): (Stage, Instant), outcome: String) {
+        let (label, ms) = (&self.target.identity.label, started.elapsed().as_millis());
+        tracing::info!(target: "playrunner_engine", ms, "{label}: {}: {outcome}", stage.name());
         self.summary.phase_durations_seconds.insert(
             stage.name().to_owned(),
             (started.elapsed().as_secs_f64() * 1e3).round() / 1e3,
@@ -104,7 +106,7 @@ impl Pipeline<'_> {
                     .filter(|finding| finding.grounded && !finding.evidence.is_empty())
                     .map(|finding| &finding.fingerprint)
                     .collect();
-                self.sort_out(open, |finding| {
+                self.file_open_findings(open, |finding| {
                     !finding.grounded
                         && (was_quoted.contains(&finding.fingerprint)
                             || briefing.file(&finding.file).is_none())
@@ -121,7 +123,7 @@ impl Pipeline<'_> {
             .filter(|finding| finding.source != Source::Rules)
             .cloned()
             .collect();
-        let interview = Interview::new(
+        let conversations = Conversations::new(
             session,
             Arc::clone(briefing),
             self.target,
@@ -132,35 +134,32 @@ impl Pipeline<'_> {
 
         let stage = self.start(Stage::Lenses);
         let reading = async {
-            let parts = interview.parts().await;
-            let harvest = lenses::run(&interview, &parts).await;
-            (parts, harvest)
+            let parts = conversations.parts().await;
+            let output = lenses::run(&conversations, &parts).await;
+            (parts, output)
         };
-        let ((parts, harvest), checklist) = futures::join!(reading, self.checklist(briefing));
+        let ((parts, output), checklist) = futures::join!(reading, self.checklist(briefing));
         let checks = self
-            .remember_checklist(checklist, &interview.session)
+            .remember_checklist(checklist, &conversations.session)
             .for_prompt();
-        let lenses_failed = !harvest.failures.is_empty();
-        self.omit_unreviewed(&harvest);
+        let lenses_failed = !output.failures.is_empty();
+        self.omit_unreviewed(&output);
         let outcome = format!(
             "{} in {}",
-            count(harvest.findings.len(), "finding"),
+            count(output.findings.len(), "finding"),
             count(parts.len(), "part")
         );
         self.finish(
             stage,
             if lenses_failed {
-                format!(
-                    "{outcome}; {} failed",
-                    count(harvest.failures.len(), "call")
-                )
+                format!("{outcome}; {} failed", count(output.failures.len(), "call"))
             } else {
                 outcome
             },
         );
 
         let stage = self.start(Stage::Merge);
-        self.absorb(harvest, &interview, &parts).await;
+        self.absorb(output, &conversations, &parts).await;
         self.finish(
             stage,
             format!(
@@ -173,10 +172,11 @@ impl Pipeline<'_> {
         // Exploring what the lenses could not read would be paid for again when they can.
         if self.options.explore_turns > 0 && !parts.is_empty() && !lenses_failed {
             let stage = self.start(Stage::Explore);
-            let harvest = explore::run(&interview, &parts, &self.summary.findings, &checks).await;
-            self.summary.exploration_incomplete = harvest.cut_short || !harvest.failures.is_empty();
+            let output =
+                explore::run(&conversations, &parts, &self.summary.findings, &checks).await;
+            self.summary.exploration_incomplete = output.cut_short || !output.failures.is_empty();
             let before = self.summary.findings.len();
-            self.absorb(harvest, &interview, &parts).await;
+            self.absorb(output, &conversations, &parts).await;
             self.finish(
                 stage,
                 format!(
@@ -190,20 +190,21 @@ impl Pipeline<'_> {
         }
 
         let mut open = self.identify(briefing).await;
-        self.verify(&interview, &parts, &checks, &mut open).await;
-        self.sort_out(open, |finding| {
+        self.verify(&conversations, &parts, &checks, &mut open)
+            .await;
+        self.file_open_findings(open, |finding| {
             let unsettled_blocker = finding.severity.blocks()
                 && finding.evidence_status.is_none()
-                && is_eligible(finding, &interview.options);
+                && is_eligible(finding, &conversations.options);
             finding.is_refuted() || !(finding.is_scored() || lenses_failed || unsettled_blocker)
         });
-        self.summary.calls = interview.session.calls();
+        self.summary.calls = conversations.session.calls();
         self.summary.usage = Totals::of(&self.summary.calls);
     }
 
     async fn verify(
         &mut self,
-        interview: &Interview,
+        conversations: &Conversations,
         parts: &[Part],
         checks: &str,
         open: &mut [Finding],
@@ -218,7 +219,7 @@ impl Pipeline<'_> {
         if asked > 0 {
             let stage = self.start(Stage::Verify);
             let verifier = Verifier {
-                interview,
+                conversations,
                 parts,
                 checks,
                 sandbox: self.sandbox.as_ref(),
@@ -229,7 +230,9 @@ impl Pipeline<'_> {
             failures
                 .into_iter()
                 .chain(recheck_failures)
-                .for_each(|error| self.fail("a finding could not be verified", &error, interview));
+                .for_each(|error| {
+                    self.fail("a finding could not be verified", &error, conversations)
+                });
             if let Some(cause) = self
                 .sandbox
                 .as_ref()
@@ -238,7 +241,7 @@ impl Pipeline<'_> {
             {
                 self.summary
                     .notes
-                    .push(interview.briefing.sources.clean(&format!(
+                    .push(conversations.briefing.sources.clean(&format!(
                         "The verifier could not run code, and went on by reading: {cause}"
                     )));
             }
@@ -323,8 +326,8 @@ impl Pipeline<'_> {
         self.summary.checklist = checklist;
     }
 
-    fn fail(&mut self, what: &str, error: &llm::Error, interview: &Interview) {
-        let cause = interview.briefing.sources.clean(&error.to_string());
+    fn fail(&mut self, what: &str, error: &llm::Error, conversations: &Conversations) {
+        let cause = conversations.briefing.sources.clean(&error.to_string());
         // One cause, such as a refused key, fails every call after it. It is said once.
         if !self
             .summary
@@ -337,8 +340,8 @@ impl Pipeline<'_> {
         self.unfinished = true;
     }
 
-    fn omit_unreviewed(&mut self, harvest: &Harvest) {
-        let unreviewed: BTreeSet<&String> = harvest
+    fn omit_unreviewed(&mut self, output: &StageOutput) {
+        let unreviewed: BTreeSet<&String> = output
             .failures
             .iter()
             .flat_map(|(_, paths)| paths)
@@ -354,12 +357,12 @@ impl Pipeline<'_> {
     }
 
     /// Grounds a stage's findings and merges them with those that are known.
-    async fn absorb(&mut self, harvest: Harvest, interview: &Interview, parts: &[Part]) {
-        harvest.failures.iter().for_each(|(error, _)| {
-            self.fail("part of the change was not reviewed", error, interview)
+    async fn absorb(&mut self, output: StageOutput, conversations: &Conversations, parts: &[Part]) {
+        output.failures.iter().for_each(|(error, _)| {
+            self.fail("part of the change was not reviewed", error, conversations)
         });
-        let briefing = &interview.briefing;
-        let mut found = self.grounded(briefing, harvest.findings).await;
+        let briefing = &conversations.briefing;
+        let mut found = self.grounded(briefing, output.findings).await;
         mark_echoes(&mut found, &self.prior, |finding| {
             let Finding {
                 file,
@@ -460,7 +463,7 @@ impl Pipeline<'_> {
     }
 
     /// Puts each of the earlier review's open findings among those that stand, or those fixed.
-    fn sort_out(&mut self, open: Vec<Finding>, is_fixed: impl Fn(&Finding) -> bool) {
+    fn file_open_findings(&mut self, open: Vec<Finding>, is_fixed: impl Fn(&Finding) -> bool) {
         let found_anew = (self.summary.blocking())
             .any(|finding| finding.continuity_status == Some(ContinuityStatus::NotClaimed));
         for finding in open {

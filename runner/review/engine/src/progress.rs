@@ -20,6 +20,16 @@ pub enum Stage {
 }
 
 impl Stage {
+    /// The stage of a review in which a call was made.
+    pub fn of_call(call: &playrunner_llm::Call) -> Option<Self> {
+        match call.stage.as_str() {
+            "security" | "review" => Some(Self::Lenses),
+            "explore" => Some(Self::Explore),
+            "verify" => Some(Self::Verify),
+            _ => None,
+        }
+    }
+
     pub fn name(self) -> &'static str {
         match self {
             Self::Fetch => "fetch",

@@ -106,11 +106,11 @@ impl Reviewer {
         };
         let inputs = Inputs::of(&target, &self.options, can_run);
         let key = sha256_hex(json!([self.settings_digest(), inputs.for_cache_key()]).to_string());
-        let shelf = self.store.shelf(&target, &key);
+        let branch_store = self.store.for_target(&target, &key);
         let label = &target.identity.label;
 
         // Whoever waits here then finds the other run's answer in the cache, and pays nothing.
-        let _turn = shelf
+        let _lock = branch_store
             .lock(|| {
                 observer.notify(
                     label,
@@ -120,7 +120,7 @@ impl Reviewer {
             .await?;
         let replaying = matches!(self.engine, Engine::Replay(_));
         if let Some(report) = (self.use_cache && !replaying)
-            .then(|| shelf.cached(&target.identity))
+            .then(|| branch_store.cached(&target.identity))
             .flatten()
         {
             observer.notify(
@@ -133,9 +133,9 @@ impl Reviewer {
         let session = match &self.engine {
             Engine::Model(client) if target.kind.is_remote() => client
                 .allow_untrusted()
-                .and_then(|()| client.resume(&shelf.record()))
+                .and_then(|()| client.resume(&branch_store.record()))
                 .map(Some),
-            Engine::Model(client) => client.resume(&shelf.record()).map(Some),
+            Engine::Model(client) => client.resume(&branch_store.record()).map(Some),
             Engine::Replay(recording) if recording.summary.used_model => {
                 Session::replay(&recording.record()).map(Some)
             }
@@ -145,7 +145,7 @@ impl Reviewer {
         let prior = if target.earlier.is_some() {
             target.open_findings().to_vec()
         } else {
-            shelf.prior()
+            branch_store.prior()
         };
         let mut pipeline = Pipeline {
             target: &target,
@@ -190,9 +190,9 @@ impl Reviewer {
             std::mem::take(&mut pipeline.summary),
         );
         let stored = if replaying {
-            shelf.store_replay(&mut report)
+            branch_store.store_replay(&mut report)
         } else {
-            shelf.store(&mut report, &inputs, pipeline.unfinished)
+            branch_store.store(&mut report, &inputs, pipeline.unfinished)
         };
         let outcome = match stored {
             Ok(directory) => directory.display().to_string(),

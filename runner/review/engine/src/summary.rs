@@ -192,7 +192,7 @@ impl Summary {
     fn unsettled(&self) -> Vec<Gap> {
         let describe = |finding: &Finding| {
             format!(
-                "a {:?} finding at {} quotes code that is not there, and was neither confirmed nor refuted. Check it yourself",
+                "a {} finding at {} quotes code that is not there, and was neither confirmed nor refuted. Check it yourself",
                 finding.severity,
                 finding.location()
             )

@@ -3,15 +3,15 @@
 use std::sync::Arc;
 
 use futures::StreamExt;
-use playrunner_llm::{self as llm, Answer, Role, Stage};
+use playrunner_llm::{self as llm, Answer, Role};
 use serde::Deserialize;
 use serde_json::{Value, json};
 
 use crate::answer::field;
 use crate::briefing::Part;
+use crate::conversations::{Conversations, Question};
 use crate::functions::{Functions, found_no_program};
 use crate::ground::{self, Support};
-use crate::interview::{Interview, Question};
 use crate::lazy_sandbox::LazySandbox;
 use crate::pipeline::CONVERSATIONS_AT_ONCE;
 use crate::{
@@ -49,7 +49,7 @@ struct Verdict {
 }
 
 pub(crate) struct Verifier<'a> {
-    pub interview: &'a Interview,
+    pub conversations: &'a Conversations,
     pub parts: &'a [Part],
     pub checks: &'a str,
     pub sandbox: Option<&'a LazySandbox>,
@@ -93,10 +93,10 @@ impl Verifier<'_> {
             tool_uses,
             ..
         } = self.ask(finding, recheck).await?;
-        let sources = &self.interview.briefing.sources;
+        let sources = &self.conversations.briefing.sources;
         let evidence = field(sources, &verdict.evidence);
         let support = {
-            let (briefing, quote) = (Arc::clone(&self.interview.briefing), evidence.clone());
+            let (briefing, quote) = (Arc::clone(&self.conversations.briefing), evidence.clone());
             let (subject, cited) = (
                 finding.file.clone(),
                 verdict.evidence_file.unwrap_or_default(),
@@ -178,18 +178,18 @@ impl Verifier<'_> {
 
     async fn ask(&self, finding: &Finding, recheck: bool) -> Result<Answer<Verdict>, llm::Error> {
         let Self {
-            interview,
+            conversations,
             checks,
             can_run,
             ..
         } = *self;
-        let briefing = &interview.briefing;
-        let budget = interview.budget(interview.options.verify_turns);
+        let briefing = &conversations.briefing;
+        let budget = conversations.budget(conversations.options.verify_turns);
         let values = json!({"turns": budget.turns, "can_run": can_run, "recheck": recheck, "grounded": finding.grounded, "checks": checks, "finding": claim(finding)});
         let instruction = prompts::render("verify", values);
         let question = Question {
-            stage: Stage::Verify,
-            model: interview.model(Role::Verify),
+            stage: "verify",
+            model: conversations.model(Role::Verify),
             instruction: &instruction,
             budget,
         };
@@ -210,7 +210,7 @@ impl Verifier<'_> {
             .find(|part| part.reaches(briefing, &finding.file, finding.line))
             .or(only)
         {
-            match interview
+            match conversations
                 .ask(&question, part, "report_verdict", &tools, validate)
                 .await
             {
@@ -218,7 +218,7 @@ impl Verifier<'_> {
                 result => return result,
             }
         }
-        interview
+        conversations
             .ask(
                 &question,
                 &briefing.part_around(&finding.file, finding.line),
@@ -242,7 +242,7 @@ fn lens_to_judge_by(finding: &Finding) -> Lens {
 /// The finding, with every wording that was merged into it.
 fn claim(finding: &Finding) -> String {
     let mut claim = format!(
-        "{:?}, {:?}, at {}\n{}\n",
+        "{}, {}, at {}\n{}\n",
         finding.lens,
         finding.severity,
         finding.location(),

@@ -1,6 +1,6 @@
 //! A model's opinion of whether a finding at a defect's place is about that defect.
 
-use playrunner_llm::{Budget, Conversation, Error, Function, NoTools, Session, Stage};
+use playrunner_llm::{Budget, Conversation, Error, Function, NoTools, Session};
 use serde_json::{Value, json};
 
 const SYSTEM: &str = "You grade a code review. You are given a known defect and a reviewer's \
@@ -28,7 +28,7 @@ impl Judge {
             }),
         };
         let conversation = Conversation {
-            stage: Stage::Judge,
+            stage: "judge",
             model: &self.model,
             system: SYSTEM,
             prefix: TASK,

@@ -2,7 +2,7 @@
 //!
 //! Nothing vanishes from a summary, so one review shows what each stage added or removed.
 
-use playrunner_engine::{Finding, Severity, Side, Source, Summary};
+use playrunner_engine::{Finding, Severity, Side, Source, Stage, Summary};
 use playrunner_git::{LineKind, Tree, hunks};
 use serde::{Deserialize, Serialize};
 
@@ -28,14 +28,19 @@ impl Step {
         Self::Verify,
     ];
 
-    pub fn of_call(stage: playrunner_llm::Stage) -> Option<Self> {
-        use playrunner_llm::Stage;
-        match stage {
-            Stage::Security | Stage::Review => Some(Self::Lenses),
-            Stage::Explore => Some(Self::Explore),
-            Stage::Verify => Some(Self::Verify),
-            Stage::Fix | Stage::Judge => None,
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::Rules => "rules",
+            Self::Lenses => "lenses",
+            Self::Merge => "merge",
+            Self::Explore => "explore",
+            Self::Verify => "verify",
         }
+    }
+
+    /// Whether a call was made in this step.
+    pub fn made(self, call: &playrunner_llm::Call) -> bool {
+        Stage::of_call(call).is_some_and(|stage| stage.name() == self.name())
     }
 }
 

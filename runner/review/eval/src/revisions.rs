@@ -8,7 +8,7 @@ use std::time::Duration;
 use anyhow::{Context, bail, ensure};
 use playrunner_engine::Side;
 use playrunner_git::cache::{CachedClone, CloneCache, Remote};
-use playrunner_git::{Git, Mode, ObjectId, Repository, Tree};
+use playrunner_git::{Git, Logged, Mode, ObjectId, Repository, Tree};
 
 use crate::Case;
 
@@ -23,7 +23,7 @@ pub struct Repositories {
     pub home: PathBuf,
     pub clones: CloneCache,
     pub fetch_timeout: Duration,
-    /// A bundle of certificate authorities for git.
+    /// Certificate authorities for git, as PEM text.
     pub authorities: Option<String>,
 }
 
@@ -173,7 +173,10 @@ pub(crate) fn feed(command: &mut Command, input: &str) -> anyhow::Result<()> {
     let mut file = tempfile::tempfile()?;
     file.write_all(input.as_bytes())?;
     file.rewind()?;
-    let output = command.stdin(file).output().context("cannot run git")?;
+    let output = command
+        .stdin(file)
+        .logged_output()
+        .context("cannot run git")?;
     ensure!(
         output.status.success(),
         "git failed: {}",

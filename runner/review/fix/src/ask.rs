@@ -2,14 +2,14 @@
 
 use playrunner_engine::functions::Functions;
 use playrunner_engine::{LazySandbox, Sources};
-use playrunner_llm::{Budget, Conversation, Error, Function, Role, Session, Stage};
+use playrunner_llm::{Budget, Conversation, Error, Function, Role, Session};
 use playrunner_text::quoted;
 use serde::Deserialize;
 use serde::de::DeserializeOwned;
 use serde_json::Value;
 
 use crate::edit::Edit;
-use crate::{Attempt, Run, Setback};
+use crate::{Attempt, AttemptError, Run};
 
 const SYSTEM: &str = include_str!("../prompts/system.md");
 
@@ -39,7 +39,7 @@ pub struct Asker<'a> {
 }
 
 impl Asker<'_> {
-    pub async fn plan(&self, earlier: &[Attempt]) -> Result<Plan, Setback> {
+    pub async fn plan(&self, earlier: &[Attempt]) -> Result<Plan, AttemptError> {
         let instruction = include_str!("../prompts/plan.md").to_owned() + &history(earlier);
         self.ask("report_plan", &instruction).await
     }
@@ -49,7 +49,7 @@ impl Asker<'_> {
         plan: &Plan,
         failure: Option<&Run>,
         earlier: &[Attempt],
-    ) -> Result<Patch, Setback> {
+    ) -> Result<Patch, AttemptError> {
         let mut instruction = format!(
             "{}\n# Your plan\n{}\n\n# Your reproduction\n{}\n",
             include_str!("../prompts/patch.md"),
@@ -68,9 +68,9 @@ impl Asker<'_> {
         &self,
         answer: &str,
         instruction: &str,
-    ) -> Result<T, Setback> {
+    ) -> Result<T, AttemptError> {
         let conversation = Conversation {
-            stage: Stage::Fix,
+            stage: "fix",
             model: self.session.setup().model(Role::Lens),
             system: SYSTEM,
             prefix: &self.sources.clean(&self.briefing),
@@ -84,9 +84,9 @@ impl Asker<'_> {
         match self.session.converse(&conversation, &tools, parse).await {
             Ok(answer) => Ok(answer.value),
             Err(error @ (Error::Invalid { .. } | Error::Truncated { .. })) => {
-                Err(Setback::Rejected(error.to_string()))
+                Err(AttemptError::Rejected(error.to_string()))
             }
-            Err(error) => Err(Setback::Broken(error.to_string())),
+            Err(error) => Err(AttemptError::Broken(error.to_string())),
         }
     }
 }

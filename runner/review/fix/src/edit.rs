@@ -6,7 +6,7 @@ use memchr::memmem;
 use playrunner_git::{Mode, Tree};
 use serde::{Deserialize, Serialize};
 
-use crate::{Setback, git, reject};
+use crate::{AttemptError, git, reject};
 
 pub const MAX_FILE_BYTES: usize = 8 << 20;
 const MAX_EDITS: usize = 100;
@@ -25,8 +25,8 @@ pub struct Edit {
 pub fn apply(
     tree: &Tree,
     edits: &[Edit],
-    allow: impl Fn(&str) -> Result<&str, Setback>,
-) -> Result<Tree, Setback> {
+    allow: impl Fn(&str) -> Result<&str, AttemptError>,
+) -> Result<Tree, AttemptError> {
     if edits.len() > MAX_EDITS {
         return reject(format!("there are more than {MAX_EDITS} edits"));
     }
@@ -63,7 +63,7 @@ pub fn apply(
     Ok(git::with_files(tree, &files)?)
 }
 
-fn stored(tree: &Tree, path: &str) -> Result<Option<Vec<u8>>, Setback> {
+fn stored(tree: &Tree, path: &str) -> Result<Option<Vec<u8>>, AttemptError> {
     let Some(entry) = tree.entry(path)? else {
         return Ok(None);
     };

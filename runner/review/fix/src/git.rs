@@ -5,7 +5,7 @@ use std::io::{Seek, Write};
 use std::path::Path;
 use std::process::Command;
 
-use playrunner_git::{Error, Git, Mode, ObjectId, Result, Tree};
+use playrunner_git::{Error, Git, Logged, Mode, ObjectId, Result, Tree};
 
 const AUTHOR: [(&str, &str); 4] = [
     ("GIT_AUTHOR_NAME", "playrunner"),
@@ -77,7 +77,7 @@ fn run(mut command: Command, arguments: &[&str], input: &[u8]) -> Result<Vec<u8>
     command
         .args(["-c", "core.splitIndex=false"])
         .args(arguments);
-    let output = command.stdin(stdin).output().map_err(Error::NoGit)?;
+    let output = command.stdin(stdin).logged_output().map_err(Error::NoGit)?;
     if output.status.success() {
         return Ok(output.stdout);
     }

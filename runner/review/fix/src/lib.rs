@@ -20,7 +20,7 @@ pub use problem::Problem;
 
 /// Why an attempt came to nothing.
 #[derive(Debug, thiserror::Error)]
-enum Setback {
+enum AttemptError {
     /// The model's proposal is at fault, and it may try again.
     #[error("{0}")]
     Rejected(String),
@@ -29,12 +29,12 @@ enum Setback {
     Broken(String),
 }
 
-impl From<playrunner_git::Error> for Setback {
+impl From<playrunner_git::Error> for AttemptError {
     fn from(error: playrunner_git::Error) -> Self {
         Self::Broken(error.to_string())
     }
 }
 
-fn reject<T>(reason: impl Into<String>) -> Result<T, Setback> {
-    Err(Setback::Rejected(reason.into()))
+fn reject<T>(reason: impl Into<String>) -> Result<T, AttemptError> {
+    Err(AttemptError::Rejected(reason.into()))
 }

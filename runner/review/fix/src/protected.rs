@@ -8,7 +8,7 @@ use playrunner_engine::checklist;
 use playrunner_files::role::is_test;
 use playrunner_git::{Mode, Tree};
 
-use crate::{Setback, reject};
+use crate::{AttemptError, reject};
 
 const CI: &str = ".github .gitlab .gitlab-ci* *.gitlab-ci.* .gitea .forgejo .circleci .travis.yml \
     Jenkinsfile* azure-pipelines* .azure-pipelines .buildkite .tekton .drone.* .woodpecker* .ci \
@@ -66,7 +66,7 @@ fn file_name(path: &str) -> &str {
 }
 
 /// `path` as git spells it, if it is a plain path inside the repository that no rule protects.
-fn ordinary(path: &str) -> Result<&str, Setback> {
+fn ordinary(path: &str) -> Result<&str, AttemptError> {
     let path = path.trim_start_matches("./");
     let strange = |part| matches!(part, "" | "." | "..");
     if path.split('/').any(strange)
@@ -82,7 +82,7 @@ fn ordinary(path: &str) -> Result<&str, Setback> {
 }
 
 /// Checks a file that the reproduction adds.
-pub fn for_test(path: &str) -> Result<&str, Setback> {
+pub fn for_test(path: &str) -> Result<&str, AttemptError> {
     let path = ordinary(path)?;
     if !is_test(path) {
         return reject(format!(
@@ -130,7 +130,7 @@ pub struct Guard {
 
 impl Guard {
     /// `faulty` is the file that the defect was found in, which is not taken for a script.
-    pub fn new(tree: &Tree, commands: &[&str], faulty: Option<&str>) -> Result<Self, Setback> {
+    pub fn new(tree: &Tree, commands: &[&str], faulty: Option<&str>) -> Result<Self, AttemptError> {
         let scripts = commands.iter().copied().flat_map(scripts_in);
         let scripts = scripts.filter(|path| Some(*path) != faulty);
         let mut linked = BTreeSet::new();
@@ -147,7 +147,7 @@ impl Guard {
         })
     }
 
-    pub fn for_patch<'a>(&self, path: &'a str) -> Result<&'a str, Setback> {
+    pub fn for_patch<'a>(&self, path: &'a str) -> Result<&'a str, AttemptError> {
         let path = ordinary(path)?;
         let name = file_name(path).to_lowercase();
         // A package takes a module's place as well as a file does.

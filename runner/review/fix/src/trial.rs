@@ -7,7 +7,7 @@ use playrunner_engine::{Failure, LazySandbox, Sources, Target};
 use playrunner_git::Tree;
 use playrunner_sandbox::{Backend, Command, Ending};
 
-use crate::{Run, Setback, reject};
+use crate::{AttemptError, Run, reject};
 
 /// A shell's codes for a program that is missing or cannot be run.
 const NOT_RUNNABLE: [i32; 2] = [126, 127];
@@ -26,12 +26,12 @@ impl Trials<'_> {
         LazySandbox::new(self.backend.clone(), purpose, tree.clone())
     }
 
-    pub async fn run(&self, tree: &Tree, script: &str) -> Result<Run, Setback> {
+    pub async fn run(&self, tree: &Tree, script: &str) -> Result<Run, AttemptError> {
         let command = Command::new(script).timeout(self.timeout);
         let output = self.sandbox(tree).run(&command.output_limit(4 << 10)).await;
         let output = output.map_err(|failure| match failure {
-            Failure::Refused(why) => Setback::Rejected(why),
-            Failure::Unusable(cause) => Setback::Broken(cause),
+            Failure::Refused(why) => AttemptError::Rejected(why),
+            Failure::Unusable(cause) => AttemptError::Broken(cause),
         })?;
         Ok(Run {
             command: self.sources.clean(script),
@@ -43,17 +43,17 @@ impl Trials<'_> {
         })
     }
 
-    pub async fn checklist(&self, tree: &Tree) -> Result<Vec<CheckResult>, Setback> {
+    pub async fn checklist(&self, tree: &Tree) -> Result<Vec<CheckResult>, AttemptError> {
         let sandbox = self.sandbox(tree);
         let (items, sandbox) = (self.checklist, Some(&sandbox));
         let ran = checklist::run(items, self.target, sandbox, self.timeout, self.sources).await;
         ran.error
-            .map_or(Ok(ran.results), |cause| Err(Setback::Broken(cause)))
+            .map_or(Ok(ran.results), |cause| Err(AttemptError::Broken(cause)))
     }
 }
 
 /// A reproduction must fail on the unpatched code. A hang is a failure too.
-pub fn require_failure(run: &Run) -> Result<(), Setback> {
+pub fn require_failure(run: &Run) -> Result<(), AttemptError> {
     let fault = match run.exit_code {
         Some(0) => "passes on the unpatched code",
         Some(code) if NOT_RUNNABLE.contains(&code) => "cannot be run",
@@ -62,7 +62,7 @@ pub fn require_failure(run: &Run) -> Result<(), Setback> {
     reject(format!("the reproduction {fault}:\n{}", run.transcript()))
 }
 
-pub fn require_success(run: &Run, what: &str) -> Result<(), Setback> {
+pub fn require_success(run: &Run, what: &str) -> Result<(), AttemptError> {
     match run.exit_code {
         Some(0) => Ok(()),
         _ => reject(format!(
@@ -72,7 +72,7 @@ pub fn require_success(run: &Run, what: &str) -> Result<(), Setback> {
     }
 }
 
-pub fn require_no_worse(before: &[CheckResult], after: &[CheckResult]) -> Result<(), Setback> {
+pub fn require_no_worse(before: &[CheckResult], after: &[CheckResult]) -> Result<(), AttemptError> {
     let passed = |check: &CheckResult| check.result == CheckStatus::Pass;
     let mut pairs = before.iter().zip(after);
     match pairs.find(|(before, after)| passed(before) && !passed(after)) {

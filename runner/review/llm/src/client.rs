@@ -15,7 +15,7 @@ use crate::plan::Plan;
 use crate::wire::Format;
 use crate::{
     AnswerMode, Budget, Call, Config, Conversation, Error, Feature, Function, Profile, Route,
-    Service, Setup, Stage, Usage, lock,
+    Service, Setup, Usage, lock,
 };
 
 #[derive(Clone)]
@@ -100,7 +100,7 @@ impl Client {
         let parameters = serde_json::json!({"type": "object", "properties": {}});
         let description = "Confirms that the request arrived.".to_owned();
         let conversation = Conversation {
-            stage: Stage::Review,
+            stage: "review",
             model: &self.setup().models.lens,
             system: "This is a connection test.",
             prefix: "Nothing is to be reviewed.",
@@ -197,7 +197,7 @@ impl Client {
         // A cost that cannot be reported must still count against the budget.
         reservation.cost = cost_usd.unwrap_or_else(|| asked_price(&usage.unwrap_or(input)));
         let call = Call {
-            stage: request.conversation.stage,
+            stage: request.conversation.stage.to_owned(),
             model,
             usage: usage.unwrap_or_default(),
             cost_usd,

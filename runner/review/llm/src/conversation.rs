@@ -3,34 +3,8 @@
 use std::time::Duration;
 
 use async_trait::async_trait;
-use serde::{Deserialize, Serialize};
+use serde::Serialize;
 use serde_json::Value;
-
-/// Sent as `X-Playrunner-Stage`, so that a gateway can attribute cost.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
-#[serde(rename_all = "snake_case")]
-pub enum Stage {
-    Security,
-    Review,
-    Explore,
-    Verify,
-    Fix,
-    /// An evaluation's comparison of a finding with a known defect.
-    Judge,
-}
-
-impl Stage {
-    pub fn name(self) -> &'static str {
-        match self {
-            Self::Security => "security",
-            Self::Review => "review",
-            Self::Explore => "explore",
-            Self::Verify => "verify",
-            Self::Fix => "fix",
-            Self::Judge => "judge",
-        }
-    }
-}
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize)]
 pub struct Function {
@@ -44,7 +18,9 @@ pub struct Function {
 /// providers bill them as cached.
 #[derive(Clone, Copy, Debug)]
 pub struct Conversation<'a> {
-    pub stage: Stage,
+    /// The caller's name for what this is part of. It is in each call's record, and is sent as
+    /// `X-Playrunner-Stage`, so that a gateway can attribute cost.
+    pub stage: &'static str,
     pub model: &'a str,
     pub system: &'a str,
     pub prefix: &'a str,

@@ -227,7 +227,7 @@ mod tests {
     use serde_json::json;
 
     use super::*;
-    use crate::{Agent, AgentKind, Client, Config, Function, Limits, Models, Route, Setup, Stage};
+    use crate::{Agent, AgentKind, Client, Config, Function, Limits, Models, Route, Setup};
 
     /// Calls three functions at once, and answers when it has their results.
     const MODEL: &str = r#"#!/bin/sh
@@ -310,7 +310,7 @@ mod tests {
             parameters: json!({}),
         };
         let conversation = Conversation {
-            stage: Stage::Fix,
+            stage: "fix",
             model: "any",
             system: "",
             prefix: "",

@@ -25,7 +25,7 @@ mod wire;
 pub use catalog::{AnswerMode, Feature, Price, Prices, Profile};
 pub use client::Client;
 pub use config::{Config, Limits, Models, Role, Setup, Tuning};
-pub use conversation::{Answer, Budget, Conversation, Function, NoTools, Stage, ToolUse, Toolbox};
+pub use conversation::{Answer, Budget, Conversation, Function, NoTools, ToolUse, Toolbox};
 pub use error::Error;
 pub use route::{Agent, AgentKind, Api, Auth, AwsCredentials, Route, Service, VertexPlace};
 pub use session::Session;

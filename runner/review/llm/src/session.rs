@@ -162,7 +162,7 @@ impl Session {
         let (reply, call) = match (&self.shared.client, recorded) {
             (None, None) => {
                 return Err(Error::NotRecorded {
-                    stage: stage.name().to_owned(),
+                    stage: stage.to_owned(),
                 });
             }
             (None, Some(recorded)) => recorded?,

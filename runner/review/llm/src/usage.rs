@@ -2,8 +2,6 @@
 
 use serde::{Deserialize, Serialize};
 
-use crate::Stage;
-
 /// Tokens, counted the same way for every provider.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Usage {
@@ -29,7 +27,7 @@ impl std::ops::AddAssign for Usage {
 /// One reply of a model, usable or not.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Call {
-    pub stage: Stage,
+    pub stage: String,
     /// The model that really answered.
     pub model: String,
     pub usage: Usage,

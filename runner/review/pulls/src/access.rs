@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use anyhow::{Context, bail, ensure};
 use playrunner_engine::{Identity, Kind, Target};
-use playrunner_forge::{Forges, Numbered, Pull, Repo};
+use playrunner_forge::{Forges, Pull, PullId, Repo};
 use playrunner_git::cache::{CachedClone, CloneCache, Remote};
 use playrunner_git::{Git, ObjectId, Repository};
 use secrecy::ExposeSecret;
@@ -54,7 +54,7 @@ impl<'a> Access<'a> {
                 .map(|header| header.expose_secret().to_owned())
                 .collect(),
             scope: access.scope,
-            authorities: self.settings.git_authorities.clone(),
+            authorities: self.settings.network.one_bundle(),
             timeout: self.settings.fetch_timeout,
         })
     }
@@ -78,7 +78,7 @@ impl<'a> Access<'a> {
     }
 
     /// One pull request, ready to review. Keep the clone for as long as the target is used.
-    pub async fn pull(&self, id: &Numbered) -> anyhow::Result<(CachedClone<'_>, Pull, Target)> {
+    pub async fn pull(&self, id: &PullId) -> anyhow::Result<(CachedClone<'_>, Pull, Target)> {
         let mut pull = self.forges.client(&id.repo)?.pull(id).await?;
         let clone = self.open(&pull.id.repo).await?;
         let target = self.target(&clone, &Tips::new(), &mut pull).await?;

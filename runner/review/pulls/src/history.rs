@@ -2,7 +2,7 @@
 
 use std::collections::{BTreeSet, HashMap};
 
-use playrunner_forge::{Comment, Discussion, Forge, Kind, Pull, Result, Thread, User, seal};
+use playrunner_forge::{Comment, Discussion, Forge, Pull, Result, Thread, User, seal};
 
 use super::marker::{self, OfFinding};
 use super::state::{State, text_digest};
@@ -141,8 +141,8 @@ impl History {
             if user.login.is_empty() || user.is(&pull.author) || self.is_me(user) {
                 continue;
             }
-            // Gitea lets no one else resolve a thread, and seldom lets a bot ask who can push.
-            let vouched = by_resolving && pull.id.repo.site.kind == Kind::Gitea;
+            // Gitea seldom lets a bot ask who can push, but it has asked that of whoever resolved.
+            let vouched = by_resolving && pull.id.repo.site.kind.only_writers_resolve;
             if !vouched && !writers.contains_key(user) {
                 writers.insert(user, forge.can_push(&pull.id.repo, user).await?);
             }

@@ -21,7 +21,7 @@ use std::sync::{Mutex, PoisonError};
 use futures::future::join_all;
 use futures::{FutureExt, StreamExt, stream};
 use playrunner_engine::{Identity, Kind, Observer, Progress, Report, Reviewer, Stage, Target};
-use playrunner_forge::{Branch, Numbered, Pause, Pull, Repo};
+use playrunner_forge::{Branch, Pause, Pull, PullId, Repo};
 use playrunner_git::Git;
 use tokio::sync::{Semaphore, SemaphorePermit};
 
@@ -197,13 +197,13 @@ pub fn identity(repo: &Repo, name: &str) -> Identity {
     Identity {
         label: format!("{project}#{name}"),
         project: project.to_owned(),
-        branch_key: format!("{}-{project}-{name}", repo.site.kind.name()).replace('/', "-"),
+        branch_key: format!("{}-{project}-{name}", repo.site.kind.name).replace('/', "-"),
         url: repo.url(),
         ..Identity::default()
     }
 }
 
-fn pull_identity(id: &Numbered) -> Identity {
+fn pull_identity(id: &PullId) -> Identity {
     Identity {
         url: id.pull_url(),
         ..identity(&id.repo, &id.number.to_string())

@@ -3,7 +3,7 @@
 use std::path::PathBuf;
 use std::time::Duration;
 
-use playrunner_forge::{Branch, Hosts, Numbered, Organisation, seal};
+use playrunner_forge::{Branch, Hosts, Organisation, PullId, seal};
 use playrunner_net::Network;
 
 use crate::Filter;
@@ -18,7 +18,7 @@ pub enum CloneSource {
 pub struct Settings {
     pub hosts: Hosts,
     pub network: Network,
-    pub pulls: Vec<Numbered>,
+    pub pulls: Vec<PullId>,
     pub organisations: Vec<Organisation>,
     pub branches: Vec<Branch>,
     pub filter: Filter,
@@ -29,8 +29,6 @@ pub struct Settings {
     /// Without one, no earlier state is believed.
     pub state_key: Option<seal::Key>,
     pub clone_source: CloneSource,
-    /// The authorities that the API client trusts, under names that git does not read.
-    pub git_authorities: Option<String>,
     pub clone_cache: PathBuf,
     pub clone_cache_bytes: u64,
     pub fetch_timeout: Duration,

@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use playrunner_engine::checklist::CheckResult;
 use playrunner_engine::{Coverage, Finding, Identity, Report};
-use playrunner_forge::{MAX_COMMENT, Numbered, seal};
+use playrunner_forge::{MAX_COMMENT, PullId, seal};
 use playrunner_git::ObjectId;
 use playrunner_text::clip_bytes;
 use serde::{Deserialize, Serialize};
@@ -70,7 +70,7 @@ pub fn text_digest(text: &str) -> String {
     playrunner_files::sha256_hex(text.split_whitespace().collect::<String>())
 }
 
-fn subject(id: &Numbered) -> String {
+fn subject(id: &PullId) -> String {
     format!("{VERSION} {}", id.pull_url().to_lowercase())
 }
 
@@ -81,7 +81,7 @@ impl State {
             .any(|finding| finding.fingerprint == fingerprint)
     }
 
-    pub fn open(key: &seal::Key, id: &Numbered, sealed: &str) -> Option<Self> {
+    pub fn open(key: &seal::Key, id: &PullId, sealed: &str) -> Option<Self> {
         key.open(&subject(id), sealed)
     }
 
@@ -89,7 +89,7 @@ impl State {
     /// which costs the next run a full review, then their wording. No blocker goes uncounted.
     ///
     /// Without a key it is sealed all the same, and later runs take its findings as claims.
-    pub fn seal(mut self, key: Option<&seal::Key>, id: &Numbered) -> std::io::Result<String> {
+    pub fn seal(mut self, key: Option<&seal::Key>, id: &PullId) -> std::io::Result<String> {
         let key = key.cloned().unwrap_or_else(|| seal::Key::derive(""));
         let cuts = [
             Self::abridge,

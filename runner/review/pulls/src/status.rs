@@ -5,7 +5,7 @@ use std::collections::BTreeSet;
 use std::sync::Arc;
 
 use playrunner_engine::Target;
-use playrunner_forge::{Forge, Kind, Numbered, Outcome, Pull, Result, Status, if_visible};
+use playrunner_forge::{Forge, Outcome, Pull, PullId, Result, Status, if_visible};
 use playrunner_git::ObjectId;
 use tokio::sync::OnceCell;
 
@@ -151,7 +151,7 @@ impl Batch<'_> {
                     .filter(|it| *it != number),
             );
             for other in others {
-                let id = Numbered {
+                let id = PullId {
                     repo: pull.id.repo.clone(),
                     number: other,
                 };
@@ -162,15 +162,14 @@ impl Batch<'_> {
             }
         }
         // Of equally bad ones, the status stays with the one that it links to.
-        let rank = |(outcome, id): &(Outcome, Numbered)| {
+        let rank = |(outcome, id): &(Outcome, PullId)| {
             (*outcome, Some(id.number) == linked, id.number == number)
         };
         let Some((outcome, worst)) = outcomes.into_iter().max_by_key(rank) else {
             return Ok(None);
         };
         let is_right = |found: &Status| {
-            let on_gitlab = pull.id.repo.site.kind == Kind::GitLab;
-            let stored = if on_gitlab && outcome == Outcome::Error {
+            let stored = if !pull.id.repo.site.kind.has_error_status && outcome == Outcome::Error {
                 Outcome::Failure
             } else {
                 outcome
@@ -222,7 +221,7 @@ impl Batch<'_> {
     async fn outcome_of(
         &self,
         forge: &dyn Forge,
-        id: &Numbered,
+        id: &PullId,
         head: &str,
         tally: Option<&Tally>,
     ) -> Result<Option<Outcome>> {

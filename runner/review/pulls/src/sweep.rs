@@ -5,7 +5,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use futures::future::join_all;
 use futures::{FutureExt, StreamExt};
 use playrunner_engine::{Identity, Progress, Stage};
-use playrunner_forge::{Forge, Listed, Numbered, Organisation, Pull, Repo};
+use playrunner_forge::{Forge, Listed, Organisation, Pull, PullId, Repo};
 
 use super::access::{Tips, described, refs_of};
 use super::pull::Pending;
@@ -167,7 +167,7 @@ impl Batch<'_> {
         named.retain(|number| !pulls.contains_key(number));
         let ids: Vec<_> = named
             .into_iter()
-            .map(|number| Numbered {
+            .map(|number| PullId {
                 repo: repo.clone(),
                 number,
             })

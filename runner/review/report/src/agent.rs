@@ -23,7 +23,7 @@ pub fn render(run: &Run) -> String {
             let fix = (!finding.fix.is_empty()).then(|| format!("fix: {}", finding.fix));
             let remarks = Some(finding.remarks().join(", ")).filter(|remarks| !remarks.is_empty());
             lines.push(line(
-                &format!("{:?}", finding.severity),
+                finding.severity.name(),
                 [
                     Some(finding.location()),
                     Some(finding.description.clone()),

@@ -4,7 +4,7 @@
 use std::fmt;
 
 use playrunner_engine::checklist::{CheckResult, CheckStatus};
-use playrunner_engine::{Finding, Summary};
+use playrunner_engine::{Fate, Finding, Summary};
 use playrunner_text::{clip, one_line};
 
 const MAX_LISTED_PATHS: usize = 8;
@@ -46,26 +46,16 @@ impl fmt::Display for Aside<'_> {
 
 pub fn asides(summary: &Summary) -> Vec<Aside<'_>> {
     let mut asides = Vec::new();
-    for finding in &summary.findings {
-        if finding.was_cleared() || (finding.severity.blocks() && !finding.stands()) {
-            let label = if finding.stands() {
-                "lowered"
-            } else {
-                "cleared"
-            };
-            asides.push(Aside::set_aside(label, finding));
-        }
-    }
-    for finding in &summary.retracted {
-        if finding.severity.blocks() {
-            asides.push(Aside::set_aside("retracted", finding));
-        }
-    }
-    for finding in &summary.fixed {
-        asides.push(Aside::new("fixed", brief(finding), Subject::Other));
-    }
-    for finding in &summary.allowed {
-        asides.push(Aside::set_aside("allowed", finding));
+    for (fate, finding) in summary.set_aside() {
+        let was_blocker = finding.severity.blocks() || finding.was_cleared();
+        asides.push(match fate {
+            Fate::Fixed => Aside::new("fixed", brief(finding), Subject::Other),
+            Fate::Allowed => Aside::set_aside("allowed", finding),
+            _ if !was_blocker => continue,
+            Fate::Lowered => Aside::set_aside("lowered", finding),
+            Fate::Cleared | Fate::Refuted | Fate::Dismissed => Aside::set_aside("cleared", finding),
+            Fate::Retracted => Aside::set_aside("retracted", finding),
+        });
     }
     asides.extend(summary.checklist.results.iter().map(check));
     asides.extend(omitted(summary).map(|files| Aside::new("omitted", files, Subject::Other)));
@@ -85,7 +75,7 @@ fn brief(finding: &Finding) -> String {
         .or(finding.verification_rationale.as_ref())
         .map(|why| format!(" ({})", clip(why, 200)));
     format!(
-        "{:?} at {}: {}{}",
+        "{} at {}: {}{}",
         finding.original_severity.unwrap_or(finding.severity),
         finding.location(),
         clip(&finding.description, 120),

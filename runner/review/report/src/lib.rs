@@ -81,7 +81,7 @@ fn rule_id(finding: &playrunner_engine::Finding) -> String {
     finding
         .rule_id
         .clone()
-        .unwrap_or_else(|| format!("{:?}", finding.lens).to_lowercase())
+        .unwrap_or_else(|| finding.lens.name().to_lowercase())
 }
 
 /// Everything that kept the run from reviewing all of its targets, allowed or not.

@@ -3,8 +3,21 @@
 use playrunner_text::{code_block, code_span, prose};
 use serde_json::json;
 
-use playrunner_engine::{Finding, Report, Summary, Verdict};
+use playrunner_engine::{Fate, Finding, Report, Summary, Verdict};
 use playrunner_text::{count, one_line};
+
+const SECTIONS: [(&str, &[Fate]); 4] = [
+    (
+        "Blockers that the verifier cleared or lowered",
+        &[Fate::Cleared, Fate::Lowered],
+    ),
+    (
+        "Refuted, retracted or dismissed",
+        &[Fate::Refuted, Fate::Retracted, Fate::Dismissed],
+    ),
+    ("Fixed since the last review", &[Fate::Fixed]),
+    ("Allowed", &[Fate::Allowed]),
+];
 
 /// Blocks of Markdown, to be joined by blank lines.
 #[derive(Default)]
@@ -86,27 +99,9 @@ pub fn markdown(report: &Report) -> String {
             )
         }),
     );
-    page.list(
-        "Blockers that the verifier cleared or lowered",
-        summary
-            .findings
-            .iter()
-            .filter(|finding| finding.was_cleared())
-            .map(set_aside),
-    );
-    let others = summary
-        .findings
-        .iter()
-        .filter(|finding| !finding.stands() && !finding.was_cleared());
-    page.list(
-        "Refuted, retracted or dismissed",
-        others.chain(&summary.retracted).map(set_aside),
-    );
-    page.list(
-        "Fixed since the last review",
-        summary.fixed.iter().map(set_aside),
-    );
-    page.list("Allowed", summary.allowed.iter().map(set_aside));
+    for (heading, fates) in SECTIONS {
+        page.list(heading, summary.with_fate(fates).map(set_aside));
+    }
 
     add_checklist(&mut page, summary);
     let checks = &summary.completeness_checks;
@@ -194,13 +189,13 @@ fn meaning(summary: &Summary) -> &'static str {
 
 fn add_finding(page: &mut Page, finding: &Finding) {
     page.add(format!(
-        "### {:?}: {}",
+        "### {}: {}",
         finding.severity,
         code_span(&finding.location())
     ));
     page.add(format!(
         "*{}*",
-        [vec![format!("{:?}", finding.lens)], finding.remarks()]
+        [vec![finding.lens.to_string()], finding.remarks()]
             .concat()
             .join(", ")
     ));
@@ -244,7 +239,7 @@ fn set_aside(finding: &Finding) -> String {
         .as_ref()
         .or(finding.verification_rationale.as_ref())
         .map(|why| format!(" Reason: {}", prose(why)));
-    let labels = [vec![format!("{:?}", finding.severity)], finding.remarks()]
+    let labels = [vec![finding.severity.to_string()], finding.remarks()]
         .concat()
         .join(", ");
     format!(

@@ -117,11 +117,11 @@ fn finding(finding: &Finding) -> String {
         Severity::Minor => YELLOW,
         Severity::Nit => DIM,
     };
-    let labels = [vec![format!("{:?}", finding.lens)], finding.remarks()]
+    let labels = [vec![finding.lens.to_string()], finding.remarks()]
         .concat()
         .join(", ");
     let mut lines = vec![format!(
-        "{style}{:?}{style:#}  {BOLD}{}{BOLD:#}  {DIM}{labels}{DIM:#}",
+        "{style}{}{style:#}  {BOLD}{}{BOLD:#}  {DIM}{labels}{DIM:#}",
         finding.severity,
         finding.location()
     )];

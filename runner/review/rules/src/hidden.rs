@@ -3,6 +3,8 @@
 use std::cmp::Reverse;
 use std::ops::Range;
 
+use playrunner_text::hidden::{Class, class};
+
 use crate::hit::{Match, Rule, Severity};
 use crate::role::Role;
 use crate::source::Source;
@@ -10,38 +12,6 @@ use crate::source::Source;
 /// No writing system puts this many invisible characters in a row; an encoded payload does.
 const PAYLOAD_LENGTH: usize = 8;
 const BLACK_FLAG: char = '\u{1F3F4}';
-
-#[derive(Clone, Copy, PartialEq)]
-enum Class {
-    /// Reorders the text after it.
-    Direction,
-    /// Mirrors ASCII invisibly.
-    Tag,
-    /// A blank that counts as a letter, so that it can be a name.
-    Filler,
-    ZeroWidth,
-    Variation,
-}
-
-fn class(character: char) -> Option<Class> {
-    Some(match character as u32 {
-        0x202A..=0x202E | 0x2066..=0x2069 => Class::Direction,
-        0xE0000..=0xE007F => Class::Tag,
-        0x115F | 0x1160 | 0x3164 | 0xFFA0 => Class::Filler,
-        0x061C | 0x180E | 0x200B..=0x200F | 0x2060..=0x2064 | 0xFEFF => Class::ZeroWidth,
-        0xFE00..=0xFE0F | 0xE0100..=0xE01EF => Class::Variation,
-        _ => return None,
-    })
-}
-
-/// The text with each invisible character written as its code point.
-pub fn spell_out(text: &str) -> String {
-    let spell = |c: char| match class(c) {
-        Some(_) => format!("<U+{:04X}>", c as u32),
-        None => c.to_string(),
-    };
-    text.chars().map(spell).collect()
-}
 
 /// The worst run of invisible characters on each line.
 pub(crate) fn check(source: &Source) -> impl Iterator<Item = Match> {

@@ -7,7 +7,7 @@ use std::ops::{Range, RangeInclusive};
 use crate::hit::{Hit, Match, Rule};
 use crate::role::Role;
 use crate::secrets::{self, Secret};
-use crate::{ALLOW_MARKER, hidden, mask};
+use crate::{ALLOW_MARKER, mask};
 
 /// How much of a long line is quoted on each side of a match, in bytes.
 const QUOTE_MARGIN: usize = 160;
@@ -145,6 +145,6 @@ impl<'a> Source<'a> {
         let start = line.start.max(at.saturating_sub(QUOTE_MARGIN));
         let end = line.end.min(at + QUOTE_MARGIN);
         let window = self.text.floor_char_boundary(start)..self.text.floor_char_boundary(end);
-        hidden::spell_out(mask::redact(self.text, window, masked).trim())
+        playrunner_text::hidden::spell_out(mask::redact(self.text, window, masked).trim())
     }
 }

@@ -67,7 +67,7 @@ pub async fn evaluate(
                 forge.clone_cache_bytes,
             ),
             fetch_timeout: forge.fetch_timeout,
-            authorities: forge.git_authorities.clone(),
+            authorities: forge.network.one_bundle(),
         },
         criteria: request.criteria,
         judge_model: request.judge_model,

@@ -7,6 +7,7 @@ mod evaluation;
 mod fix;
 mod keep;
 mod local;
+pub mod log;
 mod prepared;
 mod review;
 

@@ -41,6 +41,7 @@ impl Prepared {
                 .push("nothing is posted, since this is not a pull request".to_owned());
         }
         let masker = Masker::new(&settings.secrets);
+        crate::log::mask_with(&masker);
         let mut options = settings.options.clone();
         options.notes = masker.mask(&options.notes).into_owned();
         let reviewer = Reviewer {

@@ -5,7 +5,7 @@ use std::path::PathBuf;
 use anyhow::ensure;
 use playrunner_engine::Severity;
 use playrunner_fix::Options;
-use playrunner_forge::{Hosts, Numbered};
+use playrunner_forge::{Hosts, PullId};
 
 use crate::Variables;
 
@@ -27,7 +27,7 @@ super::variables! {
 pub struct Fix {
     pub options: Options,
     /// A bug report to fix, in place of a review's findings.
-    pub issue: Option<Numbered>,
+    pub issue: Option<PullId>,
     /// A path in the checkout that gets a proven patch.
     pub apply_to: Option<PathBuf>,
     /// Whether a proven patch becomes a draft pull request.

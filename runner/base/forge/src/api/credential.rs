@@ -11,7 +11,7 @@ use tokio::sync::Mutex;
 use tokio::time::Instant;
 
 use super::{App, Connection};
-use crate::{Kind, Result};
+use crate::Result;
 
 const COMMAND_TIMEOUT: Duration = Duration::from_secs(20);
 /// An installation's token lasts an hour. The rest is left for a fetch that starts late.
@@ -100,10 +100,9 @@ impl Tokens {
 
     pub async fn git_access(&self) -> Result<GitAccess> {
         let host = &self.connection.host;
-        let user = match (&host.credential, host.site.kind) {
-            (Credential::JobToken(_), _) => "gitlab-ci-token",
-            (_, Kind::GitHub) => "x-access-token",
-            (_, Kind::GitLab | Kind::Gitea) => "oauth2",
+        let user = match host.credential {
+            Credential::JobToken(_) => "gitlab-ci-token",
+            _ => host.site.kind.git_user,
         };
         let basic = self.current().await?.map(|token| {
             let pair = BASE64_STANDARD.encode(format!("{user}:{}", token.expose_secret()));

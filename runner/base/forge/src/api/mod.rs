@@ -9,7 +9,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use playrunner_net::{Network, backoff, describe};
-use reqwest::header::{ACCEPT, HeaderMap, HeaderValue};
+use reqwest::header::{HeaderMap, HeaderValue};
 use reqwest::{Method, StatusCode};
 use secrecy::{ExposeSecret, SecretString};
 use serde::de::DeserializeOwned;
@@ -23,7 +23,7 @@ pub use credential::{Credential, GitAccess};
 use limits::Limits;
 pub use limits::Pause;
 
-use crate::{Error, Host, Kind, Result, Site};
+use crate::{Error, Host, Result, Site};
 
 const REQUEST_TIMEOUT: Duration = Duration::from_secs(120);
 const MAX_ANSWER_BYTES: usize = 32 << 20;
@@ -104,8 +104,7 @@ impl Connection {
     async fn send(&self, request: &Request<'_>, token: Option<&SecretString>) -> Result<Answer> {
         let (mut failures, mut rate_limits) = (0, 0);
         loop {
-            // GitHub asks that content be created one request at a time.
-            let alone = !request.repeatable && self.host.site.kind == Kind::GitHub;
+            let alone = !request.repeatable && self.host.site.kind.creates_one_at_a_time;
             let turn = self.limits.turn(alone).await?;
             let (error, may_repeat) = match self.send_once(request, token).await {
                 Ok((status, answer)) if status.is_success() => return Ok(answer),
@@ -166,7 +165,7 @@ impl Connection {
                 may_repeat,
             )
         };
-        let mut response = builder.send().await.map_err(broken)?;
+        let mut response = playrunner_net::submit(builder).await.map_err(broken)?;
         let mut body = Vec::new();
         while let Some(chunk) = response.chunk().await.map_err(broken)? {
             body.extend_from_slice(&chunk);
@@ -199,25 +198,15 @@ impl Connection {
 
     fn headers(&self, token: Option<&SecretString>) -> Result<HeaderMap> {
         let mut headers = HeaderMap::new();
-        if self.host.site.kind == Kind::GitHub {
-            headers.insert(
-                ACCEPT,
-                HeaderValue::from_static("application/vnd.github+json"),
-            );
-            headers.insert(
-                "x-github-api-version",
-                HeaderValue::from_static("2022-11-28"),
-            );
+        let kind = self.host.site.kind;
+        for &(name, value) in kind.api_headers {
+            headers.insert(name, HeaderValue::from_static(value));
         }
-        let authorization = token.map(|token| match (&self.host.credential, self.host.site.kind) {
-            (Credential::JobToken(_), _) => ("job-token", token.clone()),
-            (_, Kind::Gitea) => (
-                "authorization",
-                format!("token {}", token.expose_secret()).into(),
-            ),
+        let authorization = token.map(|token| match self.host.credential {
+            Credential::JobToken(_) => ("job-token", token.clone()),
             _ => (
                 "authorization",
-                format!("Bearer {}", token.expose_secret()).into(),
+                format!("{} {}", kind.token_scheme, token.expose_secret()).into(),
             ),
         });
         for (name, secret) in self.host.headers.iter().chain(&authorization) {
@@ -356,7 +345,7 @@ impl Api {
             ..
         }) = &mut result
         {
-            let variables = self.site().kind.variables();
+            let variables = self.site().kind.variables;
             match (&token, self.credential()) {
                 (None, _) => message.push_str(&format!(
                     " (no token was sent: set {variables} for this host)"

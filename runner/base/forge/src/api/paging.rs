@@ -5,7 +5,7 @@ use serde::de::DeserializeOwned;
 use url::Url;
 
 use super::Api;
-use crate::{Error, Kind, Result};
+use crate::{Error, Result};
 
 const MAX_PAGES: usize = 2000;
 
@@ -21,10 +21,7 @@ impl Api {
         items: fn(P) -> Vec<T>,
     ) -> Result<Vec<T>> {
         let mut url = self.connection.url(path)?;
-        let size = match self.site().kind {
-            Kind::Gitea => "limit",
-            Kind::GitHub | Kind::GitLab => "per_page",
-        };
+        let size = self.site().kind.page_size;
         url.query_pairs_mut().append_pair(size, "100");
         let mut all = Vec::new();
         for number in 1..=MAX_PAGES {

@@ -1,7 +1,7 @@
 //! One interface to the three forges, and the clients of a run.
 
+mod github_like;
 mod gitlab;
-mod hub;
 
 use std::collections::HashMap;
 use std::collections::hash_map::Entry;
@@ -13,9 +13,11 @@ use tokio::sync::broadcast;
 
 use crate::api::{Api, Connection, Pause};
 use crate::{
-    Comment, Credential, Discussion, Draft, FailedCheck, GitAccess, Host, Hosts, Issue, Kind,
-    Listed, NewThread, Numbered, Organisation, Pull, Repo, Result, Site, Status, Thread, User,
+    Comment, Credential, Discussion, Draft, FailedCheck, GitAccess, Host, Hosts, Issue, Listed,
+    NewThread, Organisation, Pull, PullId, Repo, Result, Site, Status, Thread, User,
 };
+
+pub(crate) use {github_like::GitHubLike, gitlab::GitLab};
 
 /// Bodies are sent as given: build them with [`playrunner_text`].
 #[async_trait]
@@ -30,22 +32,22 @@ pub trait Forge: Send + Sync {
     /// An entry that cannot be read is an error of its own.
     async fn open_pulls(&self, repo: &Repo) -> Result<Vec<Result<Pull>>>;
     async fn default_branch(&self, repo: &Repo) -> Result<String>;
-    async fn issue(&self, id: &Numbered) -> Result<Issue>;
-    async fn pull(&self, id: &Numbered) -> Result<Pull>;
+    async fn issue(&self, id: &PullId) -> Result<Issue>;
+    async fn pull(&self, id: &PullId) -> Result<Pull>;
     /// The checks of the head that have failed, other than the status called `own`.
     async fn failed_checks(&self, pull: &Pull, own: &str) -> Result<Vec<FailedCheck>>;
     /// The latest status called `name`, if the commit has one that these credentials may read.
     async fn status(&self, repo: &Repo, commit: &str, name: &str) -> Result<Option<Status>>;
-    async fn discussion(&self, id: &Numbered) -> Result<Discussion>;
+    async fn discussion(&self, id: &PullId) -> Result<Discussion>;
 
-    async fn comment(&self, id: &Numbered, body: &str) -> Result<Comment>;
-    async fn edit_comment(&self, id: &Numbered, comment: &Comment, body: &str) -> Result<()>;
+    async fn comment(&self, id: &PullId, body: &str) -> Result<Comment>;
+    async fn edit_comment(&self, id: &PullId, comment: &Comment, body: &str) -> Result<()>;
     /// After an error, any number of the threads may exist: read the discussion to know.
     async fn start_threads(&self, pull: &Pull, threads: &[NewThread]) -> Result<()>;
     /// Rewrites the first comment, and resolves or reopens the thread where the forge allows.
     async fn edit_thread(
         &self,
-        id: &Numbered,
+        id: &PullId,
         thread: &Thread,
         body: &str,
         resolved: bool,
@@ -115,13 +117,9 @@ impl Forges {
                 entry.insert((Arc::new(connection), HashMap::new()))
             }
         };
-        let client = clients.entry(owner).or_insert_with_key(|owner| {
-            let api = Api::new(connection.clone(), owner);
-            match site.kind {
-                Kind::GitLab => Arc::new(gitlab::GitLab::new(api)),
-                Kind::GitHub | Kind::Gitea => Arc::new(hub::Hub::new(api)),
-            }
-        });
+        let client = clients
+            .entry(owner)
+            .or_insert_with_key(|owner| (site.kind.client)(Api::new(connection.clone(), owner)));
         Ok(client.clone())
     }
 }

@@ -20,7 +20,7 @@ impl Repo {
     pub fn new(site: Arc<Site>, path: &str) -> Option<Self> {
         let path = path.strip_suffix(".git").unwrap_or(path);
         let depth = depth(path)?;
-        (depth == 2 || (depth > 2 && site.kind == Kind::GitLab)).then(|| Self {
+        (depth == 2 || (depth > 2 && site.kind.has_subgroups)).then(|| Self {
             site,
             path: path.to_owned(),
         })
@@ -54,33 +54,26 @@ fn depth(path: &str) -> Option<usize> {
     (path.len() <= 1024 && path.split('/').all(valid)).then(|| path.split('/').count())
 }
 
-/// A pull request or an issue.
+/// A pull request, or an issue, which is named the same way.
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
-pub struct Numbered {
+pub struct PullId {
     pub repo: Repo,
     pub number: u64,
 }
 
-impl Numbered {
+impl PullId {
     pub fn pull_url(&self) -> String {
-        let section = match self.repo.site.kind {
-            Kind::GitHub => "pull",
-            Kind::GitLab => "-/merge_requests",
-            Kind::Gitea => "pulls",
-        };
-        format!("{}/{section}/{}", self.repo.url(), self.number)
+        let marker = self.repo.site.kind.pull_markers[0];
+        format!("{}{marker}{}", self.repo.url(), self.number)
     }
 
     /// Where the target repository keeps the pull request's head, even one from a fork.
     pub fn head_ref(&self) -> String {
-        match self.repo.site.kind {
-            Kind::GitLab => format!("refs/merge-requests/{}/head", self.number),
-            Kind::GitHub | Kind::Gitea => format!("refs/pull/{}/head", self.number),
-        }
+        format!("{}/{}/head", self.repo.site.kind.pull_refs, self.number)
     }
 }
 
-impl fmt::Display for Numbered {
+impl fmt::Display for PullId {
     fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
         write!(formatter, "{}#{}", self.repo.path, self.number)
     }
@@ -109,26 +102,11 @@ impl Organisation {
     }
 }
 
-/// What stands between a repository and the rest of a URL, for each kind of forge.
-type Markers = [(Kind, &'static str)];
-const PULLS: &Markers = &[
-    (Kind::GitLab, "/-/merge_requests/"),
-    (Kind::GitLab, "/merge_requests/"),
-    (Kind::Gitea, "/pulls/"),
-    (Kind::Gitea, "/pull/"),
-    (Kind::GitHub, "/pull/"),
-];
-const ISSUES: &Markers = &[
-    (Kind::GitLab, "/-/issues/"),
-    (Kind::GitLab, "/-/work_items/"),
-    (Kind::Gitea, "/issues/"),
-    (Kind::GitHub, "/issues/"),
-];
-const BRANCHES: &Markers = &[
-    (Kind::GitLab, "/-/tree/"),
-    (Kind::Gitea, "/src/branch/"),
-    (Kind::GitHub, "/tree/"),
-];
+/// Picks a forge's markers for one kind of page.
+type Markers = fn(Kind) -> &'static [&'static str];
+const PULLS: Markers = |kind| kind.pull_markers;
+const ISSUES: Markers = |kind| kind.issue_markers;
+const BRANCHES: Markers = |kind| kind.branch_markers;
 
 /// A name, split into where it lives and the rest.
 enum Written<'a> {
@@ -139,7 +117,7 @@ enum Written<'a> {
 }
 
 impl Hosts {
-    pub fn pull(&self, text: &str) -> Result<Numbered> {
+    pub fn pull(&self, text: &str) -> Result<PullId> {
         self.numbered(text, PULLS)?.ok_or_else(|| {
             misnamed(
                 text,
@@ -148,7 +126,7 @@ impl Hosts {
         })
     }
 
-    pub fn issue(&self, text: &str) -> Result<Numbered> {
+    pub fn issue(&self, text: &str) -> Result<PullId> {
         self.numbered(text, ISSUES)?
             .ok_or_else(|| misnamed(text, "an issue: give its URL or `org/repo#N`"))
     }
@@ -164,7 +142,7 @@ impl Hosts {
                 name.ok().map(String::from)
             }),
             Written::Prefixed(site, rest) => at(site, rest),
-            Written::Short(rest) => at(self.home(Kind::GitHub, text)?, rest),
+            Written::Short(rest) => at(self.home(Kind::GITHUB, text)?, rest),
         };
         found
             .filter(|(_, name)| !name.is_empty())
@@ -181,27 +159,18 @@ impl Hosts {
                         "on a known forge: set GH_HOST, GITLAB_HOST or GITEA_HOST to its host",
                     )
                 })?;
-                let page = match site.kind {
-                    Kind::GitHub => rest
-                        .strip_prefix("/orgs/")
-                        .and_then(|rest| rest.split('/').next()),
-                    Kind::GitLab => rest
-                        .strip_prefix("/groups/")
-                        .and_then(|rest| rest.split("/-/").next()),
-                    Kind::Gitea => rest
-                        .strip_prefix("/org/")
-                        .and_then(|rest| rest.split('/').next()),
-                };
+                let (before, after) = site.kind.organisation_page;
+                let page = rest
+                    .strip_prefix(before)
+                    .and_then(|rest| rest.split(after).next());
                 (site, page.unwrap_or(rest).to_owned())
             }
             Written::Prefixed(site, rest) => (site, rest.to_owned()),
-            Written::Short(rest) => (self.home(Kind::GitHub, text)?, rest.to_owned()),
+            Written::Short(rest) => (self.home(Kind::GITHUB, text)?, rest.to_owned()),
         };
         let path = path.trim_matches('/').to_owned();
         match depth(&path) {
-            Some(depth) if depth == 1 || site.kind == Kind::GitLab => {
-                Ok(Organisation { site, path })
-            }
+            Some(depth) if depth == 1 || site.kind.has_subgroups => Ok(Organisation { site, path }),
             _ => Err(misnamed(
                 text,
                 "an organisation or a group: give its URL, such as https://github.com/NAME",
@@ -209,27 +178,27 @@ impl Hosts {
         }
     }
 
-    fn numbered(&self, text: &str, markers: &Markers) -> Result<Option<Numbered>> {
+    fn numbered(&self, text: &str, markers: Markers) -> Result<Option<PullId>> {
         let (site, rest) = match self.written(text)? {
             Written::Url(url) => {
                 // A URL may go on, as in `/pull/7/files` or `/pull/7.diff`, or end a sentence.
                 let found = self.locate(&url, markers, |rest| {
                     number(rest.split(|c: char| !c.is_ascii_alphanumeric()).next()?)
                 });
-                return Ok(found.map(|(repo, number)| Numbered { repo, number }));
+                return Ok(found.map(|(repo, number)| PullId { repo, number }));
             }
             Written::Prefixed(site, rest) => (site, rest),
-            Written::Short(rest) if rest.contains('!') => (self.home(Kind::GitLab, text)?, rest),
-            Written::Short(rest) => (self.home(Kind::GitHub, text)?, rest),
+            Written::Short(rest) if rest.contains('!') => (self.home(Kind::GITLAB, text)?, rest),
+            Written::Short(rest) => (self.home(Kind::GITHUB, text)?, rest),
         };
         let rest = rest.trim_end_matches('/');
-        let marked = markers.iter().filter(|(kind, _)| *kind == site.kind);
-        let mut splits = marked
-            .map(|(_, marker)| rest.rsplit_once(marker))
+        let mut splits = markers(site.kind)
+            .iter()
+            .map(|marker| rest.rsplit_once(marker))
             .chain([rest.rsplit_once(['#', '!', '/'])]);
         Ok(splits.find_map(|split| {
             let (path, digits) = split?;
-            Some(Numbered {
+            Some(PullId {
                 repo: Repo::new(site.clone(), path)?,
                 number: number(digits)?,
             })
@@ -240,7 +209,7 @@ impl Hosts {
         let text = text.trim_matches(|c: char| c.is_whitespace() || "<>\"'`\u{feff}".contains(c));
         for kind in Kind::ALL {
             let Some(rest) = text
-                .strip_prefix(kind.name())
+                .strip_prefix(kind.name)
                 .and_then(|rest| rest.strip_prefix(':'))
             else {
                 continue;
@@ -283,7 +252,7 @@ impl Hosts {
     fn locate<T>(
         &self,
         url: &Url,
-        markers: &Markers,
+        markers: Markers,
         parse: impl Fn(&str) -> Option<T>,
     ) -> Option<(Repo, T)> {
         let known = self.known_sites(url);
@@ -296,14 +265,17 @@ impl Hosts {
         };
         if known.is_empty() {
             // Only the shape of the path tells what an unknown host runs.
-            return markers.iter().find_map(|&(kind, marker)| {
-                let site = Site::new(kind, &url[..url::Position::BeforePath]).ok()?;
-                split(&Arc::new(site), url.path(), marker)
+            return Kind::ALL.into_iter().find_map(|kind| {
+                let site = Arc::new(Site::new(kind, &url[..url::Position::BeforePath]).ok()?);
+                markers(kind)
+                    .iter()
+                    .find_map(|marker| split(&site, url.path(), marker))
             });
         }
         known.iter().find_map(|(site, path)| {
-            let mut own = markers.iter().filter(|(kind, _)| *kind == site.kind);
-            own.find_map(|(_, marker)| split(site, path, marker))
+            markers(site.kind)
+                .iter()
+                .find_map(|marker| split(site, path, marker))
         })
     }
 }

@@ -15,7 +15,7 @@ fn hosts(configured: &[(Kind, &str)]) -> Hosts {
 
 #[test]
 fn every_form_of_a_pull_request_is_read() {
-    let hosts = hosts(&[(Kind::Gitea, "http://tea.test:3000")]);
+    let hosts = hosts(&[(Kind::GITEA, "http://tea.test:3000")]);
     let forms: &[(&str, &[&str])] = &[
         (
             "https://github.com/org/repo/pull/7",
@@ -77,14 +77,14 @@ fn every_form_of_a_pull_request_is_read() {
 #[test]
 fn a_path_prefix_is_no_part_of_the_project() {
     let url = "https://host.test/a/b/c/-/merge_requests/1";
-    let project = |base| hosts(&[(Kind::GitLab, base)]).pull(url).unwrap().repo.path;
+    let project = |base| hosts(&[(Kind::GITLAB, base)]).pull(url).unwrap().repo.path;
     assert_eq!(project("host.test"), "a/b/c");
     assert_eq!(project("https://host.test/a"), "b/c");
 }
 
 #[test]
 fn only_the_configured_host_is_configured() {
-    let hosts = hosts(&[(Kind::GitLab, "lab.test/lab"), (Kind::GitHub, "hub.test")]);
+    let hosts = hosts(&[(Kind::GITLAB, "lab.test/lab"), (Kind::GITHUB, "hub.test")]);
     let configured = |text| {
         hosts
             .configured(&hosts.pull(text).unwrap().repo.site)
@@ -135,7 +135,7 @@ fn malformed_names_are_refused() {
 
 #[test]
 fn branches_issues_and_organisations_are_read() {
-    let hosts = hosts(&[(Kind::Gitea, "tea.test/git")]);
+    let hosts = hosts(&[(Kind::GITEA, "tea.test/git")]);
     for (text, repo) in [
         ("org/repo@fix/ü", "https://github.com/org/repo"),
         (
@@ -165,19 +165,19 @@ fn branches_issues_and_organisations_are_read() {
         "a/b#3"
     );
     for (text, kind, path) in [
-        ("acme", Kind::GitHub, "acme"),
+        ("acme", Kind::GITHUB, "acme"),
         (
             "https://github.com/orgs/acme/repositories",
-            Kind::GitHub,
+            Kind::GITHUB,
             "acme",
         ),
         (
             "https://gitlab.com/groups/acme/web/-/merge_requests",
-            Kind::GitLab,
+            Kind::GITLAB,
             "acme/web",
         ),
-        ("https://tea.test/git/acme/", Kind::Gitea, "acme"),
-        ("gitlab:lab.test:acme/web", Kind::GitLab, "acme/web"),
+        ("https://tea.test/git/acme/", Kind::GITEA, "acme"),
+        ("gitlab:lab.test:acme/web", Kind::GITLAB, "acme/web"),
     ] {
         let found = hosts.organisation(text).unwrap();
         assert_eq!((found.site.kind, found.path()), (kind, path));
@@ -198,13 +198,13 @@ proptest! {
         tail in "(/|/files|#note_1|\\?w=1| and more|\r)?",
     ) {
         let hosts = hosts(&[(kind, "http://git.test:3000/forge")]);
-        let pull = hosts.pull(&format!("{}:{owner}/{name}/{number}", kind.name())).unwrap();
+        let pull = hosts.pull(&format!("{}:{owner}/{name}/{number}", kind.name)).unwrap();
         prop_assert_eq!((pull.repo.path(), pull.number), (&*format!("{owner}/{name}"), number));
         prop_assert_eq!(&hosts.pull(&(pull.pull_url() + &tail)).unwrap(), &pull);
         let short = match kind {
-            Kind::GitHub => format!("{owner}/{name}#{number}"),
-            Kind::GitLab => format!("{owner}/{name}!{number}"),
-            Kind::Gitea => format!("gitea:{owner}/{name}#{number}"),
+            Kind::GITHUB => format!("{owner}/{name}#{number}"),
+            Kind::GITLAB => format!("{owner}/{name}!{number}"),
+            Kind::GITEA => format!("gitea:{owner}/{name}#{number}"),
         };
         prop_assert_eq!(hosts.pull(&short).unwrap(), pull);
     }

@@ -1,7 +1,7 @@
 //! Talking to a remote repository, with a credential that is in no argument, URL or file.
 
 use std::process::Command;
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use crate::repository::checked;
 use crate::{Error, ObjectId, Repository, Result};
@@ -12,7 +12,7 @@ pub struct Remote {
     pub headers: Vec<String>,
     /// The headers are sent only to URLs under this one.
     pub scope: String,
-    /// A bundle of certificate authorities, in place of those that git would use.
+    /// Certificate authorities as PEM text, in place of those that git would use.
     pub authorities: Option<String>,
     pub timeout: Duration,
 }
@@ -58,7 +58,12 @@ impl Remote {
         refspecs: impl IntoIterator<Item = String>,
     ) -> Result<()> {
         command.arg("--").arg(&self.url).args(refspecs);
-        self.configure(&mut command);
+        let bundle = self
+            .authorities
+            .as_deref()
+            .map(temporary_file)
+            .transpose()?;
+        self.configure(&mut command, bundle.as_ref().and_then(|path| path.to_str()));
         match tokio::time::timeout(self.timeout, finish(name, command)).await {
             Ok(result) => result.map(drop),
             Err(_) => Err(Error::Failed {
@@ -72,18 +77,14 @@ impl Remote {
     }
 
     /// Adds settings through the environment, after any that are already there.
-    fn configure(&self, command: &mut Command) {
+    fn configure(&self, command: &mut Command, bundle: Option<&str>) {
         let Self { scope, headers, .. } = self;
         // The helper that does the transfer outlives a killed git until its connection ends.
         let mut settings = vec![
             ("http.lowSpeedLimit".to_owned(), "1"),
             ("http.lowSpeedTime".to_owned(), "120"),
         ];
-        settings.extend(
-            self.authorities
-                .as_deref()
-                .map(|path| (format!("http.{scope}.sslCAInfo"), path)),
-        );
+        settings.extend(bundle.map(|path| (format!("http.{scope}.sslCAInfo"), path)));
         if !headers.is_empty() {
             // After a redirect, git would send the headers to the new host.
             settings.push((format!("http.{scope}.followRedirects"), "false"));
@@ -104,6 +105,12 @@ impl Remote {
     }
 }
 
+fn temporary_file(text: &str) -> Result<tempfile::TempPath> {
+    let path = tempfile::NamedTempFile::new()?.into_temp_path();
+    fs_err::write(&path, text)?;
+    Ok(path)
+}
+
 /// Refuses what would change the meaning of a refspec. Git checks the rest.
 pub(super) fn check_ref(name: &str) -> Result<()> {
     if name.contains(|c: char| c.is_control() || " :*".contains(c)) {
@@ -114,10 +121,9 @@ pub(super) fn check_ref(name: &str) -> Result<()> {
 
 /// The command's output. Dropping the future kills it.
 pub(super) async fn finish(name: &str, command: Command) -> Result<String> {
-    let output = tokio::process::Command::from(command)
-        .kill_on_drop(true)
-        .output()
-        .await
-        .map_err(Error::NoGit)?;
+    let (mut command, started) = (tokio::process::Command::from(command), Instant::now());
+    let output = command.kill_on_drop(true).output().await;
+    crate::logged::log(command.as_std(), started, &output);
+    let output = output.map_err(Error::NoGit)?;
     Ok(String::from_utf8_lossy(&checked(name, output)?).into_owned())
 }

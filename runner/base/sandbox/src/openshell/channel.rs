@@ -3,7 +3,7 @@
 use std::collections::VecDeque;
 use std::error::Error as _;
 use std::net::{IpAddr, Ipv4Addr, Ipv6Addr, SocketAddr};
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use playrunner_net::{backoff, describe};
 use prost::Message;
@@ -133,7 +133,21 @@ impl Channel {
     }
 }
 
+/// Starts one call, and logs it with the time until its reply began.
 async fn call<Reply: Message + Default + 'static>(
+    transport: &Transport,
+    method: &str,
+    message: impl Message + 'static,
+    token: Option<&SecretString>,
+) -> Result<Streaming<Reply>, Status> {
+    let started = Instant::now();
+    let reply = send(transport, method, message, token).await;
+    let outcome = reply.as_ref().map_or_else(detail, |_| "ok".to_owned());
+    tracing::debug!(target: "playrunner_sandbox", ms = started.elapsed().as_millis(), "gRPC {method}: {outcome}");
+    reply
+}
+
+async fn send<Reply: Message + Default + 'static>(
     transport: &Transport,
     method: &str,
     message: impl Message + 'static,

@@ -156,7 +156,9 @@ impl Tokens {
 /// The JSON that a request returns. A failure never quotes the body, which may hold a credential.
 pub async fn json_reply(request: reqwest::RequestBuilder) -> Result<Value, String> {
     let failed = |error: reqwest::Error| describe(&error.without_url());
-    let response = request.timeout(HTTP_TIMEOUT).send().await.map_err(failed)?;
+    let response = playrunner_net::submit(request.timeout(HTTP_TIMEOUT))
+        .await
+        .map_err(failed)?;
     if !response.status().is_success() {
         return Err(format!("it answered {}", response.status()));
     }

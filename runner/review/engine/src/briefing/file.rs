@@ -184,6 +184,13 @@ pub(crate) struct ChangedFile {
     pub removed: Vec<usize>,
     /// Numbered rows, masked. Empty for an omitted file.
     pub diff: String,
+    rows: Vec<Row>,
+}
+
+/// Where a line of the new file starts in a diff.
+struct Row {
+    offset: usize,
+    line: usize,
 }
 
 impl ChangedFile {
@@ -193,17 +200,18 @@ impl ChangedFile {
         screening: Screening,
         sources: &Sources,
     ) -> Self {
+        let (diff, rows) = match loaded.omission {
+            None => render(&loaded, screening, sources),
+            Some(_) => Default::default(),
+        };
         Self {
             added: loaded.lines(LineKind::Added).map(|line| line.new).collect(),
             removed: loaded
                 .lines(LineKind::Removed)
                 .map(|line| line.old)
                 .collect(),
-            diff: if loaded.omission.is_none() {
-                render(&loaded, screening, sources)
-            } else {
-                String::new()
-            },
+            diff,
+            rows,
             omission: loaded.omission,
             sent_before,
             change: loaded.change,
@@ -241,10 +249,15 @@ impl ChangedFile {
 
     /// Whether the diff shows any of these lines of the new file.
     pub fn shows(&self, first: usize, last: usize) -> bool {
-        self.diff
-            .lines()
-            .filter_map(row_number)
-            .any(|number| (first..=last).contains(&number))
+        self.rows
+            .iter()
+            .any(|row| (first..=last).contains(&row.line))
+    }
+
+    /// The last line of the new file that these bytes of the diff show.
+    pub fn last_line_in(&self, bytes: &std::ops::Range<usize>) -> Option<usize> {
+        let row = self.rows.iter().rfind(|row| bytes.contains(&row.offset));
+        row.map(|row| row.line)
     }
 
     pub fn header(&self) -> String {
@@ -273,12 +286,6 @@ impl ChangedFile {
         }
         header
     }
-}
-
-/// The new file's line number on a row of the diff.
-pub(super) fn row_number(row: &str) -> Option<usize> {
-    let (number, rest) = row.trim_start().split_once(' ')?;
-    number.parse().ok().filter(|_| !rest.starts_with('-'))
 }
 
 fn describe_encoding(encoding: Encoding) -> &'static str {
@@ -312,7 +319,7 @@ fn describe(mode: Mode) -> &'static str {
     }
 }
 
-fn render(loaded: &Loaded, screening: Screening, sources: &Sources) -> String {
+fn render(loaded: &Loaded, screening: Screening, sources: &Sources) -> (String, Vec<Row>) {
     // Whole files are masked, since a hunk may hold only the middle of a private key.
     let path = loaded.change.path();
     let shown = |stored_at, text| sources.clean_file(stored_at, &screening.apply(path, text));
@@ -321,7 +328,7 @@ fn render(loaded: &Loaded, screening: Screening, sources: &Sources) -> String {
         shown(path, &loaded.new),
     );
     let (old, new): (Vec<&str>, Vec<&str>) = (old.lines().collect(), new.lines().collect());
-    let mut diff = String::new();
+    let (mut diff, mut rows) = (String::new(), Vec::new());
     if let [Some(before), Some(after)] = loaded.encodings
         && before != after
     {
@@ -353,6 +360,12 @@ fn render(loaded: &Loaded, screening: Screening, sources: &Sources) -> String {
                 LineKind::Removed => ('-', line.old, &old, &old_endings),
             };
             let mut rest = lines.get(number - 1).copied().unwrap_or_default();
+            if line.kind != LineKind::Removed {
+                rows.push(Row {
+                    offset: diff.len(),
+                    line: number,
+                });
+            }
             let _ = write!(diff, "{number:>4} {marker}");
             while rest.len() > ROW_BYTES {
                 let (row, later) = rest.split_at(rest.floor_char_boundary(ROW_BYTES));
@@ -371,5 +384,5 @@ fn render(loaded: &Loaded, screening: Screening, sources: &Sources) -> String {
             }
         }
     }
-    diff
+    (diff, rows)
 }

@@ -6,7 +6,6 @@ use std::ops::Range;
 
 use playrunner_context::{self as context, Excerpt};
 
-use super::file::row_number;
 use super::paths::subject;
 use super::{Briefing, ChangedFile};
 use crate::{Screening, Side};
@@ -195,12 +194,7 @@ impl Part {
     pub fn reaches(&self, briefing: &Briefing, path: &str, line: usize) -> bool {
         self.pieces.iter().any(|piece| {
             let file = &briefing.files[piece.file];
-            let last_line = || {
-                file.diff[piece.bytes.clone()]
-                    .lines()
-                    .rev()
-                    .find_map(row_number)
-            };
+            let last_line = || file.last_line_in(&piece.bytes);
             file.path() == path && (piece.bytes.end == file.diff.len() || last_line() >= Some(line))
         })
     }

@@ -65,7 +65,7 @@ pub(crate) fn merge(findings: Vec<Finding>) -> Merged {
         }
     }
     candidates
-        .sort_by_key(|(_, _, finding)| std::cmp::Reverse((finding.severity, footing(finding))));
+        .sort_by_key(|(_, _, finding)| std::cmp::Reverse((finding.severity, strength(finding))));
 
     let mut by_file: HashMap<String, Vec<(usize, Topic, Finding)>> = HashMap::new();
     for (position, topic, mut finding) in candidates {
@@ -98,7 +98,7 @@ pub(crate) fn merge(findings: Vec<Finding>) -> Merged {
 }
 
 /// How hard a finding is to dislodge.
-fn footing(finding: &Finding) -> u8 {
+fn strength(finding: &Finding) -> u8 {
     match finding.source {
         _ if finding.is_refuted() => 0,
         Source::Rules => 3,
@@ -106,12 +106,12 @@ fn footing(finding: &Finding) -> u8 {
     }
 }
 
-/// A finding never goes into one on weaker footing, which could take it down when it falls.
+/// A finding never goes into one on weaker strength, which could take it down when it falls.
 fn can_absorb(survivor: &Finding, other: &Finding) -> bool {
     let same_place = survivor.side == other.side
         && survivor.start_line <= other.line
         && other.start_line <= survivor.line;
-    same_place && other.source != Source::Rules && footing(survivor) >= footing(other)
+    same_place && other.source != Source::Rules && strength(survivor) >= strength(other)
 }
 
 #[cfg(test)]

@@ -103,7 +103,7 @@ impl Files {
 }
 
 /// One branch's reviews, seen from one review.
-pub(crate) struct Shelf {
+pub(crate) struct BranchStore {
     branch: PathBuf,
     /// What follows the date in this review's directory name.
     revision: String,
@@ -122,13 +122,13 @@ impl Store {
         self.base.join(names.map(file_name).collect::<PathBuf>())
     }
 
-    pub(crate) fn shelf(&self, target: &Target, key: &str) -> Shelf {
+    pub(crate) fn for_target(&self, target: &Target, key: &str) -> BranchStore {
         let (head, base) = (target.head.id().short(), target.base.id().short());
         let revision = match target.kind {
             Kind::Range | Kind::Base => format!("{head}-{base}"),
             _ => head.to_owned(),
         };
-        Shelf {
+        BranchStore {
             branch: self.branch(&target.identity),
             revision,
             key: key.to_owned(),
@@ -169,18 +169,18 @@ fn file_name(name: &str) -> String {
 }
 
 /// The right to run one review. The system releases it if the process dies.
-pub(crate) struct Turn {
+pub(crate) struct ReviewLock {
     path: PathBuf,
     _file: File,
 }
 
-impl Drop for Turn {
+impl Drop for ReviewLock {
     fn drop(&mut self) {
         let _ = std::fs::remove_file(&self.path);
     }
 }
 
-impl Shelf {
+impl BranchStore {
     fn pending(&self, extension: &str) -> PathBuf {
         self.branch
             .join(PENDING)
@@ -199,7 +199,7 @@ impl Shelf {
     }
 
     /// Waits until no identical review is running.
-    pub async fn lock(&self, on_wait: impl FnOnce()) -> Result<Turn, String> {
+    pub async fn lock(&self, on_wait: impl FnOnce()) -> Result<ReviewLock, String> {
         let path = self.pending("lock");
         let attempt = || -> io::Result<Option<File>> {
             fs_err::create_dir_all(self.branch.join(PENDING))?;
@@ -217,7 +217,7 @@ impl Shelf {
         let mut on_wait = Some(on_wait);
         loop {
             if let Some(file) = attempt().map_err(unwritable)? {
-                return Ok(Turn { path, _file: file });
+                return Ok(ReviewLock { path, _file: file });
             }
             if let Some(announce) = on_wait.take() {
                 announce();

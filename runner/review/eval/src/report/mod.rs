@@ -255,7 +255,7 @@ impl StageReport {
             true_removed: removed(|counts| counts.true_positives),
             false_added: added(|counts| counts.false_positives),
             false_removed: removed(|counts| counts.false_positives),
-            spending: Spending::of(calls.filter(|call| Step::of_call(call.stage) == Some(stage))),
+            spending: Spending::of(calls.filter(|call| stage.made(call))),
         }
     }
 }

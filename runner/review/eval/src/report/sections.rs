@@ -43,7 +43,7 @@ impl Criteria {
             "Matched by place alone"
         };
         format!(
-            "{how}, one to one, within {}. Findings of {:?} or worse count.",
+            "{how}, one to one, within {}. Findings of {} or worse count.",
             count(self.tolerance, "line"),
             self.min_severity
         )
@@ -79,7 +79,7 @@ impl Spending {
 impl StageReport {
     fn row(&self) -> Vec<String> {
         let mut row = vec![
-            format!("{:?}", self.stage).to_lowercase(),
+            self.stage.name().to_owned(),
             format!("+{} -{}", self.true_added, self.true_removed),
             format!("+{} -{}", self.false_added, self.false_removed),
         ];
@@ -117,7 +117,7 @@ impl Report {
                 vec![
                     result.name.clone(),
                     finding.place.to_string(),
-                    format!("{:?}", finding.severity),
+                    finding.severity.to_string(),
                     brief(Some(&finding.description)),
                 ]
             })

@@ -16,7 +16,7 @@ use playrunner_text::{count, quoted};
 use crate::ask::Asker;
 use crate::outcome::VERSION;
 use crate::trial::Trials;
-use crate::{Attempt, Outcome, Problem, Repair, Setback, Status, git};
+use crate::{Attempt, AttemptError, Outcome, Problem, Repair, Status, git};
 
 #[derive(Clone, Debug)]
 pub struct Options {
@@ -152,8 +152,8 @@ impl Work<'_> {
     async fn stage<T>(
         &self,
         stage: Stage,
-        work: impl Future<Output = Result<(T, String), Setback>>,
-    ) -> Result<T, Setback> {
+        work: impl Future<Output = Result<(T, String), AttemptError>>,
+    ) -> Result<T, AttemptError> {
         let notify = |progress| (self.fixer.observer).notify(&self.target.identity.label, progress);
         notify(Progress::Started(stage));
         let result = work.await;
@@ -171,9 +171,10 @@ impl Work<'_> {
     }
 
     /// The checklist on the unpatched code, which also shows whether there is a working sandbox.
-    async fn baseline(&self, head: &Tree) -> Result<(Vec<CheckResult>, String), Setback> {
+    async fn baseline(&self, head: &Tree) -> Result<(Vec<CheckResult>, String), AttemptError> {
         let trials = self.trials.as_ref();
-        let trials = trials.ok_or_else(|| Setback::Broken("the sandbox is turned off".into()))?;
+        let trials =
+            trials.ok_or_else(|| AttemptError::Broken("the sandbox is turned off".into()))?;
         if self.checklist.is_empty() {
             trials.run(head, ":").await?;
         }
@@ -239,10 +240,10 @@ impl Work<'_> {
                     };
                     break;
                 }
-                Err(Setback::Broken(_)) => {
+                Err(AttemptError::Broken(_)) => {
                     Some("Stopped: another attempt would fail in the same way".into())
                 }
-                Err(Setback::Rejected(_)) => (repair.attempts.len() >= max_attempts)
+                Err(AttemptError::Rejected(_)) => (repair.attempts.len() >= max_attempts)
                     .then(|| format!("Gave up after {}", count(max_attempts, "attempt"))),
             };
         }
@@ -281,7 +282,12 @@ impl Work<'_> {
         }
     }
 
-    async fn write_patch(&self, name: &str, old: &Tree, new: &Tree) -> Result<PathBuf, Setback> {
+    async fn write_patch(
+        &self,
+        name: &str,
+        old: &Tree,
+        new: &Tree,
+    ) -> Result<PathBuf, AttemptError> {
         let (path, old, new) = (self.directory.join(name), old.clone(), new.clone());
         let write = move || -> playrunner_git::Result<PathBuf> {
             write_atomic(&path, git::diff(&old, &new)?, PRIVATE)?;

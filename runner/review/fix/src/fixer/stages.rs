@@ -11,7 +11,7 @@ use crate::edit::{self, Edit};
 use crate::judges::{Files, Judges, put_back};
 use crate::protected::{self, Guard};
 use crate::trial::{self, Trials};
-use crate::{Attempt, Problem, Run, Setback, reject};
+use crate::{Attempt, AttemptError, Problem, Run, reject};
 
 /// A plan whose command has been seen to fail. Later attempts keep it, so none can weaken it.
 pub struct Reproduction {
@@ -41,7 +41,7 @@ pub struct Stages<'a> {
 }
 
 impl Stages<'_> {
-    pub async fn run(&mut self, kept: &mut Option<Reproduction>) -> Result<Accepted, Setback> {
+    pub async fn run(&mut self, kept: &mut Option<Reproduction>) -> Result<Accepted, AttemptError> {
         let work = self.work;
         let reproduction = match kept {
             Some(reproduction) => reproduction,
@@ -64,7 +64,7 @@ impl Stages<'_> {
         })
     }
 
-    async fn plan(&mut self) -> Result<(Reproduction, String), Setback> {
+    async fn plan(&mut self) -> Result<(Reproduction, String), AttemptError> {
         let plan = self.asker.plan(self.earlier).await?;
         self.attempt.diagnosis = self.work.sources.clean(&plan.diagnosis);
         // With no `old` text, an edit can only create a file.
@@ -96,7 +96,10 @@ impl Stages<'_> {
         Ok((reproduction, "the reproduction fails, as it should".into()))
     }
 
-    async fn patch(&mut self, reproduction: &Reproduction) -> Result<(Patched, String), Setback> {
+    async fn patch(
+        &mut self,
+        reproduction: &Reproduction,
+    ) -> Result<(Patched, String), AttemptError> {
         let Reproduction {
             plan,
             tree: unpatched,
@@ -147,7 +150,7 @@ impl Stages<'_> {
         trials: &Trials<'_>,
         patched: &Patched,
         command: &str,
-    ) -> Result<((), String), Setback> {
+    ) -> Result<((), String), AttemptError> {
         let Patched { tree, alone } = patched;
         let run = trials.run(tree, command).await?;
         trial::require_success(self.attempt.after.insert(run), "the reproduction")?;
@@ -176,7 +179,7 @@ impl Stages<'_> {
         trials: &Trials<'_>,
         Patched { tree, alone }: &Patched,
         command: &str,
-    ) -> Result<(), Setback> {
+    ) -> Result<(), AttemptError> {
         let commands: Vec<_> = (self.work.checklist.iter())
             .map(|item| item.command.clone())
             .collect();
@@ -219,7 +222,7 @@ impl Stages<'_> {
         })
     }
 
-    async fn review(&mut self, tree: &Tree) -> Result<(), Setback> {
+    async fn review(&mut self, tree: &Tree) -> Result<(), AttemptError> {
         let Work {
             fixer,
             target,
@@ -254,7 +257,7 @@ impl Stages<'_> {
         }
         // An unproven patch is handed over in any case, with the verdict beside it.
         if !summary.is_complete() && self.work.trials.is_some() {
-            return Err(Setback::Broken(format!(
+            return Err(AttemptError::Broken(format!(
                 "the patch was not fully reviewed: {}",
                 summary.all_gaps()
             )));

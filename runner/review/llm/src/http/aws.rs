@@ -138,7 +138,7 @@ impl Connector {
             .map(|body| body.bytes().unwrap_or_default().to_vec());
         let mut request = reqwest::Request::try_from(request)?;
         *request.timeout_mut() = Some(self.timeout);
-        let response = self.network.client(request.url())?.execute(request).await?;
+        let response = playrunner_net::send(&self.network.client(request.url())?, request).await?;
         let mut answer = http::Response::builder().status(response.status());
         for (name, value) in response.headers() {
             answer = answer.header(name, value);

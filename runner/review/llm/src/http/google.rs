@@ -72,12 +72,8 @@ impl UserCredentials {
             "client_secret": self.client_secret,
             "refresh_token": self.refresh_token,
         });
-        let reply = network
-            .client(&endpoint)?
-            .post(endpoint)
-            .json(&grant)
-            .send()
-            .await?;
+        let reply =
+            playrunner_net::submit(network.client(&endpoint)?.post(endpoint).json(&grant)).await?;
         if !reply.status().is_success() {
             let remedy = "run `gcloud auth application-default login` again";
             return Err(format!(

@@ -124,7 +124,7 @@ impl Connection {
             .post(service.url(conversation.model))
             .timeout(timeout)
             .header(CONTENT_TYPE, "application/json")
-            .header("x-playrunner-stage", conversation.stage.name())
+            .header("x-playrunner-stage", conversation.stage)
             .body(wire::encode(&service.api, request, plan).to_string());
         if let Api::Anthropic { version } = &service.api {
             outgoing = outgoing.header("anthropic-version", version);
@@ -151,7 +151,7 @@ impl Connection {
                 )
             })?;
 
-        let mut incoming = http.execute(outgoing).await.map_err(broken)?;
+        let mut incoming = playrunner_net::send(http, outgoing).await.map_err(broken)?;
         let bytes = body(&mut incoming).await.map_err(broken)?.ok_or_else(|| {
             let error = unavailable("its reply exceeds 16 MiB".to_owned());
             (error, Retry::Never)

@@ -41,7 +41,7 @@ impl Connection {
         if matches!(service.auth, Auth::Bearer(_) | Auth::Header(..)) {
             (self.authorize(service, &mut request, &mut Vec::new()).await).ok()?;
         }
-        let mut reply = http.execute(request).await.ok()?;
+        let mut reply = playrunner_net::send(http, request).await.ok()?;
         let running: Running = serde_json::from_slice(&body(&mut reply).await.ok()??).ok()?;
         let untagged = |name: &str| name.trim_end_matches(":latest").to_lowercase();
         let mut loaded = running.models.into_iter();

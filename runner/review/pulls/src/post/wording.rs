@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use playrunner_engine::{EvidenceStatus, Finding, Lens, Severity, Source, Summary, Verdict};
+use playrunner_engine::{EvidenceStatus, Fate, Finding, Lens, Severity, Source, Summary, Verdict};
 use playrunner_forge::{Kind, Position, Thread};
 use playrunner_text::{clip, count};
 use playrunner_text::{code_block, code_span, from_prose, prose};
@@ -97,11 +97,11 @@ pub fn finding_in(thread: &Thread, marker: OfFinding) -> Finding {
     Finding {
         severity: (Severity::ALL
             .into_iter()
-            .find(|it| says(format!("**{it:?}**"))))
+            .find(|it| says(format!("**{it}**"))))
         .unwrap_or(Severity::Major),
         lens: lenses
             .into_iter()
-            .find(|it| says(format!("{it:?}")))
+            .find(|it| says(it.to_string()))
             .unwrap_or_default(),
         file: thread.path.clone(),
         start_line: thread.line,
@@ -157,7 +157,7 @@ fn closed_thread(finding: &Finding, why: String) -> String {
         .line(),
         why,
         folded(
-            &format!("The {:?} finding", finding.severity),
+            &format!("The {} finding", finding.severity),
             prose(&clip(&finding.description, FIELD)),
         ),
     ])
@@ -220,15 +220,9 @@ pub fn summary(
         .rev()
         .map(|Fixed { finding, commit }| format!("{} (fixed in `{commit}`)", brief(finding)));
     let dismissed = summary
-        .findings
-        .iter()
-        .filter(|finding| finding.dismissed)
+        .with_fate(&[Fate::Dismissed])
         .map(|finding| format!("{} · `{}`", heading(finding), finding.fingerprint));
-    let cleared = summary
-        .findings
-        .iter()
-        .filter(|finding| finding.is_refuted() && finding.was_cleared())
-        .map(brief);
+    let cleared = summary.with_fate(&[Fate::Cleared]).map(brief);
     let omitted = summary.coverage.omitted.iter().map(|file| {
         format!(
             "{}: {}",
@@ -246,7 +240,7 @@ pub fn summary(
         ),
         (
             "Allowed by .playrunner.yml",
-            summary.allowed.iter().map(brief).collect(),
+            summary.with_fate(&[Fate::Allowed]).map(brief).collect(),
         ),
         ("Files left out", omitted.collect()),
     ];
@@ -343,7 +337,7 @@ fn heading(finding: &Finding) -> String {
 }
 
 pub fn severity(finding: &Finding) -> String {
-    format!("**{:?}**", finding.severity)
+    format!("**{}**", finding.severity)
 }
 
 fn remarks(finding: &Finding) -> String {
@@ -352,7 +346,7 @@ fn remarks(finding: &Finding) -> String {
         .iter()
         .map(|remark| format!(" · {}", prose(remark)))
         .collect();
-    format!("{:?}{remarks} · `{}`", finding.lens, finding.fingerprint)
+    format!("{}{remarks} · `{}`", finding.lens, finding.fingerprint)
 }
 
 fn fix(finding: &Finding) -> String {

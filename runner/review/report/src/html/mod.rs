@@ -7,7 +7,7 @@ use base64::prelude::{BASE64_STANDARD, Engine};
 use minijinja::value::Serde;
 use minijinja::{Environment, UndefinedBehavior, Value, context};
 use playrunner_engine::checklist::CheckResult;
-use playrunner_engine::{Counts, Finding, Report, Verdict};
+use playrunner_engine::{Counts, Fate, Finding, Report, Verdict};
 use playrunner_text::{count, visible};
 use ring::digest::{SHA256, digest};
 
@@ -121,7 +121,7 @@ fn render(run: &Run) -> Result<String, minijinja::Error> {
 
 fn target(report: &Report, among: usize) -> Value {
     let summary = &report.summary;
-    let set_aside = summary.findings.iter().filter(|finding| !finding.stands());
+    let cards = |fates: &[Fate]| Vec::from_iter(summary.with_fate(fates).map(finding));
     let failed_checks = summary.checklist.failures().count();
     let needs_attention =
         !summary.is_complete() || summary.standing().next().is_some() || failed_checks > 0;
@@ -136,10 +136,10 @@ fn target(report: &Report, among: usize) -> Value {
         counts => Serde(summary.findings_count),
         cost => if report.cache_hit { "reused".to_owned() } else { dollars(cost(report)) },
         standing => summary.standing().map(finding).collect::<Vec<_>>(),
-        set_aside => set_aside.map(finding).collect::<Vec<_>>(),
-        fixed => summary.fixed.iter().map(finding).collect::<Vec<_>>(),
-        retracted => summary.retracted.iter().map(finding).collect::<Vec<_>>(),
-        allowed => summary.allowed.iter().map(finding).collect::<Vec<_>>(),
+        set_aside => cards(&[Fate::Cleared, Fate::Refuted, Fate::Dismissed]),
+        fixed => cards(&[Fate::Fixed]),
+        retracted => cards(&[Fate::Retracted]),
+        allowed => cards(&[Fate::Allowed]),
         checks => summary.checklist.results.iter().map(check).collect::<Vec<_>>(),
         failed_checks,
         uncommitted => Serde(&summary.uncommitted),

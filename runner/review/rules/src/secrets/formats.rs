@@ -106,7 +106,7 @@ pub const FORMATS: &[Format] = &[
     token("a PyPI token", "pypi-AgE", r"pypi-AgE[\w-]{50,}"),
     token("a RubyGems key", "rubygems_", r"rubygems_[0-9a-f]{48}"),
     token("a NuGet key", "oy2", r"oy2[a-z0-9]{43}"),
-    token("a Docker Hub token", "dckr_", r"dckr_[po]at_[\w-]{27,}"),
+    token("a Docker GitHubLike token", "dckr_", r"dckr_[po]at_[\w-]{27,}"),
     token("a JFrog token", "AKCp cmVmdGtu", r"AKCp[[:alnum:]]{69}|cmVmdGtu[[:alnum:]]{56}"),
     // Model providers
     token("an Anthropic key", "sk-ant-", r"sk-ant-[a-z]+\d\d-[\w-]{32,}"),

@@ -6,6 +6,7 @@ use std::fmt::Write;
 
 use anyhow::{Context, anyhow, ensure};
 use playrunner_git::Git;
+use playrunner_git::Logged;
 use playrunner_process::Environment;
 use playrunner_settings::model::Provider;
 use playrunner_settings::{Checkup, Variables};
@@ -86,7 +87,7 @@ pub async fn diagnose(
 }
 
 fn check_git(git: &Git) -> anyhow::Result<String> {
-    let output = git.command().arg("--version").output();
+    let output = git.command().arg("--version").logged_output();
     let output = output.map_err(playrunner_git::Error::NoGit)?;
     let said = String::from_utf8_lossy(&output.stdout);
     let version = (said.trim().strip_prefix("git "))

@@ -3,7 +3,7 @@
 use anyhow::{Context, bail, ensure};
 use playrunner_engine::{Identity, Kind, Target};
 use playrunner_fix::Problem;
-use playrunner_forge::{Branch, Numbered, Pull, Repo};
+use playrunner_forge::{Branch, Pull, PullId, Repo};
 use playrunner_git::cache::CachedClone;
 
 use playrunner_pulls::{self as pulls, Access};
@@ -14,9 +14,9 @@ use crate::prepared::Prepared;
 
 pub enum Subject<'a> {
     Local,
-    Pull(&'a Numbered),
+    Pull(&'a PullId),
     Branch(&'a Branch),
-    Issue(&'a Numbered),
+    Issue(&'a PullId),
 }
 
 pub struct Fetched<'a> {

@@ -3,10 +3,10 @@
 use std::path::Path;
 
 use anyhow::anyhow;
-use playrunner_forge::{Hosts, Numbered};
+use playrunner_forge::{Hosts, PullId};
 
 /// The pull request that `name` names, or an error that says which flag takes such a name.
-pub fn pull(hosts: &Hosts, name: &str) -> anyhow::Result<Numbered> {
+pub fn pull(hosts: &Hosts, name: &str) -> anyhow::Result<PullId> {
     hosts.pull(name).map_err(|error| match hint(hosts, name) {
         Some(hint) => anyhow!("{error}. {hint}"),
         None => error.into(),

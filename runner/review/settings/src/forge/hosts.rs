@@ -99,7 +99,7 @@ fn site(kind: Kind, names: &[&str], environment: &Environment) -> anyhow::Result
             Site::new(kind, address).with_context(|| name.to_string())?,
         )),
         None => Ok(kind
-            .public_host()
+            .public_host
             .map(|host| Site::new(kind, host))
             .transpose()?),
     }
@@ -115,7 +115,7 @@ fn github(
     app_key: Option<&str>,
 ) -> anyhow::Result<Option<(Site, Credential)>> {
     let names = ["GITHUB_SERVER_URL", "GH_HOST", "GITHUB_API_URL"];
-    let site = site(Kind::GitHub, &names, environment)?;
+    let site = site(Kind::GITHUB, &names, environment)?;
     let Some(mut site) = site.filter(|_| !in_gitea_actions(environment)) else {
         return Ok(None);
     };
@@ -159,12 +159,12 @@ fn app_key(environment: &Environment) -> anyhow::Result<Option<String>> {
 }
 
 fn gitlab(environment: &Environment) -> anyhow::Result<Option<(Site, Credential)>> {
-    let Some(site) = site(Kind::GitLab, &["GITLAB_HOST", "CI_SERVER_URL"], environment)? else {
+    let Some(site) = site(Kind::GITLAB, &["GITLAB_HOST", "CI_SERVER_URL"], environment)? else {
         return Ok(None);
     };
     let job_site = environment
         .get("CI_SERVER_URL")
-        .and_then(|url| Site::new(Kind::GitLab, url).ok());
+        .and_then(|url| Site::new(Kind::GITLAB, url).ok());
     let job_token = environment
         .get("CI_JOB_TOKEN")
         .filter(|_| job_site.as_ref() == Some(&site));
@@ -192,7 +192,7 @@ fn gitea(environment: &Environment) -> anyhow::Result<Option<(Site, Credential)>
     let credential = token.map_or(Credential::Anonymous, |token| {
         Credential::Token(token.into())
     });
-    Ok(site(Kind::Gitea, &[address], environment)?.map(|site| (site, credential)))
+    Ok(site(Kind::GITEA, &[address], environment)?.map(|site| (site, credential)))
 }
 
 fn login_of<const N: usize>(command: [&str; N], environment: &Environment) -> Credential {
@@ -217,7 +217,7 @@ pub fn pull_of_ci_job(environment: &Environment) -> anyhow::Result<Option<String
             .unwrap_or("gitlab.com");
         return Ok(Some(format!(
             "{}/{project}/-/merge_requests/{number}",
-            Site::new(Kind::GitLab, server)?
+            Site::new(Kind::GITLAB, server)?
         )));
     }
     let Some(repository) = environment
@@ -240,7 +240,7 @@ pub fn pull_of_ci_job(environment: &Environment) -> anyhow::Result<Option<String
     let server = environment
         .first(&["GITHUB_SERVER_URL", "GH_HOST"])
         .unwrap_or("github.com");
-    let site = Site::new(Kind::GitHub, server)?;
+    let site = Site::new(Kind::GITHUB, server)?;
     Ok(number.map(|number| format!("{site}/{repository}/pull/{number}")))
 }
 

@@ -115,14 +115,7 @@ pub(crate) fn resolve(
             .or(lasting_secret)
             .map(|secret| seal::Key::derive(&secret)),
         clone_source,
-        git_authorities: environment
-            .first(&[
-                "GIT_SSL_CAINFO",
-                "SSL_CERT_FILE",
-                "REQUESTS_CA_BUNDLE",
-                "CURL_CA_BUNDLE",
-            ])
-            .map(str::to_owned),
+
         clone_cache: environment.cache_home().join("playrunner/clones-v1"),
         clone_cache_bytes: variables.get(&CLONE_CACHE_MB)? << 20,
         fetch_timeout: variables.get(&FETCH_TIMEOUT)?,

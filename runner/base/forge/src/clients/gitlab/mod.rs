@@ -16,7 +16,7 @@ use crate::api::Api;
 use crate::error::if_visible;
 use crate::{
     Comment, Credential, Discussion, Draft, Error, FailedCheck, GitAccess, Issue, Listed,
-    NewThread, Numbered, Organisation, Outcome, Pull, Repo, Result, Status, Thread, User,
+    NewThread, Organisation, Outcome, Pull, PullId, Repo, Result, Status, Thread, User,
 };
 use playrunner_text::without_commands;
 
@@ -33,7 +33,7 @@ fn root(repo: &Repo) -> String {
     format!("/projects/{}", segment(repo.path()))
 }
 
-fn request_path(id: &Numbered) -> String {
+fn request_path(id: &PullId) -> String {
     format!("{}/merge_requests/{}", root(&id.repo), id.number)
 }
 
@@ -177,7 +177,7 @@ impl Forge for GitLab {
             .to_owned())
     }
 
-    async fn issue(&self, id: &Numbered) -> Result<Issue> {
+    async fn issue(&self, id: &PullId) -> Result<Issue> {
         let issue: wire::Item = self
             .api
             .get(&format!("{}/issues/{}", root(&id.repo), id.number))
@@ -188,7 +188,7 @@ impl Forge for GitLab {
         })
     }
 
-    async fn pull(&self, id: &Numbered) -> Result<Pull> {
+    async fn pull(&self, id: &PullId) -> Result<Pull> {
         Ok(self
             .api
             .get::<wire::Item>(&request_path(id))
@@ -229,7 +229,7 @@ impl Forge for GitLab {
         }))
     }
 
-    async fn discussion(&self, id: &Numbered) -> Result<Discussion> {
+    async fn discussion(&self, id: &PullId) -> Result<Discussion> {
         // Even a public project's discussions need a user's token.
         if self.identity().await?.is_none() {
             return Ok(Discussion::default());
@@ -242,7 +242,7 @@ impl Forge for GitLab {
         ))
     }
 
-    async fn comment(&self, id: &Numbered, body: &str) -> Result<Comment> {
+    async fn comment(&self, id: &PullId, body: &str) -> Result<Comment> {
         let created: wire::Note = self
             .api
             .create(&format!("{}/notes", request_path(id)), &note(body))
@@ -250,7 +250,7 @@ impl Forge for GitLab {
         Ok(created.into_comment(id))
     }
 
-    async fn edit_comment(&self, id: &Numbered, comment: &Comment, body: &str) -> Result<()> {
+    async fn edit_comment(&self, id: &PullId, comment: &Comment, body: &str) -> Result<()> {
         self.put(
             format!("{}/notes/{}", request_path(id), comment.id),
             note(body),
@@ -283,7 +283,7 @@ impl Forge for GitLab {
 
     async fn edit_thread(
         &self,
-        id: &Numbered,
+        id: &PullId,
         thread: &Thread,
         body: &str,
         resolved: bool,

@@ -3,7 +3,7 @@
 use serde::Deserialize;
 
 use crate::clients::{commit_id, nullable};
-use crate::{Comment, Discussion, Numbered, Pull, Repo, Site, Thread, User};
+use crate::{Comment, Discussion, Pull, PullId, Repo, Site, Thread, User};
 
 #[derive(Default, Deserialize)]
 #[serde(default)]
@@ -80,7 +80,7 @@ impl Item {
 
     pub fn into_pull(self, asked: &Repo) -> Pull {
         Pull {
-            id: Numbered {
+            id: PullId {
                 repo: self.project(&asked.site).unwrap_or_else(|| asked.clone()),
                 number: self.iid,
             },
@@ -125,7 +125,7 @@ pub struct Note {
 }
 
 impl Note {
-    pub fn into_comment(self, pull: &Numbered) -> Comment {
+    pub fn into_comment(self, pull: &PullId) -> Comment {
         Comment {
             id: self.id,
             author: self.author.into(),
@@ -142,7 +142,7 @@ pub struct Notes {
     pub notes: Vec<Note>,
 }
 
-pub fn discussion(pull: &Numbered, all: Vec<Notes>) -> Discussion {
+pub fn discussion(pull: &PullId, all: Vec<Notes>) -> Discussion {
     let mut discussion = Discussion::default();
     for Notes { id, notes } in all {
         for mut note in notes.into_iter().filter(|note| !note.system) {

@@ -17,7 +17,7 @@ const BYTES_PER_TOKEN: usize = 3;
 const MAX_AUTHOR_BYTES: usize = 8 << 10;
 const MAX_LISTED_FINDINGS: usize = 40;
 
-pub(crate) struct Interview {
+pub(crate) struct Conversations {
     pub session: Session,
     pub briefing: Arc<Briefing>,
     pub options: Options,
@@ -32,7 +32,7 @@ pub(crate) struct Interview {
 
 /// One conversation's own part.
 pub(crate) struct Question<'a> {
-    pub stage: llm::Stage,
+    pub stage: &'static str,
     pub model: &'a str,
     pub instruction: &'a str,
     pub budget: Budget,
@@ -40,14 +40,14 @@ pub(crate) struct Question<'a> {
 
 /// What came of asking for findings about one part.
 #[derive(Default)]
-pub(crate) struct Harvest {
+pub(crate) struct StageOutput {
     pub findings: Vec<Finding>,
     /// Each with the paths that it left unreviewed.
     pub failures: Vec<(llm::Error, Vec<String>)>,
     pub cut_short: bool,
 }
 
-impl Harvest {
+impl StageOutput {
     pub fn add(mut self, other: Self) -> Self {
         self.findings.extend(other.findings);
         self.failures.extend(other.failures);
@@ -56,7 +56,7 @@ impl Harvest {
     }
 }
 
-impl Interview {
+impl Conversations {
     pub fn new(
         session: Session,
         briefing: Arc<Briefing>,
@@ -181,14 +181,14 @@ impl Interview {
     }
 
     /// Asks for findings, splitting the part for as long as the model finds it too long.
-    pub async fn harvest(
+    pub async fn output(
         &self,
         question: &Question<'_>,
         part: &Part,
         source: Source,
         tools: &dyn Toolbox,
-    ) -> Harvest {
-        let mut harvest = Harvest::default();
+    ) -> StageOutput {
+        let mut output = StageOutput::default();
         let mut pending = vec![part.clone()];
         while let Some(part) = pending.pop() {
             let attempts = Mutex::new(Attempts::default());
@@ -202,16 +202,16 @@ impl Interview {
             let attempts = attempts
                 .into_inner()
                 .unwrap_or_else(PoisonError::into_inner);
-            harvest.findings.extend(attempts.findings);
+            output.findings.extend(attempts.findings);
             match result {
-                Ok(answer) => harvest.cut_short |= answer.budget_spent,
+                Ok(answer) => output.cut_short |= answer.budget_spent,
                 Err(error) => match matches!(error, llm::Error::InputTooLong { .. })
                     .then(|| self.briefing.subdivide(&part))
                     .flatten()
                 {
                     Some(smaller) => pending.extend(smaller.into_iter().rev()),
                     None => {
-                        harvest.failures.push((
+                        output.failures.push((
                             error,
                             part.files(&self.briefing)
                                 .map(|file| file.path().to_owned())
@@ -221,7 +221,7 @@ impl Interview {
                 },
             }
         }
-        harvest
+        output
     }
 }
 
@@ -229,7 +229,7 @@ impl Interview {
 pub(crate) fn listed<'a>(findings: impl IntoIterator<Item = &'a Finding>) -> String {
     let entry = |finding: &Finding| {
         format!(
-            "- {:?} at {}: {}\n{}",
+            "- {} at {}: {}\n{}",
             finding.severity,
             finding.location(),
             one_line(&clip(&finding.description, 400)),

@@ -9,7 +9,7 @@ use super::{pull_path, root, wire, writes};
 use crate::api::Api;
 use crate::clients::segment;
 use crate::error::if_visible;
-use crate::{NewThread, Numbered, Pull, Repo, Result, Thread, User};
+use crate::{NewThread, Pull, PullId, Repo, Result, Thread, User};
 
 pub async fn identity(api: &Api) -> Result<User> {
     api.get::<wire::Account>("/user").await.map(Into::into)
@@ -42,7 +42,7 @@ pub async fn in_writing_team(api: &Api, repo: &Repo, user: &User) -> Result<bool
 }
 
 /// The comments of the submitted reviews, or of the `pending` ones.
-async fn remarks(api: &Api, id: &Numbered, pending: bool) -> Result<Vec<Thread>> {
+async fn remarks(api: &Api, id: &PullId, pending: bool) -> Result<Vec<Thread>> {
     #[derive(Deserialize)]
     struct Review {
         id: u64,
@@ -64,7 +64,7 @@ async fn remarks(api: &Api, id: &Numbered, pending: bool) -> Result<Vec<Thread>>
     Ok(threads)
 }
 
-pub async fn threads(api: &Api, id: &Numbered) -> Result<Vec<Thread>> {
+pub async fn threads(api: &Api, id: &PullId) -> Result<Vec<Thread>> {
     remarks(api, id, false).await
 }
 

@@ -15,10 +15,10 @@ use crate::api::Api;
 use crate::error::if_visible;
 use crate::{
     Comment, Credential, Discussion, Draft, Error, FailedCheck, GitAccess, Issue, Kind, Listed,
-    NewThread, Numbered, Organisation, Outcome, Pull, Repo, Result, Status, Thread, User,
+    NewThread, Organisation, Outcome, Pull, PullId, Repo, Result, Status, Thread, User,
 };
 
-pub struct Hub {
+pub struct GitHubLike {
     api: Api,
     identity: OnceCell<Option<User>>,
 }
@@ -27,11 +27,11 @@ fn root(repo: &Repo) -> String {
     format!("/repos/{}", repo.path())
 }
 
-fn pull_path(id: &Numbered) -> String {
+fn pull_path(id: &PullId) -> String {
     format!("{}/pulls/{}", root(&id.repo), id.number)
 }
 
-fn issue_path(id: &Numbered) -> String {
+fn issue_path(id: &PullId) -> String {
     format!("{}/issues/{}", root(&id.repo), id.number)
 }
 
@@ -46,7 +46,7 @@ fn writes(permission: &Value) -> bool {
     )
 }
 
-impl Hub {
+impl GitHubLike {
     pub fn new(api: Api) -> Self {
         Self {
             api,
@@ -55,7 +55,7 @@ impl Hub {
     }
 
     fn is_github(&self) -> bool {
-        self.api.site().kind == Kind::GitHub
+        self.api.site().kind == Kind::GITHUB
     }
 
     async fn owned_repositories(&self, owner: &str) -> Result<Vec<wire::Repository>> {
@@ -93,7 +93,7 @@ impl Hub {
 }
 
 #[async_trait]
-impl Forge for Hub {
+impl Forge for GitHubLike {
     async fn git_access(&self) -> Result<GitAccess> {
         self.api.git_access().await
     }
@@ -160,7 +160,7 @@ impl Forge for Hub {
             .default_branch)
     }
 
-    async fn issue(&self, id: &Numbered) -> Result<Issue> {
+    async fn issue(&self, id: &PullId) -> Result<Issue> {
         let issue: wire::Described = self.api.get(&issue_path(id)).await?;
         Ok(Issue {
             title: issue.title,
@@ -168,7 +168,7 @@ impl Forge for Hub {
         })
     }
 
-    async fn pull(&self, id: &Numbered) -> Result<Pull> {
+    async fn pull(&self, id: &PullId) -> Result<Pull> {
         Ok(self
             .api
             .get::<wire::PullRequest>(&pull_path(id))
@@ -209,7 +209,7 @@ impl Forge for Hub {
             }))
     }
 
-    async fn discussion(&self, id: &Numbered) -> Result<Discussion> {
+    async fn discussion(&self, id: &PullId) -> Result<Discussion> {
         let comments: Vec<wire::Remark> = self
             .api
             .list(&format!("{}/comments", issue_path(id)))
@@ -225,7 +225,7 @@ impl Forge for Hub {
         })
     }
 
-    async fn comment(&self, id: &Numbered, body: &str) -> Result<Comment> {
+    async fn comment(&self, id: &PullId, body: &str) -> Result<Comment> {
         let path = format!("{}/comments", issue_path(id));
         Ok(self
             .api
@@ -234,7 +234,7 @@ impl Forge for Hub {
             .into())
     }
 
-    async fn edit_comment(&self, id: &Numbered, comment: &Comment, body: &str) -> Result<()> {
+    async fn edit_comment(&self, id: &PullId, comment: &Comment, body: &str) -> Result<()> {
         self.rewrite(
             format!("{}/issues/comments/{}", root(&id.repo), comment.id),
             body,
@@ -252,7 +252,7 @@ impl Forge for Hub {
 
     async fn edit_thread(
         &self,
-        id: &Numbered,
+        id: &PullId,
         thread: &Thread,
         body: &str,
         resolved: bool,

@@ -11,7 +11,7 @@ use serde_json::{Value, json};
 use super::{pull_path, wire};
 use crate::api::Api;
 use crate::error::if_visible;
-use crate::{Credential, FailedCheck, NewThread, Numbered, Position, Pull, Result, Thread, User};
+use crate::{Credential, FailedCheck, NewThread, Position, Pull, PullId, Result, Thread, User};
 
 const THREADS: &str = "query($owner: String!, $name: String!, $number: Int!, $after: String) {
   repository(owner: $owner, name: $name) { pullRequest(number: $number) {
@@ -116,7 +116,7 @@ pub async fn failed_runs(api: &Api, commit: &str) -> Result<Vec<FailedCheck>> {
         .collect())
 }
 
-pub async fn threads(api: &Api, id: &Numbered) -> Result<Vec<Thread>> {
+pub async fn threads(api: &Api, id: &PullId) -> Result<Vec<Thread>> {
     let remarks: Vec<wire::Remark> = api.list(&format!("{}/comments", pull_path(id))).await?;
     let mut threads: Vec<Thread> = remarks.into_iter().map(Into::into).collect();
     if threads.is_empty() || !api.has_token().await? {

@@ -3,7 +3,7 @@
 use serde::Deserialize;
 
 use crate::clients::{commit_id, nullable};
-use crate::{Comment, Numbered, Outcome, Pull, Repo, User};
+use crate::{Comment, Outcome, Pull, PullId, Repo, User};
 
 #[derive(Default, Deserialize)]
 #[serde(default)]
@@ -79,7 +79,7 @@ impl PullRequest {
         let repo = Repo::new(asked.site.clone(), &self.base.repo.full_name)
             .unwrap_or_else(|| asked.clone());
         Pull {
-            id: Numbered {
+            id: PullId {
                 repo,
                 number: self.number,
             },
