@@ -14,24 +14,24 @@ dependencies:
   python_interpreter:
     python_path: /usr/local/bin/ee-python
   ansible_core:
-    package_pip: ansible-core
+    package_pip: ansible-core==2.19.15
   # The library stays importable, for playbooks and tools that use it.
   ansible_runner:
-    package_pip: ansible-runner
+    package_pip: ansible-runner==2.4.3
 
 options:
   skip_pip_install: true
   tags:
     - localhost/playrunner-ee:latest
   container_init:
-    package_pip: dumb-init>=1.2.5
+    package_pip: dumb-init==1.2.5.post1
     entrypoint: '["/opt/builder/bin/entrypoint", "dumb-init"]'
     cmd: '["bash"]'
 
 additional_build_files:
   - src: ee/prepare-base
     dest: base
-  - src: target/release/playrunner
+  - src: target/dist/playrunner
     dest: playrunner/opt/playrunner/bin
   - src: collections/ansible_collections/playrunner/core
     dest: playrunner/usr/share/ansible/collections/ansible_collections/playrunner/core

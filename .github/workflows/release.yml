@@ -9,7 +9,11 @@ permissions:
   contents: read
 
 jobs:
+  checks:
+    uses: ./.github/workflows/checks.yml
+
   wheel:
+    needs: checks
     strategy:
       matrix:
         runner: [ubuntu-24.04, ubuntu-24.04-arm]
@@ -22,7 +26,7 @@ jobs:
       - uses: PyO3/maturin-action@v1
         with:
           manylinux: "2_28"
-          args: --release --out dist
+          args: --profile dist --out dist
       - uses: actions/upload-artifact@v4
         with:
           name: wheel-${{ matrix.runner }}
@@ -43,9 +47,9 @@ jobs:
           merge-multiple: true
       - name: Install the wheel and the builders
         run: |
-          python3 -m venv "$RUNNER_TEMP/tools"
-          "$RUNNER_TEMP/tools/bin/pip" install dist/*x86_64.whl ansible-core ansible-builder
-          echo "$RUNNER_TEMP/tools/bin" >> "$GITHUB_PATH"
+          bin=$(python3 tests/support/tools.py venv ee)
+          "$bin/pip" install dist/*x86_64.whl
+          echo "$bin" >> "$GITHUB_PATH"
       - name: Check the tag
         run: test "$(playrunner --version)" = "playrunner ${GITHUB_REF_NAME#v}"
       - name: Build the collection

@@ -20,8 +20,8 @@ def main() -> None:
     modules = [module.name for module in pkgutil.iter_modules([str(Path(__file__).parent)])]
     for area in options.areas or [name for name in modules if name != "__main__"]:
         if run := getattr(importlib.import_module(f"benchmarks.{area}"), "run", None):
-            print(f"\n### {area}\n\n| Work | playrunner | Peer | Ratio | Goal |")
-            print("|---|---|---|---|---|", flush=True)
+            print(f"\n### {area}\n\n| Work | playrunner | Peer | Ratio |")
+            print("|---|---|---|---|", flush=True)
             with tempfile.TemporaryDirectory() as scratch:
                 run(Bench(Path(scratch), options.quick, ratios))
     if options.chart and ratios:

@@ -143,8 +143,8 @@ def recall(bench: Bench, model: StubModel, clones: list[Path]) -> None:
             bench.figure(name, [100 * found / wanted], "%")
         all_found, all_wanted = all_found + found, all_wanted + wanted
     if all_wanted:
-        bench.figure("Recall of callers' files", [100 * all_found / all_wanted], "%", "90%")
-        bench.figure("Budget used", used, "tokens", f"at most {BUDGET_TOKENS:,}")
+        bench.figure("Recall of callers' files", [100 * all_found / all_wanted], "%")
+        bench.figure("Budget used", used, "tokens")
 
 
 def module(number: int) -> str:
@@ -179,7 +179,7 @@ def large_repository(bench: Bench, model: StubModel) -> None:
     assert "calls `settle_invoice`" in related_code(model)
     baseline = statistics.median(sample.wall for sample in without)
     extra = [sample.wall - baseline for sample in samples]
-    bench.figure(f"Time that context adds, {count:,} files", extra, "s", "under 1 s")
+    bench.figure(f"Time that context adds, {count:,} files", extra, "s")
     bench.growth("That whole review", usual, samples)
 
 
@@ -224,7 +224,7 @@ def large_changes(bench: Bench, model: StubModel) -> None:
         usual = statistics.median(cpu(change, count // 10, BUDGET_TOKENS))
         large = cpu(change, count, BUDGET_TOKENS)
         bench.figure(f"A commit that {verb} {count:,} files: CPU", large, "s")
-        bench.figure("…over that of a tenth", [it / usual for it in large], "times", "at most 12")
+        bench.figure("…over that of a tenth", [it / usual for it in large], "times")
         bench.figure("…without context", cpu(change, count, 0), "s")
 
 

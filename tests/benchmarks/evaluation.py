@@ -24,4 +24,4 @@ def run(bench: Bench) -> None:
     assert (report["true_positives"], report["calls"]) == (len(names), 5 * len(names))
     samples = bench.repeat(lambda: bench.once(command, env=playrunner.env), runs=3)
     name = f"Re-scoring {len(names)} recorded cases"
-    bench.figure(name, [sample.wall for sample in samples], "s", "under 10 s for 200")
+    bench.figure(name, [sample.wall for sample in samples], "s")

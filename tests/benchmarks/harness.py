@@ -62,29 +62,25 @@ class Bench:
     def repeat(self, work: Callable[[], Sample], runs: int = 5) -> list[Sample]:
         return [work() for _ in range(1 if self.quick else runs)]
 
-    def figure(self, name: str, values: Sequence[float], unit: str, goal: str = "") -> None:
+    def figure(self, name: str, values: Sequence[float], unit: str) -> None:
         """Prints a figure that has no peer."""
-        print(f"| {name} | {spread(values, unit)} | | | {goal} |", flush=True)
+        print(f"| {name} | {spread(values, unit)} | | |", flush=True)
 
-    def ratio(
-        self, name: str, ours: Sequence[float], peer: Sequence[float], unit: str, goal: str = ""
-    ) -> None:
+    def ratio(self, name: str, ours: Sequence[float], peer: Sequence[float], unit: str) -> None:
         """Prints our figure, the peer's, and how many times larger the peer's is."""
         middle = statistics.median(peer) / statistics.median(ours)
         low, high = min(peer) / max(ours), max(peer) / min(ours)
         times = f"{short(middle)}× ({short(low)}–{short(high)})"
         self.ratios.append((name, middle))
-        cells = [name, spread(ours, unit), spread(peer, unit), times, goal]
+        cells = [name, spread(ours, unit), spread(peer, unit), times]
         print(f"| {' | '.join(cells)} |", flush=True)
 
-    def growth(
-        self, name: str, small: Sequence[Sample], large: Sequence[Sample], memory_goal: str = ""
-    ) -> None:
+    def growth(self, name: str, small: Sequence[Sample], large: Sequence[Sample]) -> None:
         """Prints what the work `name` takes, beside a tenth of it."""
         usual = statistics.median(sample.wall for sample in small)
         self.figure(f"{name}: time", [sample.wall for sample in large], "s")
-        self.figure("…over that of a tenth", [s.wall / usual for s in large], "times", "at most 12")
-        self.figure("…largest process", [sample.mib for sample in large], "MiB", memory_goal)
+        self.figure("…over that of a tenth", [s.wall / usual for s in large], "times")
+        self.figure("…largest process", [sample.mib for sample in large], "MiB")
 
 
 def short(value: float) -> str:

@@ -18,7 +18,7 @@ def run(bench: Bench) -> None:
     image = ee_tools.image()
     # The base already has git and Ansible, so all that the build adds is ours.
     added = size(image) - size(images.ansible())
-    bench.figure("Added to the base image", [added / 1e6], "MB", "under 40 MB")
+    bench.figure("Added to the base image", [added / 1e6], "MB")
 
     directory = bench.directory() / "job"
     Repo(directory / "project").commit({"app.py": "print('hello')\n"})
@@ -28,7 +28,7 @@ def run(bench: Bench) -> None:
         delays = [first_event(container, payload) for _ in range(1 if bench.quick else 10)]
     finally:
         docker("kill", container)
-    bench.figure("End of input to a review's first event", delays, "ms", "under 100 ms")
+    bench.figure("End of input to a review's first event", delays, "ms")
 
 
 def size(image: str) -> int:

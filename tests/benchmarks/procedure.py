@@ -44,7 +44,7 @@ def new_project(bench):
 
 def output_size(bench):
     project = new_project(bench)
-    peer = tools.venv("agent-callback", "--no-deps", "ansible-agent-callback==0.3.3")
+    peer = tools.venv("agent-callback")
     project("install", "--plugin-only", program=peer / "ansible-agent-callback")
 
     def size(*command, **options):
@@ -57,11 +57,11 @@ def output_size(bench):
     project.tasks(CHANGES, hosts="web")
     theirs = size("site.yml", env={"ANSIBLE_STDOUT_CALLBACK": "agent"}, **stock)
     ours = size("play", "site.yml", "--format=agent")
-    bench.ratio("Agent output, against ansible-agent-callback", ours, theirs, "bytes", "≥ 1×")
+    bench.ratio("Agent output, against ansible-agent-callback", ours, theirs, "bytes")
     project.tasks(TYPICAL, hosts="web")
     size("site.yml", **stock)
     ours, default = size("play", "site.yml", "--format=agent"), size("site.yml", **stock)
-    bench.ratio("Agent output, against the default", ours, default, "bytes", "≥ 6.7× (85% less)")
+    bench.ratio("Agent output, against the default", ours, default, "bytes")
 
 
 def inspect(bench):
@@ -77,8 +77,8 @@ def inspect(bench):
     ]
     read = sum(sample.stdout.startswith(b"# ") for sample in samples)
     name = f"`inspect` reads, of {len(samples)} playbooks"
-    bench.figure(name, [100 * read / len(samples)], "%", "≥ 98%")
-    bench.figure("`inspect`, each", [sample.wall * 1000 for sample in samples], "ms", "< 50 ms")
+    bench.figure(name, [100 * read / len(samples)], "%")
+    bench.figure("`inspect`, each", [sample.wall * 1000 for sample in samples], "ms")
 
 
 def is_playbook(text):
@@ -98,7 +98,7 @@ def journal(bench):
 
     ours, plain = zip(*bench.repeat(pair), strict=True)
     name = f"{count} tasks with a journal, against ansible-playbook"
-    bench.ratio(name, ours, plain, "s", "≥ 0.95×")
+    bench.ratio(name, ours, plain, "s")
 
 
 def long_journal(bench):

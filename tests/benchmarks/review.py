@@ -38,9 +38,9 @@ def beside_plaibook(bench: Bench, repo: Repo) -> None:
     assert all(b"NEEDS_CHANGES" in sample.stdout for sample in ours + peer)
     name = "Review of a one-file commit"
     walls = [[sample.wall * 1e3 for sample in side] for side in (ours, peer)]
-    bench.ratio(f"{name}: time", *walls, "ms", "1,000×")
+    bench.ratio(f"{name}: time", *walls, "ms")
     peaks = [[sample.mib for sample in side] for side in (ours, peer)]
-    bench.ratio(f"{name}: largest process", *peaks, "MiB", "under 25 MiB")
+    bench.ratio(f"{name}: largest process", *peaks, "MiB")
 
 
 def with_every_stage(bench: Bench, repo: Repo) -> None:
@@ -59,14 +59,14 @@ def with_every_stage(bench: Bench, repo: Repo) -> None:
         for index, body in enumerate(bodies)
     )
     share = 100 * repeated / sum(map(len, bodies))
-    bench.figure("Request bytes that repeat an earlier request's prefix", [share], "%", "60%")
+    bench.figure("Request bytes that repeat an earlier request's prefix", [share], "%")
 
     model.delay = SLOW_CALL_SECONDS
     # A lens, two turns of exploring and two of verifying.
     chain = 5 * SLOW_CALL_SECONDS
     samples = bench.repeat(lambda: review(bench, model, repo, *exploring), 3)
     over = [100 * (sample.wall / chain - 1) for sample in samples]
-    bench.figure("Slow model: time beyond the longest chain of calls", over, "%", "under 5%")
+    bench.figure("Slow model: time beyond the longest chain of calls", over, "%")
 
 
 def module(number: int, version: int) -> str:
@@ -93,7 +93,7 @@ def growth(bench: Bench) -> None:
 
     for noun, measure, usual in (("changed files", changed_files, 400), ("findings", findings, 20)):
         usual = usual // 10 if bench.quick else usual
-        bench.growth(f"{usual * 10:,} {noun}", measure(usual), measure(usual * 10), "under 200 MiB")
+        bench.growth(f"{usual * 10:,} {noun}", measure(usual), measure(usual * 10))
 
 
 def merging(bench: Bench, pairs: list[dict]) -> None:
@@ -119,8 +119,8 @@ def merging(bench: Bench, pairs: list[dict]) -> None:
         merged += [n + 1 in lines for n in range(len(batch))]
     truth = [pair["same_issue"] for pair in pairs]
     right = sum(one and other for one, other in zip(merged, truth, strict=True))
-    bench.figure(f"Merging {len(pairs):,} pairs: precision", [right / sum(merged)], "", "0.85")
-    bench.figure("…F1", [2 * right / (sum(merged) + sum(truth))], "", "0.85")
+    bench.figure(f"Merging {len(pairs):,} pairs: precision", [right / sum(merged)], "")
+    bench.figure("…F1", [2 * right / (sum(merged) + sum(truth))], "")
 
 
 def run(bench: Bench) -> None:

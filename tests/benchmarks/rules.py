@@ -32,7 +32,7 @@ def growth(bench: Bench) -> None:
     count = 50 if bench.quick else 500
     tenth, whole = statistics.median(cpu(count)), cpu(count * 10)
     bench.figure(f"{count * 10:,} files, each with its own secret: CPU", whole, "s")
-    bench.figure("…over that of a tenth", [each / tenth for each in whole], "times", "at most 12")
+    bench.figure("…over that of a tenth", [each / tenth for each in whole], "times")
 
 
 def history(bench: Bench) -> None:

@@ -43,14 +43,10 @@ def run(bench: Bench) -> None:
 
         return [bench.repeat(lambda runner=runner: once(runner), runs) for runner in runners]
 
-    def report(name, samples, cpu_goal, memory_goal=None):
-        bench.ratio(
-            f"{name}: CPU", *([s.cpu * 1000 for s in side] for side in samples), "ms", cpu_goal
-        )
-        if memory_goal:
-            bench.ratio(
-                f"{name}: memory", *([s.mib for s in side] for side in samples), "MiB", memory_goal
-            )
+    def report(name, samples, memory=False):
+        bench.ratio(f"{name}: CPU", *([s.cpu * 1000 for s in side] for side in samples), "ms")
+        if memory:
+            bench.ratio(f"{name}: memory", *([s.mib for s in side] for side in samples), "MiB")
 
     def through_worker(output, **options):
         # The output is outside the job, so that unpacking it is not counted.
@@ -63,22 +59,20 @@ def run(bench: Bench) -> None:
             )
         return both("worker", stdin=stream, **options)
 
-    report("`worker --worker-info`", both("worker", "--worker-info", runs=21, weigh=False), "40×")
+    report("`worker --worker-info`", both("worker", "--worker-info", runs=21, weigh=False))
     count = int(10_000 * scale)
     events = "".join(event("ok: [one]\n") for _ in range(count))
     usual = through_worker(events)
-    report(f"{count:,} events through the worker", usual, "8×")
+    report(f"{count:,} events through the worker", usual)
     events = "".join(event("ok: [one]\n") for _ in range(count * 10))
     [many] = through_worker(events, runners=[bench.binary])
     bench.growth(f"{count * 10:,} events", usual[0], many)
     size = int(20e6 * scale)
     large = event(("x" * 99 + "\n") * (size // 100))
-    report(f"{size / 1e6:g} MB in one event", through_worker(large), "linear", "3×")
+    report(f"{size / 1e6:g} MB in one event", through_worker(large), memory=True)
     for count in (int(100_000 * scale), int(200_000 * scale)):
         report(
-            f"{count:,} `ESC[K` in one event",
-            through_worker(event("\x1b[Kline of text\n" * count)),
-            "linear",
+            f"{count:,} `ESC[K` in one event", through_worker(event("\x1b[Kline of text\n" * count))
         )
 
     small, noise = Job(bench.directory()), Job(bench.directory())
@@ -88,15 +82,10 @@ def run(bench: Bench) -> None:
             f"project/{index // 50}/{index}.yml",
             f"- name: Task {index}\n  ping:\n" * (1 + index % 60),
         )
-    report(f"transmit of {count:,} small files", both("transmit", small.path, "-p", "x"), "4×")
+    report(f"transmit of {count:,} small files", both("transmit", small.path, "-p", "x"))
     size = int(200 * scale)
     noise.write("project/noise", os.urandom(size * MIB))
-    report(
-        f"transmit of {size} MiB of noise",
-        both("transmit", noise.path, "-p", "x"),
-        "10×",
-        "under 32 MiB",
-    )
+    report(f"transmit of {size} MiB of noise", both("transmit", noise.path, "-p", "x"), memory=True)
 
     def cancel(runner):
         job = Job(bench.directory())
@@ -113,7 +102,7 @@ def run(bench: Bench) -> None:
         return elapsed * 1000
 
     delays = (bench.repeat(lambda runner=runner: cancel(runner), 3) for runner in runners)
-    bench.ratio("Cancel to the last process gone", *delays, "ms", "under 200 ms")
+    bench.ratio("Cancel to the last process gone", *delays, "ms")
 
     def whole_job(runner):
         job = Job(bench.directory())
@@ -126,4 +115,4 @@ def run(bench: Bench) -> None:
     rounds = bench.repeat(lambda: [whole_job(runner) for runner in runners])
     for index, part in enumerate(["with Ansible", "in callbacks alone"]):
         sides = ([both[side][index] for both in rounds] for side in (0, 1))
-        bench.ratio(f"{len(tasks) * 10:,} loop items: CPU {part}", *sides, "s", "over 1×")
+        bench.ratio(f"{len(tasks) * 10:,} loop items: CPU {part}", *sides, "s")

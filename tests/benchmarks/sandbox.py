@@ -36,7 +36,7 @@ def per_command(bench, gateway, playrunner, repo):
         return (statistics.median(ours) - statistics.median(official)) * 1000
 
     name = "A sandboxed command, beyond the official client's `bash -c true`"
-    bench.figure(name, bench.repeat(overhead), "ms", "under 10 ms")
+    bench.figure(name, bench.repeat(overhead), "ms")
 
 
 def nothing_to_run(bench, gateway, playrunner, repo):
@@ -44,7 +44,7 @@ def nothing_to_run(bench, gateway, playrunner, repo):
     with StubModel() as model:
         playrunner("review", "--repo", repo, "--sandbox", env=model.env)
         model.shutdown()
-    bench.figure("Gateway calls of a review with nothing to run", [len(gateway.calls())], "", "0")
+    bench.figure("Gateway calls of a review with nothing to run", [len(gateway.calls())], "")
 
 
 def upload(bench, playrunner, repo):
@@ -55,4 +55,4 @@ def upload(bench, playrunner, repo):
     command = [bench.binary, "doctor", "--repo", repo, check]
     samples = bench.repeat(lambda: bench.once(command, env=playrunner.env), runs=2)
     name = f"Peak memory while a {megabytes} MB tree is uploaded"
-    bench.figure(name, [sample.mib for sample in samples], "MiB", "under 64 MiB")
+    bench.figure(name, [sample.mib for sample in samples], "MiB")

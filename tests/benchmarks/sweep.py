@@ -30,11 +30,11 @@ def run(bench):
     repositories = 3 if bench.quick else 100
     name = f"Sweep of {repositories * PULLS_EACH:,} pull requests in {repositories} repositories"
     plain, _ = sweep(bench, repositories)
-    bench.figure(name, [plain.wall], "s", "under 60 s")
+    bench.figure(name, [plain.wall], "s")
     bench.figure(f"{name}: CPU, with git", [plain.cpu], "s")
-    bench.figure(f"{name}: memory", [plain.mib], "MiB", "under 200 MiB")
+    bench.figure(f"{name}: memory", [plain.mib], "MiB")
     posting, _ = sweep(bench, repositories, "--post")
-    bench.figure(f"{name}, with `--post`", [posting.wall], "s", "under 60 s")
+    bench.figure(f"{name}, with `--post`", [posting.wall], "s")
 
     larger, _ = sweep(bench, repositories * 10)
     bench.growth(f"{repositories * PULLS_EACH * 10:,} pull requests", [plain], [larger])
@@ -44,4 +44,4 @@ def run(bench):
     slow, calls = sweep(bench, 2 if bench.quick else 10, limit, delay=delay)
     excess = 100 * (slow.wall / (calls * delay / MODEL_CONCURRENCY) - 1)
     name = f"{calls} calls to a {delay} s model, {MODEL_CONCURRENCY} at once: time above the least"
-    bench.figure(name, [excess], "%", "under 10%")
+    bench.figure(name, [excess], "%")

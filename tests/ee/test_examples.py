@@ -17,7 +17,7 @@ CONFLICT = "a = 1\n" + "<" * 7 + " HEAD\nb = 2\n" + "=" * 7 + "\nb = 3\n" + ">" 
 
 
 def hook_tools():
-    return tools.venv("hooks", "pre-commit", "check-jsonschema")
+    return tools.venv("hooks")
 
 
 @pytest.fixture
@@ -47,7 +47,7 @@ def checkout(tmp_path, repo, model):
 
 def test_the_workflows_pass_their_linters():
     workflows = [EXAMPLES / "github-actions.yml", *tools.ROOT.glob(".github/workflows/*.yml")]
-    subprocess.run([tools.conda("actionlint", "actionlint") / "actionlint", *workflows], check=True)
+    subprocess.run([tools.conda("actionlint") / "actionlint", *workflows], check=True)
     gitlab = ["--builtin-schema", "vendor.gitlab-ci", EXAMPLES / "gitlab-ci.yml"]
     subprocess.run([hook_tools() / "check-jsonschema", *gitlab], check=True)
 

@@ -16,7 +16,7 @@ TOOLCHAINS = {
     "ansible": tools.ansible,
     "javascript": lambda: tools.apt("node", "nodejs").parent,
     "rust": lambda: tools.apt("rustc").parent,
-    "go": lambda: tools.conda("go", "go-nocgo"),
+    "go": lambda: tools.conda("go"),
     "java": lambda: tools.apt("javac", "default-jdk-headless").parent,
 }
 PROJECTS = [*QUICK, "ci-pipeline", *TOOLCHAINS]

@@ -90,10 +90,15 @@ def test_a_thread_alone_outlasts_a_force_push(blocked, pods):
     assert set(blocked.statuses) <= FAILED
 
 
-@pytest.mark.parametrize("keys", [("a" * 40, "b" * 40), ("short", "short")], ids=["rotated", "none"])
+@pytest.mark.parametrize(
+    "keys", [("a" * 40, "b" * 40), ("short", "short")], ids=["rotated", "none"]
+)
 def test_a_blocker_with_no_thread_outlasts_its_key(github, shop, pods, model, keys):
     far = finding("app.py", 108, "setting_108 = 108", description="Far from any edit.")
-    pull, model.answer = shop.pull(MENDED | {"app.py": "first = 0\n" + source()["app.py"]}), spotting(far)
+    pull, model.answer = (
+        shop.pull(MENDED | {"app.py": "first = 0\n" + source()["app.py"]}),
+        spotting(far),
+    )
     job = {"GITHUB_TOKEN": "ghs_" + github.token}
     github.tokens[job["GITHUB_TOKEN"]] = "bot"
     pods.one(pull.url, "--post", env={"OPENAI_API_KEY": keys[0], **job})
@@ -211,8 +216,12 @@ def test_runs_that_post_at_once_leave_one_summary_and_the_blocker(forge, project
         return respond(request)
 
     forge.respond = together
-    model.answer = lambda stage, asked: (missing if asked["model"] == "a" else spotting())(stage, asked)
-    runs = [pods.new().start("review", "--no-sandbox", pull.url, "--post", "--model", m) for m in "ab"]
+    model.answer = lambda stage, asked: (missing if asked["model"] == "a" else spotting())(
+        stage, asked
+    )
+    runs = [
+        pods.new().start("review", "--no-sandbox", pull.url, "--post", "--model", m) for m in "ab"
+    ]
     assert [(run.communicate(), run.returncode)[1] for run in runs] == [0, 0]
     [summary] = summaries(pull)
     assert len(pull.comments) == 2 and "Posted twice" in pull.comments[1].body
@@ -305,7 +314,9 @@ def test_a_comment_says_what_was_not_reviewed_and_only_the_operator_why(github, 
     pull, address = project.pull(source(race=12)), model.url.split("/")[2]
     model.answer = lambda stage, asked: 400 if stage == "security" else spotting()(stage, asked)
     gateway = ("-esandbox_backend=openshell", "-esandbox_gateway=http://127.0.0.1:9")
-    run = pods.new().review(pull.url, "--post", *gateway, env={"PLAYRUNNER_SANDBOX_BACKEND": ""}, code=1)
+    run = pods.new().review(
+        pull.url, "--post", *gateway, env={"PLAYRUNNER_SANDBOX_BACKEND": ""}, code=1
+    )
     assert "127.0.0.1:9" in run["error"] and address in run["error"]
     text = pull.comments[0].body
     assert "the checklist could not be run" in text and "part of the change was not" in text

@@ -21,7 +21,7 @@ QUIET = {
 @pytest.fixture
 def client(tmp_path):
     def run(name, *args, env, body=None, refused=None):
-        command = [tools.conda("forge-clients", "gh", "glab") / name, *map(str, args)]
+        command = [tools.conda("forge-clients") / name, *map(str, args)]
         done = subprocess.run(
             command + ["--input", "-", "-H", "Content-Type: application/json"] * bool(body),
             input=json.dumps(body),
@@ -118,7 +118,6 @@ read = lambda name, body: getattr(models, f"ReposOwnerRepo{name}").model_validat
 sent = json.load(sys.stdin).items()
 print(json.dumps({name: read(name, body).model_dump(exclude_unset=True) for name, body in sent}))
 """
-    packages = ["githubkit==0.16.1", "githubkit-schemas[2022-11-28]==26.10.21", "hishel==1.4.0"]
-    python = tools.venv("githubkit", *packages) / "python"
+    python = tools.venv("githubkit") / "python"
     known = subprocess.check_output([python, "-c", script], input=json.dumps(sent), text=True)
     assert json.loads(known) == sent

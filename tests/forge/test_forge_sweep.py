@@ -139,12 +139,13 @@ def test_a_fetch_that_takes_too_long_is_given_up(github, pods):
 
 def test_a_rate_limit_pauses_every_request(forge, pods):
     pulls = organisation(forge, 3, 2)
-    forge.allowance = 8
+    forge.allowance = 4
     options = ("--org", f"{forge.url}/acme", "-ereview_forge_concurrency=2", *RULES)
     started = time.monotonic()
     assert pods.labels(*options) == labels(pulls)
     refused = [request for request in forge.requests if request.status in (403, 429)]
     windows = (time.monotonic() - started) // 2 + 2
+    assert refused, "the limit was never reached"
     assert len(refused) <= 2 * windows
 
 

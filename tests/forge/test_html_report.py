@@ -21,7 +21,7 @@ OUR_ELEMENTS = re.compile("a|article|b|bdi|code|details|div|h3|li|p|pre|span|sum
 @pytest.fixture
 def browse(tmp_path):
     def run(page, *steps):
-        python = tools.venv("browser", "playwright") / "python"
+        python = tools.venv("browser") / "python"
         script = tools.ROOT / "tests/support/forge_browser.py"
         command = [python, "-P", script, tools.apt("chromium"), page, tmp_path, json.dumps(steps)]
         seen = json.loads(subprocess.check_output(command))

@@ -42,7 +42,9 @@ class Life:
         self.is_posted = False
 
     def files(self):
-        return app(self.flaws, self.random.randrange(4)) | {"notes.py": f"n = {self.random.random()}\n"}
+        return app(self.flaws, self.random.randrange(4)) | {
+            "notes.py": f"n = {self.random.random()}\n"
+        }
 
     def ours(self, pull=None):
         comments = self.forge.comments(pull or self.pull)
@@ -181,7 +183,9 @@ def batches(start, stop):
     """Ranges of seeds. All but the first few are left to `--exhaustive`."""
     rest = (range(first, min(first + 10, stop)) for first in range(start + 3, stop, 10))
     later = (pytest.param(it, marks=pytest.mark.exhaustive, id=str(it.start)) for it in rest)
-    return pytest.mark.parametrize("seeds", [pytest.param(range(start, start + 3), id="few"), *later])
+    return pytest.mark.parametrize(
+        "seeds", [pytest.param(range(start, start + 3), id="few"), *later]
+    )
 
 
 @batches(0, 1000)

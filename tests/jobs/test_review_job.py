@@ -102,6 +102,8 @@ def test_each_event_names_its_parent(result):
             expected = parents.get(event["event"], {"playbook_on_task_start"})
             assert seen[event["parent_uuid"]] in expected
         seen[event["uuid"]] = event["event"]
+    assert result.events[0]["event"] == "playbook_on_start"
+    assert {*parents, "runner_on_start", "runner_on_ok"} - {"verbose"} <= {*seen.values()}
 
 
 def test_the_verdict_is_the_jobs_artifact(result):

@@ -41,7 +41,7 @@ class Client:
 
 @contextlib.contextmanager
 def serve(playrunner, cwd, *arguments):
-    python = tools.venv("mcp", "mcp") / "python"
+    python = tools.venv("mcp") / "python"
     relay = [Path(__file__).with_name("mcp_client.py"), BINARY, "mcp", *arguments]
     options = {"stdin": subprocess.PIPE, "stderr": None}
     with playrunner.start(*relay, program=python, cwd=cwd, **options) as process:

@@ -18,6 +18,7 @@ from support.stub_model import conform, verdict
 def test_an_agent_runs_in_an_empty_directory_without_other_credentials(through, route):
     trial = through(route)
     trial.review(env={"GITHUB_TOKEN": "forge-token-value", "GIT_AUTHOR_NAME": "hook"})
+    assert trial.server.asks, "the agent was never launched"
     for launch in (ask.body for ask in trial.server.asks):
         assert launch["files"] == [] and not os.path.exists(launch["cwd"])
         assert not {"GITHUB_TOKEN", "GIT_AUTHOR_NAME"} & {*launch["env"]}
@@ -43,7 +44,7 @@ def test_a_missing_agent_is_named(through):
 @pytest.fixture
 def claude_code(through, repo):
     """The real program, from Anthropic's own package, talking only to the Messages stand-in."""
-    (program,) = tools.venv("claude-code", "--no-deps", "claude-agent-sdk").parent.rglob("claude")
+    (program,) = tools.venv("claude-code").parent.rglob("claude")
     trial = through("anthropic")
     trial.repo, trial.arguments = repo, ["--provider", "claude_cli"]
     commit_defect(repo)

@@ -14,7 +14,6 @@ from support.providers.server import HTTP_ROUTES, StandIn
 from support.providers.trial import Trial, looks_first
 from support.stub_model import StubModel
 
-SDKS = ["anthropic[bedrock,vertex]==2.25.*", "openai==3.76.*", "google-genai==3.12.*", "jsonschema"]
 SAYINGS = {
     "call": Say([("report", {"findings": []})], text="Here."),
     "truncated": Say(text="Cut", stop="truncated"),
@@ -59,7 +58,7 @@ def without_server_extensions(body):
 
 @pytest.fixture(scope="module")
 def probed(tmp_path_factory, defective):
-    python = tools.venv("model-sdks", "--no-compile", *SDKS) / "python"
+    python = tools.venv("model-sdks") / "python"
     home = tmp_path_factory.mktemp("sdks")
     requests = {
         dialect: [*map(without_server_extensions, requests_of(route, home / route, defective))]

@@ -15,7 +15,9 @@ FORMATS = ["text", "agent", "json", "yaml", "markdown", "html", "sarif", "codequ
 @pytest.mark.parametrize(
     ("encoding", "old", "new"), [("latin-1", "Müller", "Möller"), ("cp1251", "да", "не")]
 )
-def test_bytes_that_are_not_utf8_are_compared_and_shown(playrunner, model, repo, encoding, old, new):
+def test_bytes_that_are_not_utf8_are_compared_and_shown(
+    playrunner, model, repo, encoding, old, new
+):
     for name in (old, new):
         repo.commit({"owner.py": f'owner = "{name}"\n'.encode(encoding)})
     target = reviewed(playrunner, repo)
@@ -86,7 +88,11 @@ def test_uncommitted_changes_are_said_to_be_unreviewed(playrunner, model, repo, 
 def test_every_report_shows_what_did_not_block(playrunner, model, repo, format):
     repo.commit({"CHECKLIST.md": "```\ngrep absent app.py\n```\n"})
     repo.commit({"app.py": f'port = 1\ntoken = "{github_token()}"  # playrunner:allow\n'})
-    withdrawn = {"severity": "Critical", "description": "The port is taken", "fix": "No fix needed."}
+    withdrawn = {
+        "severity": "Critical",
+        "description": "The port is taken",
+        "fix": "No fix needed.",
+    }
     model.answer = by_stage(review=[finding("app.py", 1, "port = 1", **withdrawn)])
     shown = playrunner("review", "--repo", repo, "--format", format).stdout
     for text in ("grep absent app.py", "fail", "The port is taken", "GitHub"):

@@ -11,16 +11,10 @@ from support import tools
 from support.runner_jobs import INVENTORY, Job, ansible_environment, program
 
 PROJECT = Path(__file__).parent / "project"
-RUNNER = "ansible-runner==2.4.3"
 CORES = {
     "usual": tools.ansible,
-    "oldest": lambda: tools.venv("ansible-oldest", "ansible-core==2.14.*", RUNNER),
-    "newest": lambda: tools.venv(
-        "ansible-newest",
-        "ansible-core",
-        RUNNER,
-        python=tools.conda("python", "python=3.13") / "python",
-    ),
+    "oldest": lambda: tools.venv("ansible-oldest"),
+    "newest": tools.newest_ansible,
 }
 UUID = re.compile(r"[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}")
 VARYING = [

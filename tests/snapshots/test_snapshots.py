@@ -38,7 +38,9 @@ def one_of_each(stage, request):
         return verdict(DIVISION) if DIVISION in claim else verdict(total, "refuted")
     found = [
         division(replacement="    return total / len(values) if values else 0"),
-        finding("stats.py", 1, head, lens="Quality", severity="Minor", description="No <b>doc</b>."),
+        finding(
+            "stats.py", 1, head, lens="Quality", severity="Minor", description="No <b>doc</b>."
+        ),
         finding("stats.py", 2, total, description="The sum may overflow."),
         finding("stats.py", 2, total, description="Slow", fix="No fix needed."),
     ]

@@ -17,8 +17,7 @@ REPOSITORY = "localhost/playrunner-test-ee"
 
 def programs() -> Path:
     """The bin directory of ansible-builder, ansible-navigator, receptorctl and maturin."""
-    wanted = ["ansible-builder", "ansible-navigator", "receptorctl", "maturin"]
-    return tools.venv("ee", tools.ANSIBLE_CORE, "ansible-runner==2.4.3", *wanted)
+    return tools.venv("ee")
 
 
 def docker(*args: object) -> str:
@@ -86,7 +85,7 @@ def receptor() -> Path:
 
 def awx_collection() -> Path:
     """A collections path with awx.awx, which PyPI has inside Ansible's community package."""
-    package = "ansible==12.*"
+    [package] = tools.PINS["pip"]["awx-collection"]
 
     def build(path: Path) -> None:
         tools.install(sys.executable, "-m", "pip", "download", "--no-deps", "-d", path, package)

@@ -71,7 +71,7 @@ class Gitea:
             port = probe.getsockname()[1]
         self.url = f"http://127.0.0.1:{port}"
         (home / "app.ini").write_text(SETTINGS.format(home=home, port=port))
-        self.program = [tools.conda("gitea", "gitea=1.25") / "gitea", "--config", home / "app.ini"]
+        self.program = [tools.conda("gitea") / "gitea", "--config", home / "app.ini"]
 
     @contextlib.contextmanager
     def running(self):

@@ -18,8 +18,7 @@ SUITE = "bookworm"
 PYTHON_VERSION = "3.11"
 DEBIAN_PACKAGES = "python3,python3-pip,git,openssh-client,ca-certificates,iproute2,procps"
 SANDBOX_UID = 998
-# What ansible-builder would otherwise download while it builds on the image.
-PYTHON_PACKAGES = ["ansible-core", "ansible-runner==2.4.3", "bindep", "dumb-init", "packaging"]
+PYTHON_PACKAGES = tools.PINS["pip"]["image"]
 
 ANSIBLE_CONTAINERFILE = """\
 FROM {base}

@@ -15,11 +15,10 @@ INVENTORY = (COMPOSITE / "inventory.ini").read_text()
 def core(name):
     """The bin directory of an ansible-core. `oldest` and `newest` are those the gate supports."""
     if name == "unsupported":
-        return tools.venv("ansible-oldest", "ansible-core==2.14.*", "ansible-runner==2.4.3")
+        return tools.venv("ansible-oldest")
     if name == "oldest":
-        return tools.venv("ansible-gate-oldest", "ansible-core==2.16.*")
-    python = tools.conda("python", "python=3.13") / "python"
-    return tools.venv("ansible-gate-newest", "ansible-core==2.22.*", python=python)
+        return tools.venv("ansible-gate-oldest")
+    return tools.newest_ansible()
 
 
 class Project:

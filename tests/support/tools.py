@@ -1,7 +1,9 @@
 """Installs the programs that tests need, on first use, and keeps them in a cache.
 
 A tool that cannot be installed skips its test, except in CI, where it fails it.
-Run as a script, this makes a virtual environment and prints its bin directory.
+tests/pins.toml names each environment and gives its versions. For shell scripts,
+`tools.py venv NAME` and `tools.py conda NAME` print an environment's bin directory, and
+`tools.py pins NAME` prints its arguments for pip.
 """
 
 import contextlib
@@ -11,13 +13,14 @@ import os
 import shutil
 import subprocess
 import sys
+import tomllib
 from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import NoReturn
 
 ROOT = Path(__file__).resolve().parents[2]
 CACHE = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache") / "playrunner-tests"
-ANSIBLE_CORE = "ansible-core==2.19.*"
+PINS = tomllib.loads((ROOT / "tests/pins.toml").read_text())
 
 
 def missing(reason: str) -> NoReturn:
@@ -62,26 +65,32 @@ def cached(name: str, recipe: object, build: Callable[[Path], None]) -> Path:
     return path
 
 
-def venv(name: str, *requirements: str, python: object = None) -> Path:
-    """The bin directory of a virtual environment with these pip arguments installed."""
+def venv(name: str, python: object = None) -> Path:
+    """The bin directory of the virtual environment `name`."""
     interpreter = python or os.path.realpath(sys.executable)
-    recipe = [Path(r).read_text() if r.endswith(".txt") else r for r in requirements]
+    requirements = PINS["pip"][name]
 
     def build(path: Path) -> None:
         install(interpreter, "-m", "venv", path)
         # Tests import little of what is installed, and Python compiles that on first use.
         install(path / "bin/pip", "install", "--quiet", "--no-compile", *requirements)
 
-    return cached(name, (str(interpreter), recipe), build) / "bin"
+    return cached(name, (str(interpreter), requirements), build) / "bin"
 
 
 def ansible() -> Path:
     """The bin directory of ansible-core and the stock ansible-runner."""
-    return venv("ansible", ANSIBLE_CORE, "ansible-runner==2.4.3")
+    return venv("ansible")
 
 
-def conda(name: str, *packages: str) -> Path:
-    """The bin directory of an environment with these conda-forge packages."""
+def newest_ansible() -> Path:
+    """The same for the newest ansible-core, which needs a newer Python than the tests do."""
+    return venv("ansible-newest", python=conda("python") / "python")
+
+
+def conda(name: str) -> Path:
+    """The bin directory of the conda-forge environment `name`."""
+    packages = PINS["conda"][name]
 
     def build(path: Path) -> None:
         install("micromamba", "create", "-qy", "-p", path, "-c", "conda-forge", *packages)
@@ -108,4 +117,5 @@ def docker() -> None:
 
 
 if __name__ == "__main__":
-    print(venv(*sys.argv[1:]))
+    commands = {"venv": venv, "conda": conda, "pins": lambda name: "\n".join(PINS["pip"][name])}
+    print(commands[sys.argv[1]](sys.argv[2]))

@@ -14,11 +14,11 @@ MODEL = "HuggingFaceTB/SmolLM2-135M-Instruct"
 
 def installed():
     """The server program and the model's file."""
-    programs = tools.conda("llama", "llama.cpp=*=cpu*")
+    programs = tools.conda("llama")
 
     def build(path):
         path.mkdir()
-        python = tools.venv("gguf", "gguf", "numpy", "huggingface_hub") / "python"
+        python = tools.venv("gguf") / "python"
         tools.install(
             python, "-P", Path(__file__).with_name("to_gguf.py"), MODEL, path / "f16.gguf"
         )

@@ -13,7 +13,7 @@ VERSIONS = ["0.1.7", "0.0.116"]
 
 def sdk_python(version):
     """An interpreter that has this version of the official SDK, and a protobuf compiler."""
-    return tools.venv(f"openshell-{version}", f"openshell=={version}", "grpcio-tools") / "python"
+    return tools.venv(f"openshell-{version}") / "python"
 
 
 class Gateway:
