@@ -20,11 +20,11 @@ pub(crate) async fn run(
         .iter()
         .map(|part| explore(conversations, part, known, checks))
         .collect();
-    let harvests: Vec<StageOutput> = futures::stream::iter(explorations)
+    let outputs: Vec<StageOutput> = futures::stream::iter(explorations)
         .buffered(CONVERSATIONS_AT_ONCE)
         .collect()
         .await;
-    harvests
+    outputs
         .into_iter()
         .fold(StageOutput::default(), StageOutput::add)
 }

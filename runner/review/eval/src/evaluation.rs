@@ -1,7 +1,7 @@
 //! Reviews the cases, or replays their reviews, and scores them.
 //!
 //! A run's directory is an ordinary store of reviews, so the review's own cache and call record
-//! make it resumable. Each setting and case has a shelf to itself: none sees another's findings.
+//! make it resumable. Each setting and case has a folder to itself: none sees another's findings.
 
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
@@ -68,12 +68,12 @@ impl Evaluation {
             .then(|| self.judge(&manifest))
             .transpose()?;
 
-        let (this, shelf, judge_ref, done) =
+        let (this, folder, judge_ref, done) =
             (&self, manifest.settings.as_str(), judge.as_ref(), &done);
         let results =
             futures::stream::iter(entries.iter().enumerate()).map(|(index, entry)| async move {
                 let mut result = CaseResult::begin(entry);
-                if let Err(error) = this.evaluate(entry, shelf, judge_ref, &mut result).await {
+                if let Err(error) = this.evaluate(entry, folder, judge_ref, &mut result).await {
                     result.error = Some(
                         this.reviewer
                             .masker
@@ -153,7 +153,7 @@ impl Evaluation {
     async fn evaluate(
         &self,
         entry: &Entry,
-        shelf: &str,
+        folder: &str,
         judge: Option<&Judge>,
         result: &mut CaseResult,
     ) -> anyhow::Result<()> {
@@ -165,7 +165,7 @@ impl Evaluation {
             .repositories
             .open(case, self.mode == Mode::Review)
             .await?;
-        let summary = self.review(&entry.name, shelf, &revisions).await?;
+        let summary = self.review(&entry.name, folder, &revisions).await?;
         result.charge(&summary);
         // To leave out a case for an invented blocker would flatter the worst models.
         ensure!(
@@ -225,13 +225,13 @@ impl Evaluation {
     async fn review(
         &self,
         name: &str,
-        shelf: &str,
+        folder: &str,
         revisions: &Revisions<'_>,
     ) -> anyhow::Result<Summary> {
         let Revisions { base, head, clone } = revisions;
         let key = sha256_hex(format!("{name}\n{}\n{}", base.id(), head.id()))[..16].to_owned();
         let mut reviewer = self.reviewer.clone();
-        let days = fs_err::read_dir(reviewer.store.base.join(shelf).join(&key));
+        let days = fs_err::read_dir(reviewer.store.base.join(folder).join(&key));
         let latest = (days.into_iter().flatten().flatten())
             .map(|day| day.path())
             .filter(|day| day.join("summary.json").exists())
@@ -253,7 +253,7 @@ impl Evaluation {
         let label = format!("change#{}", head.id().short());
         let identity = Identity {
             label,
-            project: shelf.to_owned(),
+            project: folder.to_owned(),
             branch_key: key,
             ..Identity::default()
         };

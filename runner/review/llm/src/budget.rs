@@ -7,7 +7,7 @@ use crate::Error;
 #[derive(Default)]
 struct Balance {
     spent: f64,
-    /// What the input of each call in flight should cost.
+    /// What the calls in flight are expected to cost.
     reserved: f64,
     in_flight: usize,
 }
@@ -17,7 +17,7 @@ pub(crate) struct Ledger {
     balance: watch::Sender<Balance>,
 }
 
-/// Leave to make one call.
+/// One call's share of the budget, held while it is under way.
 pub(crate) struct Reservation<'a> {
     ledger: &'a Ledger,
     estimate: f64,

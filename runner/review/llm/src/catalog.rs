@@ -11,6 +11,7 @@ use crate::Usage;
 struct Catalog {
     profiles: BTreeMap<String, Profile>,
     prices: BTreeMap<String, Price>,
+    prices_as_of: String,
 }
 
 static BUILT_IN: LazyLock<Catalog> = LazyLock::new(|| {
@@ -47,6 +48,16 @@ pub enum Feature {
     CacheBreakpoints,
     /// On the Responses API, a model that does not reason cannot be asked for its reasoning.
     EncryptedReasoning,
+    /// The server knows only the newer `max_completion_tokens`.
+    MaxTokens,
+    /// Claude's adaptive thinking. Without it, thinking is given a budget.
+    Thinking,
+    ThinkingBudget,
+    Streaming,
+    /// On Chat Completions, the option that adds the usage to a stream.
+    StreamUsage,
+    /// The Responses API, beside a server's Chat Completions.
+    Responses,
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
@@ -56,6 +67,9 @@ pub struct Profile {
     pub refuses: Option<BTreeSet<Feature>>,
     pub context_window: Option<usize>,
     pub max_output_tokens: Option<usize>,
+    /// The reasoning effort, unless a variable sets one.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub effort: Option<String>,
 }
 
 impl Profile {
@@ -76,6 +90,7 @@ impl Profile {
                     refuses: entry.refuses.clone().or(profile.refuses),
                     context_window: entry.context_window.or(profile.context_window),
                     max_output_tokens: entry.max_output_tokens.or(profile.max_output_tokens),
+                    effort: entry.effort.clone().or(profile.effort),
                 };
             }
         }
@@ -101,7 +116,7 @@ pub struct Price {
 }
 
 impl Price {
-    pub(crate) fn cost(&self, usage: &Usage) -> f64 {
+    pub fn cost(&self, usage: &Usage) -> f64 {
         let cached = usage.cache_read_tokens + usage.cache_write_tokens;
         let input = self.input_per_million;
         let items = [
@@ -140,6 +155,11 @@ impl FromIterator<(String, Price)> for Prices {
 }
 
 impl Prices {
+    /// The day on which the built-in prices were the providers' list prices.
+    pub fn date() -> &'static str {
+        &BUILT_IN.prices_as_of
+    }
+
     pub fn of(&self, model: &str) -> Option<Price> {
         let name = bare_name(model);
         self.0
@@ -226,12 +246,12 @@ mod tests {
     fn longer_patterns_refine_shorter_ones_and_the_user_s_come_last() {
         let none = BTreeMap::new();
         let profile = Profile::of("claude-opus-4-7", &none);
-        assert_eq!(profile.answer, Some(AnswerMode::Forced));
+        assert_eq!(profile.answer, Some(AnswerMode::Auto));
         assert_eq!(profile.context_window, Some(200_000));
         assert!(!profile.accepts(Feature::Temperature));
         assert_eq!(
-            Profile::of("claude-opus-5-5", &none).answer,
-            Some(AnswerMode::Auto)
+            Profile::of("claude-3-haiku", &none).answer,
+            Some(AnswerMode::Forced)
         );
 
         let schema = Profile {

@@ -8,7 +8,7 @@ profiles:
     refuses: [temperature, forced_calls]
     context_window: 200000
     max_output_tokens: 64000
-  claude-3: {answer: forced, refuses: [effort, schema, thinking], max_output_tokens: 4096}
+  claude-3: {answer: forced, refuses: [effort, schema, thinking, thinking_budget], max_output_tokens: 4096}
   claude-haiku-4: {answer: forced, refuses: [effort, thinking]}
   claude-sonnet-4: {answer: forced, refuses: [effort, thinking]}
   claude-sonnet-4-6: {answer: auto, refuses: [temperature, forced_calls]}
@@ -20,12 +20,14 @@ profiles:
   gpt-4: {refuses: [effort, cache_breakpoints, encrypted_reasoning]}
   gpt-5:
     refuses: [temperature, cache_breakpoints]
+    # Several of these reason only when they are told to.
+    effort: high
     context_window: 272000
     max_output_tokens: 32768
-  gpt-5.4: {refuses: [temperature, cache_breakpoints, reasoning_with_functions]}
-  gpt-5.6: {refuses: [temperature, reasoning_with_functions]}
+  gpt-5.6: {refuses: [temperature]}
   gpt-6:
-    refuses: [temperature, reasoning_with_functions]
+    refuses: [temperature]
+    effort: high
     context_window: 272000
     max_output_tokens: 32768
   gpt-oss: {answer: schema}

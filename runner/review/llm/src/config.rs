@@ -25,7 +25,10 @@ pub struct Config {
 pub struct Limits {
     pub concurrency: usize,
     pub retries: u32,
+    /// The longest silence of a call.
     pub timeout: Duration,
+    /// How long a busy service may answer nobody before its calls fail.
+    pub patience: Duration,
     pub max_cost_usd: Option<f64>,
 }
 

@@ -1,12 +1,12 @@
 //! The tool loop.
 
 use futures::future::join_all;
-use serde_json::Value;
+use serde_json::{Value, json};
 
 use crate::error::excerpt;
-use crate::exchange::{Demand, FunctionCall, Outcome, Reply, Request, Turn, json_object};
+use crate::exchange::{Demand, FunctionCall, Outcome, Request, Turn, json_object};
 use crate::record::Key;
-use crate::{Answer, Budget, Conversation, Error, Session, ToolUse, Toolbox};
+use crate::{Answer, AnswerMode, Budget, Conversation, Error, Session, ToolUse, Toolbox};
 
 impl Session {
     /// Lets the model call functions within its budget, until it gives an answer that `validate`
@@ -35,23 +35,30 @@ impl Session {
         };
         let mut key = Key::opening(self.setup(), conversation, &opening);
         let (mut history, mut tool_uses, mut failed_keys) = (Vec::new(), Vec::new(), Vec::new());
-        let (mut budget_spent, mut last_size) = (false, None);
+        let (mut budget_spent, mut last_size, mut failed_ways) = (false, None, Vec::new());
         loop {
             let request = Request {
                 conversation,
                 opening: &opening,
                 history: &history,
                 demand,
+                failed_ways: &failed_ways,
             };
             let (reply, call) = self.exchange_whole(&key, &request, &mut last_size).await?;
             let model = call.model;
             reply.check(&model)?;
 
-            let looks_up = reply.calls.iter().any(|call| call.name != answer);
+            let written = Vec::from_iter(reply.written_call(conversation.functions));
+            let calls = if written.is_empty() {
+                &reply.calls
+            } else {
+                &written
+            };
+            let looks_up = calls.iter().any(|call| call.name != answer);
             let (results, note) = if demand == Demand::Free && looks_up {
                 // An answer beside other calls is not final, but `validate` may keep what it says.
-                let _ = offered_answer(&reply, conversation).map(|early| early.and_then(&validate));
-                let calls = &reply.calls;
+                let _ = offered_answer(&reply.text, calls, conversation)
+                    .map(|early| early.and_then(&validate));
                 let results = self
                     .look_up(&key, calls, answer, toolbox, &mut left, &mut tool_uses)
                     .await?;
@@ -59,16 +66,31 @@ impl Session {
                 if budget_spent {
                     demand = Demand::Answer;
                 }
-                (
-                    results,
-                    budget_spent.then(|| format!("Your budget is spent. {answer_now}")),
-                )
+                let note = budget_spent.then(|| format!("Your budget is spent. {answer_now}"));
+                match (&written[..], &results[..]) {
+                    // The server knows of no call, so it would refuse a result.
+                    ([call], [result]) => {
+                        let said = format!(
+                            "`{}` returned:\n{}\n\n{}",
+                            call.name,
+                            json!(result.labelled()),
+                            note.unwrap_or_default()
+                        );
+                        (Vec::new(), Some(said))
+                    }
+                    _ => (results, note),
+                }
             } else {
-                let offered = offered_answer(&reply, conversation);
-                let gave_none = offered.is_none();
+                let offered = offered_answer(&reply.text, calls, conversation);
+                let (gave_none, was_readable) = (offered.is_none(), matches!(offered, Some(Ok(_))));
                 let verdict = offered.unwrap_or_else(|| Err(format!("`{answer}` was not called")));
                 let complaint = match verdict.and_then(&validate) {
                     Ok(value) => {
+                        if let (Some(client), Some(mode), [_, ..]) =
+                            (self.client(), reply.asked_by, &failed_ways[..])
+                        {
+                            client.keep_asking_by(conversation.model, mode);
+                        }
                         return Ok(Answer {
                             value,
                             model,
@@ -81,6 +103,13 @@ impl Session {
                 // Prose in a free turn is a model's way of saying that it has seen enough.
                 if !(gave_none && demand == Demand::Free) {
                     failed_keys.push(key.clone());
+                    // A model can mend a wrong field when told. Any other failure may be the server's.
+                    if !was_readable || failed_keys.len() > 1 {
+                        // A free turn offers the functions, so both ways of calling one have failed.
+                        let by_call = [AnswerMode::Auto, AnswerMode::Forced];
+                        failed_ways
+                            .extend(reply.asked_by.map_or(by_call.to_vec(), |way| vec![way]));
+                    }
                 }
                 let attempts = self.setup().attempts;
                 if failed_keys.len() >= attempts.max(1) as usize {
@@ -175,14 +204,18 @@ fn is_spent(budget: &Budget) -> bool {
     budget.turns == 0 || budget.tool_calls == 0
 }
 
-/// The answer in `reply` or what is wrong with its form; nothing if it attempts none.
-fn offered_answer(reply: &Reply, conversation: &Conversation) -> Option<Result<Value, String>> {
+/// The answer in a reply or what is wrong with its form; nothing if it attempts none.
+fn offered_answer(
+    text: &str,
+    calls: &[FunctionCall],
+    conversation: &Conversation,
+) -> Option<Result<Value, String>> {
     let name = conversation.answer;
     let schema = conversation.answer_schema();
-    if reply.calls.is_empty() {
-        return json_object(&reply.text).map(|value| Ok(decode_nested(value, schema)));
+    if calls.is_empty() {
+        return json_object(text).map(|value| Ok(decode_nested(value, schema)));
     }
-    let calls = reply.calls.iter().filter(|call| call.name == name);
+    let calls = calls.iter().filter(|call| call.name == name);
     let answers = calls.map(|call| match &call.arguments {
         arguments @ Value::Object(_) => Ok(decode_nested(arguments.clone(), schema)),
         _ => Err("the arguments are not a JSON object".to_owned()),
@@ -223,8 +256,6 @@ fn decode_nested(mut answer: Value, schema: &Value) -> Value {
 mod tests {
     use std::sync::Mutex;
     use std::time::Duration;
-
-    use serde_json::json;
 
     use super::*;
     use crate::{Agent, AgentKind, Client, Config, Function, Limits, Models, Route, Setup};
@@ -285,6 +316,7 @@ mod tests {
             limits: Limits {
                 concurrency: 1,
                 retries: 0,
+                patience: Duration::ZERO,
                 timeout: Duration::from_secs(120),
                 max_cost_usd: None,
             },

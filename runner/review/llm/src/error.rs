@@ -50,8 +50,8 @@ pub enum Error {
     )]
     Unavailable { service: String, detail: String },
     #[error(
-        "{service} rejected the request for {model}: {detail}. Check the model's name and the \
-         endpoint's address"
+        "{service} rejected the request for {model}: {detail}. Check the model's name \
+         (--model, or `review_model`) and the endpoint's address"
     )]
     Rejected {
         service: String,

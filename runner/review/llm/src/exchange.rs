@@ -3,7 +3,7 @@
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
-use crate::{Conversation, Error, Usage};
+use crate::{AnswerMode, Conversation, Error, Function, Usage};
 
 pub(crate) struct Request<'a> {
     pub conversation: &'a Conversation<'a>,
@@ -11,6 +11,8 @@ pub(crate) struct Request<'a> {
     pub opening: &'a str,
     pub history: &'a [Turn],
     pub demand: Demand,
+    /// The ways of asking for the answer that have failed in this conversation.
+    pub failed_ways: &'a [AnswerMode],
 }
 
 impl Request<'_> {
@@ -82,9 +84,38 @@ pub(crate) struct Reply {
     /// The turn as the provider sent it, to send back unchanged: thinking is signed.
     /// Null when there is nothing that it would take back.
     pub raw: Value,
+    /// How the answer was asked for, if it was and in this run.
+    #[serde(skip)]
+    pub asked_by: Option<AnswerMode>,
 }
 
 impl Reply {
+    /// Some servers put an answer where the model's thoughts belong, and say nothing else.
+    pub fn or_thought(mut self, thought: Option<String>) -> Self {
+        if self.calls.is_empty() && self.text.trim().is_empty() {
+            self.text = thought
+                .filter(|it| json_object(it).is_some())
+                .unwrap_or(self.text);
+        }
+        self
+    }
+
+    /// The call that is all of its text, as a server with no parser for calls passes one on.
+    pub fn written_call(&self, functions: &[Function]) -> Option<FunctionCall> {
+        let written = json_object(&self.text).filter(|_| self.calls.is_empty())?;
+        let name = functions
+            .iter()
+            .map(|it| &it.name)
+            .find(|name| written["name"] == **name)?;
+        let arguments = written.get("arguments").or(written.get("parameters"))?;
+        let decoded = arguments.as_str().and_then(json_object);
+        Some(FunctionCall {
+            id: None,
+            name: name.clone(),
+            arguments: decoded.unwrap_or_else(|| arguments.clone()),
+        })
+    }
+
     /// Fails for a reply that no further turn can mend.
     pub fn check(&self, model: &str) -> Result<(), Error> {
         let model = model.to_owned();
@@ -131,7 +162,8 @@ pub(crate) struct Response {
     pub billed_usd: Option<f64>,
 }
 
-/// The JSON object that is all of `text`, but for a code fence or a leading `<think>` block.
+/// The JSON object that is all of `text`, but for a code fence, `<tool_call>` tags or a leading
+/// `<think>` block.
 ///
 /// An object inside prose does not count: a model may be quoting it from the reviewed change.
 pub(crate) fn json_object(text: &str) -> Option<Value> {
@@ -140,6 +172,10 @@ pub(crate) fn json_object(text: &str) -> Option<Value> {
         .strip_prefix("<think>")
         .and_then(|rest| rest.split_once("</think>"));
     let text = thought.map_or(text, |(_, rest)| rest.trim());
+    let tagged = text
+        .strip_prefix("<tool_call>")
+        .and_then(|rest| rest.strip_suffix("</tool_call>"));
+    let text = tagged.map_or(text, str::trim);
     let fenced = text
         .strip_prefix("```")
         .and_then(|rest| rest.strip_suffix("```"));

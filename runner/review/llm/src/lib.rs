@@ -15,6 +15,7 @@ mod error;
 mod exchange;
 mod http;
 mod intake;
+mod pace;
 mod plan;
 mod record;
 mod route;

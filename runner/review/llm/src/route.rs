@@ -7,6 +7,7 @@ use playrunner_net::Network;
 use secrecy::{ExposeSecret, SecretString};
 use url::{Position, Url};
 
+use crate::plan::Plan;
 use crate::wire::Format;
 
 /// A shorter key is a placeholder for a local server, and masking it would garble ordinary text.
@@ -27,6 +28,10 @@ pub struct Service {
     /// What to check when the service refuses us, such as `ANTHROPIC_API_KEY`.
     pub credential_name: &'static str,
     pub network: Network,
+    /// Sent with every request, and masked like a key.
+    pub headers: Vec<(String, SecretString)>,
+    /// Whether Chat Completions may give way to Responses, since the user has not chosen an API.
+    pub may_change_api: bool,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -176,20 +181,45 @@ impl Service {
         let in_query = query.iter().filter(|(name, _)| name != "api-version");
         worth_masking(
             held.into_iter()
+                .chain(self.headers.iter().map(|(_, value)| value))
                 .map(ExposeSecret::expose_secret)
                 .chain(self.base.password())
                 .chain(in_query.map(|(_, value)| &**value)),
         )
     }
 
-    pub(crate) fn url(&self, model: &str) -> Url {
+    /// Whether it is OpenAI's own service, or Azure's.
+    pub fn is_openai(&self) -> bool {
+        let host = format!(".{}", self.base.host_str().unwrap_or_default());
+        [".api.openai.com", ".azure.com", ".azure.us"]
+            .iter()
+            .any(|end| host.ends_with(end))
+            || matches!(self.api, Api::AzureDeployment { .. })
+    }
+
+    pub(crate) fn url(&self, model: &str, plan: &Plan) -> Url {
         let mut url = self.base.clone();
-        let raw_predict = format!("{model}:rawPredict");
-        let generate = format!("{}:generateContent", model.trim_start_matches("models/"));
+        let [predict, generate, invoke] = if plan.streams {
+            [
+                "streamRawPredict",
+                "streamGenerateContent",
+                "invoke-with-response-stream",
+            ]
+        } else {
+            ["rawPredict", "generateContent", "invoke"]
+        };
+        let predict = format!("{model}:{predict}");
+        let generate = format!("{}:{generate}", model.trim_start_matches("models/"));
+        if plan.streams && plan.format == Format::Gemini {
+            url.query_pairs_mut().append_pair("alt", "sse");
+        }
+        let by_responses = plan.format == Format::Responses;
         let path = match &self.api {
             Api::Anthropic { .. } => vec!["v1", "messages"],
-            Api::AnthropicVertex { place, .. } => place.path("anthropic", &raw_predict),
-            Api::AnthropicBedrock { .. } => vec!["model", model, "invoke"],
+            Api::AnthropicVertex { place, .. } => place.path("anthropic", &predict),
+            Api::AnthropicBedrock { .. } => vec!["model", model, invoke],
+            Api::Chat if by_responses => vec!["responses"],
+            Api::AzureDeployment { .. } if by_responses => vec!["v1", "responses"],
             Api::Chat => vec!["chat", "completions"],
             Api::AzureDeployment { version } => {
                 url.query_pairs_mut().append_pair("api-version", version);
@@ -225,6 +255,16 @@ impl VertexPlace {
 }
 
 impl Api {
+    pub(crate) fn streams_at_another_path(&self) -> bool {
+        matches!(
+            self,
+            Self::AnthropicVertex { .. }
+                | Self::AnthropicBedrock { .. }
+                | Self::Gemini
+                | Self::GeminiVertex { .. }
+        )
+    }
+
     pub(crate) fn format(&self) -> Format {
         match self {
             Self::Anthropic { .. }

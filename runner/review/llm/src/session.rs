@@ -29,6 +29,11 @@ struct Shared {
 }
 
 impl Client {
+    /// A session that keeps no record.
+    pub(crate) fn unrecorded(&self) -> Session {
+        Session::new(self.setup().clone(), Some(self.clone()), Record::default())
+    }
+
     /// Records to `path`, and reuses the usable answers that it already holds.
     pub fn resume(&self, path: &Path) -> Result<Session, Error> {
         let record = Record::open(path, self.setup())?;
@@ -187,7 +192,7 @@ impl Session {
     ) -> Result<(Reply, Call), Error> {
         let conversation = request.conversation;
         loop {
-            let sent = client.send(request).await;
+            let sent = client.send(request, &self.shared.calls).await;
             let mut sent = sent.map_err(|error| self.record_failure(key, error))?;
             let mut record = lock(&self.shared.record);
             lock(&self.shared.calls).push(sent.call.clone());

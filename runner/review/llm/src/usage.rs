@@ -36,6 +36,9 @@ pub struct Call {
     /// It came from the record, so an earlier run paid this cost and took this time.
     pub reused: bool,
     pub seconds: f64,
+    /// The reply was lost on its way. It may still be billed, so its usage and cost are estimated.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub lost: bool,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]

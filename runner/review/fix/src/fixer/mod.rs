@@ -159,7 +159,7 @@ impl Work<'_> {
         let result = work.await;
         let said = match &result {
             Ok((_, said)) => self.sources.clean(said),
-            Err(setback) => self.sources.clean(&setback.to_string()),
+            Err(error) => self.sources.clean(&error.to_string()),
         };
         let line = said
             .lines()

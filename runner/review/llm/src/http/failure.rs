@@ -5,8 +5,9 @@ use std::time::Duration;
 use reqwest::header::HeaderMap;
 use serde_json::Value;
 
-use crate::Error;
 use crate::error::excerpt;
+use crate::exchange::Request;
+use crate::{Error, Service};
 
 /// These look like rate limits or bad requests, but only money or a new day cures them.
 const QUOTA: [&str; 12] = [
@@ -42,6 +43,25 @@ const NO_SUCH_MODEL: [&str; 5] = [
     "model identifier is invalid",
     "unknown model",
 ];
+const BAD_SAMPLE: [&str; 5] = [
+    "tool_use_failed",
+    "json_validate_failed",
+    "error parsing tool call",
+    "failed to parse tool call",
+    "output_parse_failed",
+];
+/// The status that an error stands for when it comes inside a reply of 200, by its type.
+const STATUS_OF_TYPE: [(&str, u16); 8] = [
+    ("overloaded", 529),
+    ("rate_limit", 429),
+    ("throttling", 429),
+    ("serviceunavailable", 503),
+    ("authentication", 401),
+    ("not_found", 404),
+    ("invalid_", 400),
+    ("validation", 400),
+];
+const WORKSPACE_HEADER: &str = "anthropic-workspace-id";
 const FILTERED: [&str; 2] = ["content_filter", "content management policy"];
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -53,6 +73,46 @@ pub(crate) enum Retry {
     Alone,
     /// The service is busy: every call waits, for as long as it asked if it did.
     Together(Option<Duration>),
+    /// The server could not read what its own model wrote. Another sample may do.
+    Resample,
+}
+
+/// An attempt that gave no reply.
+pub(crate) struct Failure {
+    pub error: Error,
+    pub retry: Retry,
+    /// If the model may have read the request, and so been paid: the tokens that it has written.
+    pub written: Option<u64>,
+    /// The HTTP status, if the server gave one.
+    pub status: Option<u16>,
+}
+
+impl From<Error> for Failure {
+    fn from(error: Error) -> Self {
+        Self {
+            error,
+            retry: Retry::Never,
+            written: None,
+            status: None,
+        }
+    }
+}
+
+impl Failure {
+    pub(super) fn unavailable(service: &Service, detail: String, retry: Retry) -> Self {
+        let service = service.destination();
+        Self {
+            retry,
+            ..Error::Unavailable { service, detail }.into()
+        }
+    }
+
+    pub(super) fn billed(self, written: u64) -> Self {
+        Self {
+            written: self.written.max(Some(written)),
+            ..self
+        }
+    }
 }
 
 pub(crate) struct Complaint {
@@ -98,7 +158,12 @@ impl Complaint {
         // Gateways pass an upstream's status on inside a reply of 200.
         let passed_on = error["code"]
             .as_u64()
-            .and_then(|code| u16::try_from(code).ok());
+            .and_then(|code| u16::try_from(code).ok())
+            .filter(|code| (400..600).contains(code));
+        let kind = format!("{} {}", error["type"], error["code"]).to_lowercase();
+        let of_type = STATUS_OF_TYPE.iter().find(|(word, _)| kind.contains(word));
+        let passed_on =
+            passed_on.or((!error.is_null()).then(|| of_type.map_or(500, |(_, status)| *status)));
         Self {
             status: passed_on.filter(|_| status == 200).unwrap_or(status),
             message: excerpt(&message),
@@ -117,14 +182,39 @@ impl Complaint {
         }
     }
 
+    pub(super) fn failure(self, service: &Service, request: &Request) -> Failure {
+        let (status, model) = (self.status, request.conversation.model);
+        let (error, retry) = self.judge(service.destination(), model, service.credential_name);
+        // A proxy gave up waiting, but the model behind it did not.
+        let was_read = matches!(status, 504 | 524) || retry == Retry::Resample;
+        Failure {
+            error,
+            retry,
+            written: was_read.then_some(0),
+            status: Some(status),
+        }
+    }
+
     pub fn judge(self, service: String, model: &str, credential: &str) -> (Error, Retry) {
         let says = |words: &[&str]| words.iter().any(|word| self.evidence.contains(word));
         let (status, model) = (self.status, model.to_owned());
         let detail = format!("HTTP {status}: {}", self.message);
         let detail = detail.trim_end_matches([':', ' ']).to_owned();
         let transient = matches!(status, 408 | 409 | 429 | 500 | 502..) && !says(&["--jinja"]);
+        // Such an error quotes the sample, whose words must not be taken for the server's.
+        if says(&BAD_SAMPLE) {
+            return (Error::Unavailable { service, detail }, Retry::Resample);
+        }
         let error = if status == 402 || says(&QUOTA) {
             Error::QuotaSpent { service, detail }
+        } else if status < 500 && says(&[WORKSPACE_HEADER]) || status == 404 && says(&["workspace"])
+        {
+            let credential = "ANTHROPIC_WORKSPACE_ID".to_owned();
+            Error::Credential {
+                service,
+                detail,
+                credential,
+            }
         } else if status == 401 || (status == 403 && self.from_api) || says(&["api_key_invalid"]) {
             Error::Credential {
                 service,

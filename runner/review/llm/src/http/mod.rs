@@ -1,170 +1,136 @@
-//! Posting a request: credentials, retries, and back-off that the whole run shares.
+//! One attempt at a request: its credentials, its reply, and what a failure means.
 
 mod aws;
 mod failure;
 mod google;
 mod ollama;
+mod receive;
 
-use std::sync::{Mutex, OnceLock};
+use std::sync::OnceLock;
 use std::time::Duration;
 
-use playrunner_net::{backoff, describe};
+use playrunner_net::describe;
 use reqwest::header::{AUTHORIZATION, CONTENT_TYPE, HeaderName, HeaderValue};
 use secrecy::ExposeSecret;
 use serde_json::Value;
-use tokio::time::{Instant, sleep_until};
 
+use crate::error::excerpt;
 use crate::exchange::{Request, Response};
 use crate::plan::Plan;
 use crate::route::mask;
-use crate::{Api, Auth, Error, Limits, Service, lock, wire};
+use crate::{Api, Auth, Error, Service, wire};
 
-pub(crate) use failure::{Complaint, Retry};
+pub(crate) use failure::{Complaint, Failure, Retry};
+use receive::{Fault, Incoming};
 
-/// A service that asks for a longer wait is as good as down.
-const LONGEST_WAIT: Duration = Duration::from_secs(300);
 const CREDENTIAL_TIMEOUT: Duration = Duration::from_secs(90);
-const LARGEST_REPLY: usize = 16 << 20;
+/// How many requests one reply may take, where a service hands it out in instalments.
+const MAX_INSTALMENTS: usize = 8;
 
 #[derive(Default)]
 pub(crate) struct Connection {
     http: OnceLock<Result<reqwest::Client, String>>,
     google: google::Tokens,
     aws: aws::Signer,
-    /// When the service last asked to be left alone until.
-    quiet_until: Mutex<Option<Instant>>,
 }
 
 impl Connection {
-    pub async fn post(
+    /// `silence` is the longest wait for the next byte.
+    pub async fn attempt(
         &self,
         service: &Service,
         request: &Request<'_>,
         plan: &Plan,
-        limits: &Limits,
-        stopped: &OnceLock<Error>,
-    ) -> Result<Response, Error> {
-        let mut failures = 0;
-        loop {
-            self.wait_for_quiet().await;
-            if let Some(error) = stopped.get() {
-                return Err(error.clone());
+        silence: Duration,
+    ) -> Result<Response, Failure> {
+        let mut body = wire::encode(&service.api, request, plan);
+        let mut reply = self.post(service, request, plan, &body, silence).await?;
+        for _ in 1..MAX_INSTALMENTS {
+            if !wire::ask_for_the_rest(&mut body, &reply) {
+                break;
             }
-            let (error, retry) = match self.attempt(service, request, plan, limits.timeout).await {
-                Ok(response) => return Ok(response),
-                Err(failure) => failure,
-            };
-            failures += 1;
-            if let Retry::Together(wait) = retry {
-                let wait = wait.unwrap_or_else(|| backoff(failures));
-                if wait > LONGEST_WAIT {
-                    let detail = format!("it asks for a wait of {} s", wait.as_secs());
-                    return Err(Error::Unavailable {
-                        service: service.destination(),
-                        detail,
-                    });
-                }
-                let mut quiet_until = lock(&self.quiet_until);
-                *quiet_until = (*quiet_until).max(Some(Instant::now() + wait));
-            }
-            match retry {
-                _ if failures > limits.retries => return Err(error),
-                Retry::Never => return Err(error),
-                Retry::Once if failures > 1 => return Err(error),
-                Retry::Once | Retry::Alone => tokio::time::sleep(backoff(failures)).await,
-                Retry::Together(_) => {}
-            }
+            let rest = self.post(service, request, plan, &body, silence).await;
+            reply = wire::continued(&reply, rest.map_err(|failure| failure.billed(0))?);
         }
+        wire::decode(plan.format, request, &reply).ok_or_else(|| {
+            let complaint = Complaint::of_reply(200, &Default::default(), &reply.to_string());
+            complaint.failure(service, request)
+        })
     }
 
-    async fn wait_for_quiet(&self) {
-        // Another call may extend the wait meanwhile.
-        let pending = || lock(&self.quiet_until).filter(|until| *until > Instant::now());
-        while let Some(until) = pending() {
-            sleep_until(until).await;
-        }
-    }
-
-    async fn attempt(
+    /// The JSON of a reply that is no error.
+    async fn post(
         &self,
         service: &Service,
         request: &Request<'_>,
         plan: &Plan,
-        timeout: Duration,
-    ) -> Result<Response, (Error, Retry)> {
-        let unavailable = |detail| Error::Unavailable {
-            service: service.destination(),
-            detail,
+        body: &Value,
+        silence: Duration,
+    ) -> Result<Value, Failure> {
+        let connect = || {
+            service
+                .network
+                .client(&service.base)
+                .map_err(|error| error.to_string())
         };
-        let http = self
-            .http
-            .get_or_init(|| {
-                service
-                    .network
-                    .client(&service.base)
-                    .map_err(|error| error.to_string())
-            })
-            .as_ref()
-            .map_err(|detail| (unavailable(detail.clone()), Retry::Never))?;
-        let broken = |error: reqwest::Error| {
-            if error.is_timeout() && !error.is_connect() {
-                let detail = format!("no answer within {timeout:?} (`review_model_timeout`)");
-                return (unavailable(detail), Retry::Once);
-            }
-            let detail = describe(&error.without_url());
-            if detail.contains("certificate") {
-                let remedy = "SSL_CERT_FILE names a private authority's certificate";
-                return (unavailable(format!("{detail} ({remedy})")), Retry::Never);
-            }
-            (unavailable(detail), Retry::Alone)
-        };
-
+        let http = self.http.get_or_init(connect).as_ref();
+        let http =
+            http.map_err(|detail| Failure::unavailable(service, detail.clone(), Retry::Never))?;
         let conversation = request.conversation;
         let mut outgoing = http
-            .post(service.url(conversation.model))
-            .timeout(timeout)
+            .post(service.url(conversation.model, plan))
             .header(CONTENT_TYPE, "application/json")
             .header("x-playrunner-stage", conversation.stage)
-            .body(wire::encode(&service.api, request, plan).to_string());
+            .body(body.to_string());
         if let Api::Anthropic { version } = &service.api {
             outgoing = outgoing.header("anthropic-version", version);
         }
-        let mut outgoing = outgoing
-            .build()
-            .map_err(|error| (broken(error).0, Retry::Never))?;
-        let credential = service.credential_name;
+        for (name, value) in &service.headers {
+            outgoing = outgoing.header(name, value.expose_secret());
+        }
+        let mut outgoing = outgoing.build().map_err(|error| {
+            Failure::unavailable(service, describe(&error.without_url()), Retry::Never)
+        })?;
         let mut secrets = service.secrets();
         let authorizing = self.authorize(service, &mut outgoing, &mut secrets);
         let authorized = tokio::time::timeout(CREDENTIAL_TIMEOUT, authorizing).await;
-        authorized
-            .unwrap_or_else(|_| Err("no credential came in time".to_owned()))
-            .map_err(|detail| {
-                let detail = crate::error::excerpt(&mask(detail.as_bytes(), &secrets));
-                let (service, credential) = (service.destination(), credential.to_owned());
-                (
-                    Error::Credential {
-                        service,
-                        detail,
-                        credential,
-                    },
-                    Retry::Never,
-                )
-            })?;
-
-        let mut incoming = playrunner_net::send(http, outgoing).await.map_err(broken)?;
-        let bytes = body(&mut incoming).await.map_err(broken)?.ok_or_else(|| {
-            let error = unavailable("its reply exceeds 16 MiB".to_owned());
-            (error, Retry::Never)
-        })?;
-        let text = mask(&bytes, &secrets);
-        if incoming.status().is_success()
-            && let Ok(body) = serde_json::from_str::<Value>(&text)
-            && let Some(response) = wire::decode(&service.api, request, &body)
+        if let Err(detail) =
+            authorized.unwrap_or_else(|_| Err("no credential came in time".to_owned()))
         {
-            return Ok(response);
+            return Err(Error::Credential {
+                service: service.destination(),
+                detail: excerpt(&mask(detail.as_bytes(), &secrets)),
+                credential: service.credential_name.to_owned(),
+            }
+            .into());
         }
-        let complaint = Complaint::of_reply(incoming.status().as_u16(), incoming.headers(), &text);
-        Err(complaint.judge(service.destination(), conversation.model, credential))
+
+        let response =
+            match tokio::time::timeout(silence, playrunner_net::send(http, outgoing)).await {
+                Ok(Ok(response)) => response,
+                Ok(Err(error)) => return Err(lost(service, Fault::Broken(error), 0)),
+                Err(_) => return Err(lost(service, Fault::Silent(silence), 0)),
+            };
+        let mut incoming = Incoming::new(response, silence);
+        let bytes = incoming.read(plan.format).await;
+        let text = mask(
+            &bytes.map_err(|fault| lost(service, fault, incoming.events))?,
+            &secrets,
+        );
+        let status = incoming.response.status();
+        match serde_json::from_str::<Value>(&text) {
+            Ok(reply) if status.is_success() && reply["error"].is_null() => Ok(reply),
+            _ => {
+                let complaint =
+                    Complaint::of_reply(status.as_u16(), incoming.response.headers(), &text);
+                let failure = complaint.failure(service, request);
+                Err(if incoming.events > 0 {
+                    failure.billed(incoming.events)
+                } else {
+                    failure
+                })
+            }
+        }
     }
 
     /// Adds the credential to `outgoing`, and any that was fetched for it to `secrets`.
@@ -212,14 +178,24 @@ impl Connection {
     }
 }
 
-/// A reply's body, or nothing if it is too large.
-async fn body(reply: &mut reqwest::Response) -> reqwest::Result<Option<Vec<u8>>> {
-    let mut bytes = Vec::new();
-    while let Some(chunk) = reply.chunk().await? {
-        bytes.extend_from_slice(&chunk);
-        if bytes.len() > LARGEST_REPLY {
-            return Ok(None);
+/// A reply that did not arrive whole, after `events` of its events did.
+fn lost(service: &Service, fault: Fault, events: u64) -> Failure {
+    let (detail, retry) = match fault {
+        Fault::Broken(error) if error.is_connect() => {
+            let detail = describe(&error.without_url());
+            if detail.contains("certificate") {
+                let remedy = "SSL_CERT_FILE names a private authority's certificate";
+                return Failure::unavailable(service, format!("{detail} ({remedy})"), Retry::Never);
+            }
+            return Failure::unavailable(service, detail, Retry::Alone);
         }
-    }
-    Ok(Some(bytes))
+        Fault::Broken(error) => (
+            format!("the connection was cut: {}", describe(&error.without_url())),
+            Retry::Alone,
+        ),
+        Fault::Silent(_) => (fault.to_string(), Retry::Once),
+        Fault::Cut | Fault::Damaged(_) => (excerpt(&fault.to_string()), Retry::Alone),
+        Fault::TooLarge(_) | Fault::Endless(_) => (fault.to_string(), Retry::Never),
+    };
+    Failure::unavailable(service, detail, retry).billed(events)
 }

@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use serde::Deserialize;
 
-use super::{Connection, body};
+use super::{Connection, Incoming};
 use crate::{Api, Auth, Service};
 
 const TIMEOUT: Duration = Duration::from_secs(3);
@@ -41,8 +41,9 @@ impl Connection {
         if matches!(service.auth, Auth::Bearer(_) | Auth::Header(..)) {
             (self.authorize(service, &mut request, &mut Vec::new()).await).ok()?;
         }
-        let mut reply = playrunner_net::send(http, request).await.ok()?;
-        let running: Running = serde_json::from_slice(&body(&mut reply).await.ok()??).ok()?;
+        let reply = playrunner_net::send(http, request).await.ok()?;
+        let running: Running =
+            serde_json::from_slice(&Incoming::new(reply, TIMEOUT).whole().await.ok()?).ok()?;
         let untagged = |name: &str| name.trim_end_matches(":latest").to_lowercase();
         let mut loaded = running.models.into_iter();
         let found = loaded.find(|it| untagged(&it.name) == untagged(model))?;

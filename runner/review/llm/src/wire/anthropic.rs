@@ -4,7 +4,7 @@ use serde_json::{Value, json};
 
 use super::{items, joined, put, text, tokens};
 use crate::exchange::{Demand, FunctionCall, Reply, Request, Response, Stop};
-use crate::plan::Plan;
+use crate::plan::{Plan, Thinking};
 use crate::{AnswerMode, Api, Usage};
 
 /// The API requires a cap; this one is for a model that has no profile.
@@ -30,7 +30,8 @@ pub(super) fn encode(api: &Api, request: &Request, plan: &Plan) -> Value {
     }
     body["system"] = json!(conversation.system);
     body["messages"] = messages(request, plan).into();
-    body["max_tokens"] = json!(plan.max_output_tokens.unwrap_or(DEFAULT_MAX_TOKENS));
+    let max_tokens = plan.max_output_tokens.unwrap_or(DEFAULT_MAX_TOKENS);
+    body["max_tokens"] = json!(max_tokens);
     match plan.answer {
         Some(AnswerMode::Forced) => {
             body["tool_choice"] = json!({"type": "tool", "name": conversation.answer});
@@ -49,7 +50,15 @@ pub(super) fn encode(api: &Api, request: &Request, plan: &Plan) -> Value {
     if let Some(effort) = &plan.effort {
         body["output_config"]["effort"] = json!(effort);
     }
+    let thinking = plan.thinking.map(|thinking| match thinking {
+        Thinking::Adaptive => json!({"type": "adaptive"}),
+        Thinking::Budget => json!({"type": "enabled", "budget_tokens": max_tokens / 2}),
+    });
+    put(&mut body, "thinking", thinking);
     put(&mut body, "temperature", plan.temperature);
+    // On Bedrock, the path asks for the stream.
+    let in_body = plan.streams && !matches!(api, Api::AnthropicBedrock { .. });
+    put(&mut body, "stream", in_body.then_some(true));
     body
 }
 
@@ -90,23 +99,28 @@ fn messages(request: &Request, plan: &Plan) -> Vec<Value> {
 pub(super) fn decode(body: &Value) -> Option<Response> {
     let content = &body["content"];
     let is_empty = content.as_array()?.is_empty();
+    // A stream can hold arguments that are no JSON, and the API takes back only objects.
+    let mut echo = content.clone();
+    for block in echo.as_array_mut()? {
+        if block["type"] == "tool_use" && !block["input"].is_object() {
+            block["input"] = json!({});
+        }
+    }
     let calls = items(content)
         .filter(|block| block["type"] == "tool_use")
         .map(|block| FunctionCall {
             id: text(&block["id"]),
             name: text(&block["name"]).unwrap_or_default(),
-            arguments: block["input"].clone(),
+            arguments: super::arguments(&block["input"]),
         });
     let mut reply = Reply {
         stop: Stop::Done,
         text: joined(items(content), "text", "text"),
         calls: calls.collect(),
-        raw: if is_empty {
-            Value::Null
-        } else {
-            content.clone()
-        },
+        raw: if is_empty { Value::Null } else { echo },
+        ..Reply::default()
     };
+    reply = reply.or_thought(Some(joined(items(content), "thinking", "thinking")));
     match body["stop_reason"].as_str().unwrap_or("no stop reason") {
         "end_turn" | "tool_use" | "stop_sequence" | "pause_turn" => {}
         "schema_enforcement_failed" => reply = Reply::default(),
@@ -114,7 +128,11 @@ pub(super) fn decode(body: &Value) -> Option<Response> {
         "model_context_window_exceeded" => {
             reply.stop = Stop::Overflow("it left no room for the answer".to_owned());
         }
-        other => reply.stop = Stop::Refused(crate::error::excerpt(other)),
+        other => {
+            let details = ["category", "explanation"].map(|it| body["stop_details"][it].as_str());
+            let words = Vec::from_iter([other].into_iter().chain(details.into_iter().flatten()));
+            reply.stop = Stop::Refused(crate::error::excerpt(&words.join(": ")));
+        }
     }
     Some(Response {
         reply,

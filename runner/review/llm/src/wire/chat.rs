@@ -40,30 +40,53 @@ pub(super) fn encode(request: &Request, plan: &Plan) -> Value {
     put(&mut body, cap, plan.max_output_tokens);
     put(&mut body, "reasoning_effort", plan.effort.as_ref());
     put(&mut body, "temperature", plan.temperature);
+    body["stream"] = plan.streams.into();
+    put(
+        &mut body,
+        "stream_options",
+        plan.stream_usage.then(|| json!({"include_usage": true})),
+    );
     body
 }
 
-/// Many chat templates take only plain strings, and no two user messages in a row.
+/// Many chat templates take only plain strings, and a user's message only after the model's. So
+/// what we say after a result, or after a lost reply, is added to the message before it.
 fn messages(request: &Request, plan: &Plan) -> Vec<Value> {
     let conversation = request.conversation;
     let mut messages = vec![json!({"role": "system", "content": conversation.system})];
-    let user = |parts: &[&str]| json!({"role": "user", "content": parts.join("\n\n")});
-    let mut said = vec![conversation.prefix, request.opening];
-    for turn in request.history {
-        if !said.is_empty() {
-            messages.push(user(&said));
+    let say = |messages: &mut Vec<Value>, text: &str| match messages.last_mut() {
+        Some(last) if last["role"] == "user" || last["role"] == "tool" => {
+            last["content"] =
+                format!("{}\n\n{text}", last["content"].as_str().unwrap_or_default()).into();
         }
-        messages.push(turn.reply.raw.clone());
+        _ => messages.push(json!({"role": "user", "content": text})),
+    };
+    say(&mut messages, conversation.prefix);
+    say(&mut messages, request.opening);
+    for turn in request.history {
+        match &turn.reply.raw {
+            Value::Null => {}
+            // It came through the Responses API, in the run that this one resumes.
+            Value::Array(_) => {
+                let calls = turn.reply.calls.iter().map(|_| json!({}));
+                let message =
+                    json!({"content": turn.reply.text, "tool_calls": Value::from_iter(calls)});
+                messages.push(echo(&message, &turn.reply.calls));
+            }
+            message => messages.push(message.clone()),
+        }
         messages.extend(turn.calls().map(|(call, result)| {
             json!({"role": "tool", "tool_call_id": call.id, "content": result.labelled()})
         }));
-        said = turn.note.as_deref().into_iter().collect();
+        if let Some(note) = &turn.note {
+            say(&mut messages, note);
+        }
     }
-    let in_words = plan.answer.is_some() && !plan.offers_functions;
-    let schema = in_words.then(|| json_instruction(conversation.answer_schema()));
-    said.extend(schema.as_deref());
-    if !said.is_empty() {
-        messages.push(user(&said));
+    if plan.answer.is_some() && !plan.offers_functions {
+        say(
+            &mut messages,
+            &json_instruction(conversation.answer_schema()),
+        );
     }
     messages
 }
@@ -104,12 +127,15 @@ pub(super) fn decode(request: &Request, body: &Value) -> Option<Response> {
         (_, Some("length" | "model_length" | "max_tokens")) => Stop::Truncated,
         _ => Stop::Done,
     };
+    let thought = text(&message["reasoning_content"]).or(text(&message["reasoning"]));
     let reply = Reply {
         stop,
         text: text(content).unwrap_or_else(|| joined(items(content), "text", "text")),
         raw: echo(message, &calls),
         calls,
-    };
+        ..Reply::default()
+    }
+    .or_thought(thought);
     Some(Response {
         reply,
         model: text(&body["model"]),

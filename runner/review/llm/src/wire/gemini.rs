@@ -76,6 +76,34 @@ fn contents(request: &Request) -> Vec<Value> {
     contents
 }
 
+/// Makes `request` ask for the rest of `reply`, if that is only an instalment.
+pub(crate) fn ask_for_the_rest(request: &mut Value, reply: &Value) -> bool {
+    let candidate = &reply["candidates"][0];
+    let token = candidate["continuationToken"]
+        .as_str()
+        .filter(|_| candidate["finishReason"] == "CONTINUATION");
+    put(request, "continuationToken", token);
+    token.is_some()
+}
+
+/// Two instalments as one reply. Each is billed in full.
+pub(crate) fn continued(first: &Value, mut rest: Value) -> Value {
+    let parts =
+        |reply: &Value| Vec::from_iter(items(&reply["candidates"][0]["content"]["parts"]).cloned());
+    let all = [parts(first), parts(&rest)].concat();
+    if let Some(Value::Object(candidate)) = rest.pointer_mut("/candidates/0") {
+        candidate.insert("content".to_owned(), json!({"parts": all}));
+    }
+    if let Some(Value::Object(usage)) = rest.get_mut("usageMetadata") {
+        let earlier = first["usageMetadata"].as_object().into_iter().flatten();
+        for (name, count) in earlier.filter(|(_, count)| count.is_u64()) {
+            let sum = tokens(count) + usage.get(name).map_or(0, tokens);
+            usage.insert(name.clone(), sum.into());
+        }
+    }
+    rest
+}
+
 pub(super) fn decode(body: &Value) -> Option<Response> {
     let candidate = &body["candidates"][0];
     let blocked = body["promptFeedback"]["blockReason"].as_str();
@@ -100,14 +128,19 @@ pub(super) fn decode(body: &Value) -> Option<Response> {
         } else {
             Value::Null
         },
+        ..Reply::default()
     };
     match blocked
         .or(candidate["finishReason"].as_str())
         .unwrap_or("no finish reason")
     {
         "STOP" => {}
-        "MALFORMED_FUNCTION_CALL" | "UNEXPECTED_TOOL_CALL" => reply = Reply::default(),
-        "MAX_TOKENS" => reply.stop = Stop::Truncated,
+        "MALFORMED_FUNCTION_CALL" | "UNEXPECTED_TOOL_CALL" | "MALFORMED_RESPONSE" | "OTHER"
+            if blocked.is_none() =>
+        {
+            reply = Reply::default()
+        }
+        "MAX_TOKENS" | "CONTINUATION" => reply.stop = Stop::Truncated,
         other => reply.stop = Stop::Refused(excerpt(other)),
     }
     let usage = body

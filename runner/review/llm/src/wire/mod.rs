@@ -5,6 +5,7 @@
 
 mod anthropic;
 mod chat;
+mod events;
 mod gemini;
 mod responses;
 
@@ -12,10 +13,12 @@ use serde::Serialize;
 use serde_json::Value;
 
 use crate::Api;
-use crate::exchange::{Request, Response};
+use crate::exchange::{Request, Response, json_object};
 use crate::plan::Plan;
 
 pub(crate) use anthropic::usage as anthropic_usage;
+pub(crate) use events::Assembly;
+pub(crate) use gemini::{ask_for_the_rest, continued};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) enum Format {
@@ -26,7 +29,7 @@ pub(crate) enum Format {
 }
 
 pub(crate) fn encode(api: &Api, request: &Request, plan: &Plan) -> Value {
-    match api.format() {
+    match plan.format {
         Format::Anthropic => anthropic::encode(api, request, plan),
         Format::Chat => chat::encode(request, plan),
         Format::Responses => responses::encode(request, plan),
@@ -35,8 +38,8 @@ pub(crate) fn encode(api: &Api, request: &Request, plan: &Plan) -> Value {
 }
 
 /// Nothing, if `body` is not a reply of this API.
-pub(crate) fn decode(api: &Api, request: &Request, body: &Value) -> Option<Response> {
-    match api.format() {
+pub(crate) fn decode(format: Format, request: &Request, body: &Value) -> Option<Response> {
+    match format {
         Format::Anthropic => anthropic::decode(body),
         Format::Chat => chat::decode(request, body),
         Format::Responses => responses::decode(body),
@@ -76,7 +79,7 @@ fn joined<'a>(parts: impl Iterator<Item = &'a Value>, kind: &str, field: &str) -
 fn arguments(value: &Value) -> Value {
     value
         .as_str()
-        .and_then(|text| serde_json::from_str(text).ok())
+        .and_then(json_object)
         .unwrap_or_else(|| value.clone())
 }
 

@@ -50,6 +50,7 @@ pub(super) fn encode(request: &Request, plan: &Plan) -> Value {
         plan.effort.as_ref().map(|effort| json!({"effort": effort})),
     );
     put(&mut body, "temperature", plan.temperature);
+    body["stream"] = plan.streams.into();
     body
 }
 
@@ -61,6 +62,14 @@ fn input(request: &Request, plan: &Plan) -> Vec<Value> {
     let mut input = vec![json!({"role": "user", "content": [prefix, part(request.opening)]})];
     for turn in request.history {
         input.extend(items(&turn.reply.raw).cloned());
+        // It came through Chat Completions, before the server asked for this API.
+        if turn.reply.raw.is_object() {
+            let said = Some(&turn.reply.text).filter(|text| !text.is_empty());
+            input.extend(said.map(|text| json!({"role": "assistant", "content": text})));
+            input.extend(turn.reply.calls.iter().map(|call| {
+                json!({"type": "function_call", "call_id": call.id, "name": call.name, "arguments": call.arguments.to_string()})
+            }));
+        }
         input.extend(turn.calls().map(|(call, result)| {
             json!({"type": "function_call_output", "call_id": call.id, "output": result.labelled()})
         }));
@@ -102,7 +111,10 @@ pub(super) fn decode(body: &Value) -> Option<Response> {
         text: joined(parts(), "output_text", "text"),
         calls: calls.collect(),
         raw: body["output"].clone(),
+        ..Reply::default()
     };
+    let thoughts = of_type("reasoning").flat_map(|item| items(&item["content"]));
+    let reply = reply.or_thought(Some(joined(thoughts, "reasoning_text", "text")));
     let usage = body
         .get("usage")
         .filter(|usage| usage.is_object())

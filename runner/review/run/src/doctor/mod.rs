@@ -2,6 +2,7 @@
 
 mod sandbox;
 
+use std::collections::BTreeSet;
 use std::fmt::Write;
 
 use anyhow::{Context, anyhow, ensure};
@@ -103,14 +104,20 @@ fn check_git(git: &Git) -> anyhow::Result<String> {
     Ok(version.into())
 }
 
-/// Sends one minimal request, with no code in it.
+/// Holds one short conversation with each model, with no code in it.
 async fn check_model(provider: &Provider) -> anyhow::Result<String> {
     let Provider::Model(config) = provider else {
         return Ok("none, as chosen: only the built-in rules run".into());
     };
     let client = playrunner_llm::Client::new((**config).clone());
-    let model = client.probe().await?;
-    Ok(format!("{model} answered at {}", client.destination()))
+    let models = &config.setup.models;
+    let mut accounts = vec![client.probe(&models.lens).await?];
+    for model in BTreeSet::from([&models.explore, &models.verify]) {
+        if *model != models.lens {
+            accounts.push(client.probe(model).await?);
+        }
+    }
+    Ok(accounts.join("\n"))
 }
 
 impl Diagnosis {
@@ -122,6 +129,7 @@ impl Diagnosis {
         let mut text = String::new();
         for Check { name, ok, detail } in &self.checks {
             let state = if *ok { "ok" } else { "FAILED" };
+            let detail = detail.replace('\n', &format!("\n{:16}", ""));
             let _ = writeln!(text, "{state:<6} {name:<8} {detail}");
         }
         for ran in &self.commands {

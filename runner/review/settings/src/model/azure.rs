@@ -27,7 +27,7 @@ impl Sources<'_> {
         let version = self
             .environment
             .first(&["OPENAI_API_VERSION", "AZURE_OPENAI_API_VERSION"]);
-        let (api, path) = match (self.openai_api(Api::Chat)?, version) {
+        let (api, path) = match (self.openai_api(Api::Responses)?, version) {
             (Api::Chat, Some(version)) => (
                 Api::AzureDeployment {
                     version: version.to_owned(),

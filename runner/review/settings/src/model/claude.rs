@@ -1,18 +1,20 @@
 //! Claude: at Anthropic, on Vertex AI or on Bedrock.
 
+use std::collections::BTreeMap;
+
 use anyhow::{Context, bail};
 use playrunner_llm::{Api, Auth, AwsCredentials, Route};
 use secrecy::SecretString;
 
+use super::Family;
 use super::sources::{GOOGLE_CREDENTIAL, Sources, host_label, vertex_host};
-use super::{Defaults, Family};
 
 crate::variables! {
-    /// Claude's model for the lenses; `claude-opus-4-6` by default.
+    /// Claude's model for the lenses; `claude-opus-5-5` by default.
     AGENT_MODEL: Option<String> = "review_agent_model";
     /// Claude's model for explore; the lenses' by default.
     EXPLORE_MODEL: Option<String> = "review_explore_model";
-    /// Claude's model for verify; `claude-haiku-4-5` by default.
+    /// Claude's model for verify; the lenses' by default.
     VERIFY_MODEL: Option<String> = "review_verify_model";
     /// Where Claude runs: `anthropic` (the default), `vertex`, `bedrock` or `bedrock_mantle`.
     CLAUDE_PROVIDER: Option<String> = "claude_provider", env "ANSIBLE_CLAUDE_PROVIDER";
@@ -28,7 +30,7 @@ crate::variables! {
     ANTHROPIC_VERSION: Option<String> = "review_anthropic_version";
 }
 
-pub(super) const DEFAULT_MODEL: &str = "claude-opus-4-6";
+const DEFAULT_MODEL: &str = "claude-opus-5-5";
 const AWS_CREDENTIAL: &str = "the AWS credentials and their access to the model";
 
 pub(super) const FAMILY: Family = Family {
@@ -50,16 +52,17 @@ pub(super) const FAMILY: Family = Family {
         ),
     },
     models: [&AGENT_MODEL, &EXPLORE_MODEL, &VERIFY_MODEL],
-    defaults: |_, route| {
-        Ok(match route {
+    default_model: |sources, route| {
+        let prefix = match route {
             Route::Http(service) if matches!(service.api, Api::AnthropicBedrock { .. }) => {
-                Defaults::two(
-                    "global.anthropic.claude-opus-4-6-v1",
-                    "global.anthropic.claude-haiku-4-5-20251001-v1:0",
-                )
+                "global.anthropic."
             }
-            _ => Defaults::two(DEFAULT_MODEL, "claude-haiku-4-5"),
-        })
+            _ if sources.choice(&CLAUDE_PROVIDER)?.as_deref() == Some("bedrock_mantle") => {
+                "anthropic."
+            }
+            _ => "",
+        };
+        Ok(format!("{prefix}{DEFAULT_MODEL}"))
     },
     tuning: super::OwnTuning::NONE,
     states_cost: false,
@@ -80,7 +83,42 @@ impl Sources<'_> {
         let api = Api::Anthropic {
             version: self.anthropic_version("2023-06-01")?,
         };
-        self.service(api, base, "api.anthropic.com", auth, name)
+        let mut route = self.service(api, base, "api.anthropic.com", auth, name)?;
+        if let Route::Http(service) = &mut route {
+            service.headers = self.anthropic_headers()?;
+        }
+        Ok(route)
+    }
+
+    /// ANTHROPIC_CUSTOM_HEADERS has one `Name: value` on each line.
+    fn anthropic_headers(&self) -> anyhow::Result<Vec<(String, SecretString)>> {
+        let lines = self
+            .environment
+            .get("ANTHROPIC_CUSTOM_HEADERS")
+            .unwrap_or_default()
+            .lines();
+        let mut headers = BTreeMap::new();
+        for (number, line) in (1..).zip(lines).filter(|(_, line)| !line.trim().is_empty()) {
+            let is_name = |name: &str| {
+                !name.is_empty()
+                    && name
+                        .chars()
+                        .all(|c| c.is_ascii_alphanumeric() || "-_.".contains(c))
+            };
+            // The line is left out of the message: it may hold a key.
+            let (name, value) = line
+                .split_once(':')
+                .filter(|(name, _)| is_name(name.trim()))
+                .with_context(|| {
+                    format!("line {number} of ANTHROPIC_CUSTOM_HEADERS must read `Name: value`")
+                })?;
+            headers.insert(name.trim().to_lowercase(), value.trim().into());
+        }
+        headers.extend(
+            self.secret("ANTHROPIC_WORKSPACE_ID")
+                .map(|id| ("anthropic-workspace-id".to_owned(), id)),
+        );
+        Ok(headers.into_iter().collect())
     }
 
     fn claude_on_vertex(&self) -> anyhow::Result<Route> {

@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use playrunner_llm::AgentKind;
 
-use super::{Defaults, Family, OwnTuning, agent};
+use super::{Family, OwnTuning, agent};
 
 crate::variables! {
     /// Claude Code's model; its own choice by default.
@@ -33,7 +33,7 @@ pub(super) const FAMILY: Family = Family {
         &EXPLORE_CLAUDE_CLI_MODEL,
         &VERIFY_CLAUDE_CLI_MODEL,
     ],
-    defaults: |_, _| Ok(Defaults::one(AgentKind::DEFAULT_MODEL)),
+    default_model: |_, _| Ok(AgentKind::DEFAULT_MODEL.to_owned()),
     tuning: OwnTuning {
         timeout: Some(&CLAUDE_CLI_TIMEOUT),
         max_output: None,

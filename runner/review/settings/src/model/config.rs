@@ -9,8 +9,8 @@ use serde::de::DeserializeOwned;
 use serde_json::{Map, Value};
 
 use super::{
-    CONCURRENCY, CONTEXT_WINDOW, Defaults, EFFORT, Family, MAX_ATTEMPTS, MAX_COST, MAX_OUTPUT,
-    MODEL, OwnTuning, PRICING, PROFILES, RETRIES, Sources, TEMPERATURE, TIMEOUT,
+    CONCURRENCY, CONTEXT_WINDOW, EFFORT, Family, MAX_ATTEMPTS, MAX_COST, MAX_OUTPUT, MODEL,
+    OwnTuning, PATIENCE, PRICING, PROFILES, RETRIES, Sources, TEMPERATURE, TIMEOUT,
 };
 use crate::{FromValue, Var, Variables};
 
@@ -23,7 +23,7 @@ pub(super) fn of(family: &Family, sources: &mut Sources) -> anyhow::Result<Confi
     let setup = Setup {
         family: family.names[0].to_owned(),
         route: route.identity(),
-        models: models(variables, family, (family.defaults)(sources, &route)?)?,
+        models: models(variables, family, (family.default_model)(sources, &route)?)?,
         attempts: at_least_one(variables, &MAX_ATTEMPTS)?,
         tuning: tuning(variables, &family.tuning)?,
         profiles: table::<Profile>(variables, &PROFILES)?,
@@ -43,6 +43,7 @@ pub(super) fn of(family: &Family, sources: &mut Sources) -> anyhow::Result<Confi
         concurrency: at_least_one(variables, &CONCURRENCY)? as usize,
         retries: variables.get(&RETRIES)?,
         timeout: first(variables, &TIMEOUT, family.tuning.timeout)?.unwrap_or(DEFAULT_TIMEOUT),
+        patience: variables.get(&PATIENCE)?,
         max_cost_usd: variables.get(&MAX_COST)?,
     };
     ensure!(
@@ -86,13 +87,12 @@ fn first<T: FromValue>(
 }
 
 /// `review_model` outranks a family's model, and a stage's own variable outranks both.
-fn models(variables: &Variables, family: &Family, defaults: Defaults) -> anyhow::Result<Models> {
+fn models(variables: &Variables, family: &Family, default: String) -> anyhow::Result<Models> {
     let [lens, explore, verify] = family.models;
-    let lens = first(variables, &MODEL, Some(lens))?.unwrap_or(defaults.lens);
-    let verify = first(variables, verify, Some(&MODEL))?.or(defaults.verify);
+    let lens = first(variables, &MODEL, Some(lens))?.unwrap_or(default);
     Ok(Models {
         explore: variables.get(explore)?.unwrap_or_else(|| lens.clone()),
-        verify: verify.unwrap_or_else(|| lens.clone()),
+        verify: variables.get(verify)?.unwrap_or_else(|| lens.clone()),
         lens,
     })
 }

@@ -3,7 +3,7 @@
 use playrunner_llm::AgentKind;
 use secrecy::{ExposeSecret, SecretString};
 
-use super::{Defaults, Family, OwnTuning, agent};
+use super::{Family, OwnTuning, agent};
 
 crate::variables! {
     /// Cursor's model; `gpt-5.6-luna` by default.
@@ -34,7 +34,7 @@ pub(super) const FAMILY: Family = Family {
         )
     },
     models: [&CURSOR_MODEL, &EXPLORE_CURSOR_MODEL, &VERIFY_CURSOR_MODEL],
-    defaults: |_, _| Ok(Defaults::one("gpt-5.6-luna")),
+    default_model: |_, _| Ok("gpt-5.6-luna".to_owned()),
     tuning: OwnTuning::NONE,
     states_cost: false,
 };

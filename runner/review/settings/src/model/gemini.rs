@@ -7,14 +7,14 @@ use playrunner_llm::{Api, Auth, Route};
 use secrecy::SecretString;
 
 use super::sources::{GOOGLE_CREDENTIAL, Sources, vertex_host};
-use super::{Defaults, Family, OwnTuning};
+use super::{Family, OwnTuning};
 
 crate::variables! {
-    /// Gemini's model; `gemini-3.6-flash` by default.
+    /// Gemini's model; `gemini-4-hydrogen` by default.
     GEMINI_MODEL: Option<String> = "review_gemini_model", env "ANSIBLE_REVIEW_GEMINI_MODEL";
     /// Gemini's model for explore.
     EXPLORE_GEMINI_MODEL: Option<String> = "review_explore_gemini_model", env "ANSIBLE_REVIEW_EXPLORE_GEMINI_MODEL";
-    /// Gemini's model for verify; `gemini-3.5-flash` by default.
+    /// Gemini's model for verify; the lenses' by default.
     VERIFY_GEMINI_MODEL: Option<String> = "review_verify_gemini_model", env "ANSIBLE_REVIEW_VERIFY_GEMINI_MODEL";
     /// Where Gemini runs: `api` (the default) or `vertex`.
     GEMINI_BACKEND: Option<String> = "gemini_backend", env "ANSIBLE_GEMINI_BACKEND";
@@ -45,7 +45,7 @@ pub(super) const FAMILY: Family = Family {
         Some(other) => bail!("`gemini_backend` takes api or vertex, not {other}"),
     },
     models: [&GEMINI_MODEL, &EXPLORE_GEMINI_MODEL, &VERIFY_GEMINI_MODEL],
-    defaults: |_, _| Ok(Defaults::two("gemini-3.6-flash", "gemini-3.5-flash")),
+    default_model: |_, _| Ok("gemini-4-hydrogen".to_owned()),
     tuning: OwnTuning {
         timeout: Some(&GEMINI_TIMEOUT),
         max_output: Some(&GEMINI_MAX_OUTPUT),

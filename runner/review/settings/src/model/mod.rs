@@ -45,9 +45,11 @@ crate::variables! {
     PROFILES: Map<String, Value> = "review_model_profiles";
     /// Model calls in flight at once, across all targets.
     CONCURRENCY: u32 = "review_model_concurrency", default "8";
-    /// Further tries after a rate limit, a server error or a broken connection.
+    /// Further tries after a server error, a broken connection or a cut stream. Rate limits spend none, unless this is 0.
     RETRIES: u32 = "review_model_retries", default "4";
-    /// The longest wait for one answer; 600 unless a family's own variable is set.
+    /// How long a rate-limited or overloaded service may answer no call at all before the calls fail.
+    PATIENCE: Duration = "review_model_patience", default "300";
+    /// The longest silence of a model, before or within its answer; 600 unless a family's own variable is set.
     TIMEOUT: Option<Duration> = "review_model_timeout";
     /// How many times a model may try to give a valid answer.
     MAX_ATTEMPTS: u32 = "review_structured_output_max_attempts", default "3";
@@ -83,32 +85,11 @@ struct Family {
     route: fn(&mut Sources) -> anyhow::Result<Route>,
     /// The variables that name its models for the lenses, explore and verify.
     models: [&'static Var<Option<String>>; 3],
-    defaults: fn(&Sources, &Route) -> anyhow::Result<Defaults>,
+    /// The model that is used when no variable names one.
+    default_model: fn(&Sources, &Route) -> anyhow::Result<String>,
     tuning: OwnTuning,
     /// Whether it says what each call cost, so that a budget needs no price.
     states_cost: bool,
-}
-
-/// The models that are used when no variable names one.
-struct Defaults {
-    lens: String,
-    verify: Option<String>,
-}
-
-impl Defaults {
-    fn one(model: &str) -> Self {
-        Self {
-            lens: model.to_owned(),
-            verify: None,
-        }
-    }
-
-    fn two(lens: &str, verify: &str) -> Self {
-        Self {
-            lens: lens.to_owned(),
-            verify: Some(verify.to_owned()),
-        }
-    }
 }
 
 /// A family's own names for settings that every model has. The common name outranks each.

@@ -7,11 +7,11 @@ use playrunner_llm::{Api, Auth, Route};
 use secrecy::SecretString;
 
 use super::sources::{Sources, base_url};
-use super::{Defaults, Family, OwnTuning, azure, claude};
+use super::{Family, OwnTuning, azure, claude};
 use crate::Caller;
 
 crate::variables! {
-    /// OpenAI's model, or Azure's deployment; `gpt-5.6` by default.
+    /// OpenAI's model, or Azure's deployment; `gpt-6.2-sol` by default.
     OPENAI_MODEL: Option<String> = "review_openai_model", env "ANSIBLE_REVIEW_OPENAI_MODEL";
     /// OpenAI's model for explore.
     EXPLORE_OPENAI_MODEL: Option<String> = "review_explore_openai_model", env "ANSIBLE_REVIEW_EXPLORE_OPENAI_MODEL";
@@ -21,7 +21,7 @@ crate::variables! {
     OPENAI_KEY: Option<SecretString> = "openai_api_key", env "OPENAI_API_KEY", env "ANSIBLE_OPENAI_API_KEY";
     /// An OpenAI-compatible server. Ignored when the environment names one.
     OPENAI_BASE_URL: Option<String> = "openai_base_url", env "OPENAI_BASE_URL", env "ANSIBLE_OPENAI_BASE_URL";
-    /// `chat` or `responses`. By default Responses at OpenAI itself, and Chat Completions with a base URL or on Azure.
+    /// `chat` or `responses`. By default Responses at OpenAI and Azure. Any other server gets Chat Completions, unless it asks for Responses.
     OPENAI_API: Option<String> = "review_openai_api";
     /// `review_model_timeout`, for OpenAI.
     OPENAI_TIMEOUT: Option<Duration> = "openai_timeout", env "ANSIBLE_OPENAI_TIMEOUT";
@@ -30,6 +30,9 @@ crate::variables! {
     /// `review_reasoning_effort`, for OpenAI.
     OPENAI_EFFORT: Option<String> = "review_openai_lens_reasoning_effort", env "ANSIBLE_REVIEW_OPENAI_LENS_REASONING_EFFORT";
 }
+
+/// What plaibook's job templates hold in Claude's variable, whichever provider they choose.
+const PLAIBOOK_DEFAULT: &str = "claude-opus-4-6";
 
 pub(super) const FAMILY: Family = Family {
     names: &["openai"],
@@ -44,13 +47,13 @@ pub(super) const FAMILY: Family = Family {
         }
     },
     models: [&OPENAI_MODEL, &EXPLORE_OPENAI_MODEL, &VERIFY_OPENAI_MODEL],
-    defaults: |sources, _| {
+    default_model: |sources, _| {
         // As in plaibook, it borrows Claude's variable when that names another model.
         let borrowed = sources
             .variables
             .get(&claude::AGENT_MODEL)?
-            .filter(|it| it != claude::DEFAULT_MODEL);
-        Ok(Defaults::one(borrowed.as_deref().unwrap_or("gpt-5.6")))
+            .filter(|it| it != PLAIBOOK_DEFAULT);
+        Ok(borrowed.as_deref().unwrap_or("gpt-6.2-sol").to_owned())
     },
     tuning: OwnTuning {
         timeout: Some(&OPENAI_TIMEOUT),
@@ -97,6 +100,11 @@ impl Sources<'_> {
         };
         let api = self.openai_api(match base.as_ref().and_then(|url| url.host_str()) {
             None | Some("api.openai.com") => Api::Responses,
+            Some(host)
+                if host.ends_with(".api.openai.com") || host.ends_with(".openai.azure.com") =>
+            {
+                Api::Responses
+            }
             Some(_) => Api::Chat,
         })?;
         self.service(api, base, "api.openai.com/v1", auth, "OPENAI_API_KEY")

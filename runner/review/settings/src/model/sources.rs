@@ -39,6 +39,8 @@ impl Sources<'_> {
             auth,
             credential_name,
             network,
+            headers: Vec::new(),
+            may_change_api: !self.variables.is_set(&super::openai::OPENAI_API),
         })))
     }
 

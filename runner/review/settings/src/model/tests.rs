@@ -39,15 +39,15 @@ fn each_route_has_its_public_endpoint_and_default_models() {
         ("", "rules"),
         (
             "GEMINI_API_KEY=k OPENAI_API_KEY=k ANTHROPIC_API_KEY=k",
-            "Anthropic Messages at api.anthropic.com: claude-opus-4-6 claude-opus-4-6 claude-haiku-4-5",
+            "Anthropic Messages at api.anthropic.com: claude-opus-5-5 claude-opus-5-5 claude-opus-5-5",
         ),
         (
             "GEMINI_API_KEY=k OPENAI_API_KEY=k",
-            "OpenAI Responses at api.openai.com/v1: gpt-5.6 gpt-5.6 gpt-5.6",
+            "OpenAI Responses at api.openai.com/v1: gpt-6.2-sol gpt-6.2-sol gpt-6.2-sol",
         ),
         (
             "GOOGLE_API_KEY=k",
-            "generativelanguage.googleapis.com: gemini-3.6-flash gemini-3.6-flash gemini-3.5-flash",
+            "generativelanguage.googleapis.com: gemini-4-hydrogen gemini-4-hydrogen gemini-4-hydrogen",
         ),
         (
             "claude_provider=vertex ANTHROPIC_VERTEX_PROJECT_ID=p",
@@ -67,7 +67,7 @@ fn each_route_has_its_public_endpoint_and_default_models() {
         ),
         (
             "claude_provider=bedrock-mantle AWS_REGION=us-east-1",
-            "bedrock-mantle.us-east-1.api.aws/anthropic:",
+            "bedrock-mantle.us-east-1.api.aws/anthropic: anthropic.claude-",
         ),
         (
             "ANTHROPIC_API_KEY=k ANTHROPIC_BASE_URL=http://gateway/a/v1/",
@@ -83,7 +83,7 @@ fn each_route_has_its_public_endpoint_and_default_models() {
         ),
         (
             "AZURE_OPENAI_ENDPOINT=https://r/openai/v1/ AZURE_OPENAI_API_KEY=k",
-            "at r/openai/v1:",
+            "Responses at r/openai/v1:",
         ),
     ] {
         assert!(
@@ -101,10 +101,7 @@ fn a_stage_s_model_outranks_the_flag_which_outranks_the_family_s() {
             "ANTHROPIC_API_KEY=k review_model=a review_agent_model=b",
             ": a a a",
         ),
-        (
-            "ANTHROPIC_API_KEY=k review_agent_model=b",
-            ": b b claude-haiku-4-5",
-        ),
+        ("ANTHROPIC_API_KEY=k review_agent_model=b", ": b b b"),
         (
             "OPENAI_API_KEY=k review_model=a ANSIBLE_REVIEW_VERIFY_OPENAI_MODEL=c",
             ": a a c",
@@ -112,7 +109,7 @@ fn a_stage_s_model_outranks_the_flag_which_outranks_the_family_s() {
         ("OPENAI_API_KEY=k review_agent_model=b", ": b b b"),
         (
             "OPENAI_API_KEY=k review_agent_model=claude-opus-4-6",
-            ": gpt-5.6 gpt-5.6 gpt-5.6",
+            ": gpt-6.2-sol gpt-6.2-sol gpt-6.2-sol",
         ),
     ] {
         assert!(
