@@ -70,7 +70,7 @@ class OpenShell:
 
     @classmethod
     def live(cls):
-        """The gateway that the environment names. docs/sandbox.md lists the variables."""
+        """The gateway that the environment names. docs/tested.md lists the variables."""
         version = os.environ.get(f"{LIVE}_SDK", "0.1.7")
         gateway = Gateway(version, os.environ[LIVE], os.environ[f"{LIVE}_MTLS"])
         backend = cls(gateway, os.environ.get(f"{LIVE}_IMAGE") or images.base())
