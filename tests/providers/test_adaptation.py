@@ -1,6 +1,5 @@
 """Servers that refuse or ignore part of a request, and models that answer badly."""
 
-import dataclasses
 import json
 
 import pytest

@@ -1,4 +1,4 @@
-"""Nothing that was not read is called clean, and nothing of one repository reaches another's review."""
+"""Nothing unread is called clean, and nothing of one repository reaches another's review."""
 
 import json
 import shutil
