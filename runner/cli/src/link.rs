@@ -4,7 +4,6 @@ use std::path::{Path, PathBuf};
 use std::process::ExitCode;
 
 use anyhow::{Context, bail};
-
 use playrunner_process::Environment;
 
 const NAMES: [&str; 4] = ["ansible-runner", "ansible-playbook", "plai", "plaibook"];

@@ -4,7 +4,6 @@ mod agent;
 mod doctor;
 mod eval;
 mod fix;
-mod launch;
 mod link;
 mod mcp;
 mod play;
@@ -12,6 +11,7 @@ mod procedure;
 mod review;
 mod runner;
 mod shim;
+mod terminal;
 
 use std::ffi::OsString;
 use std::io::{self, Write};
@@ -19,7 +19,6 @@ use std::path::Path;
 use std::process::ExitCode;
 
 use clap::{CommandFactory, Parser, Subcommand};
-
 use playrunner_process::Environment;
 use playrunner_run::settings;
 
@@ -128,14 +127,5 @@ fn dispatch(argv: Vec<OsString>, environment: &Environment) -> anyhow::Result<Ex
 
 /// Writes to stdout. A reader that has left, such as `head`, is no failure.
 fn print(output: impl AsRef<[u8]>) -> anyhow::Result<()> {
-    let mut stdout = playrunner_process::Blocking(io::stdout().lock());
-    match stdout
-        .write_all(output.as_ref())
-        .and_then(|()| stdout.flush())
-    {
-        Err(error) if error.kind() != io::ErrorKind::BrokenPipe => {
-            anyhow::bail!("cannot write to stdout: {error}")
-        }
-        _ => Ok(()),
-    }
+    terminal::streams().print(output)
 }

@@ -14,7 +14,7 @@ use std::collections::BTreeMap;
 use std::ffi::OsString;
 
 pub use callback::{Callback, GUARD_FILE, SOURCE as CALLBACK_SOURCE, write_guard};
-pub use options::Options;
+pub use options::{ExtraVariables, Inventory, Options, Playbook};
 pub use plan::{Engine, Plan};
 pub use process::{Exit, Process, Prompts, Terminal, is_running};
 pub use python::text as python_text;

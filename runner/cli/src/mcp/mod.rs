@@ -1,21 +1,19 @@
 //! `mcp`: the operator's playbooks, and reviews, served to a coding agent over stdio.
 
 mod review;
-mod runs;
+
 mod tools;
 
 use std::path::PathBuf;
 use std::process::ExitCode;
 use std::sync::Arc;
 
-use anyhow::{Context, ensure};
-use playrunner_procedure::gate::Globs;
+use anyhow::Context;
+use playrunner_play::journals;
+use playrunner_play::served::{Policy, Runs};
+use playrunner_process::Environment;
 use rmcp::ServiceExt;
 use tokio::signal::unix::{SignalKind, signal};
-
-use crate::play::journals;
-use playrunner_process::Environment;
-use runs::Runs;
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -42,27 +40,7 @@ pub struct Args {
     options: Vec<String>,
 }
 
-/// What the operator allows. Nothing that a client sends can widen it.
-struct Policy {
-    environment: Environment,
-    directory: PathBuf,
-    playbooks: Vec<String>,
-    gates: Vec<String>,
-    variables: Vec<String>,
-    journals: PathBuf,
-    live_forks: bool,
-    actor: String,
-    options: Vec<String>,
-}
-
 pub fn main(args: Args, environment: &Environment) -> anyhow::Result<ExitCode> {
-    Globs::new(&args.gate)?;
-    for playbook in &args.playbooks {
-        ensure!(
-            fs_err::metadata(playbook)?.is_file(),
-            "{playbook} is not a file"
-        );
-    }
     let runs = Arc::new(Runs::new(Policy {
         environment: environment.clone(),
         directory: std::env::current_dir().context("the current directory is gone")?,
@@ -77,7 +55,7 @@ pub fn main(args: Args, environment: &Environment) -> anyhow::Result<ExitCode> {
             .actor
             .unwrap_or_else(|| format!("{} via MCP", journals::actor(None, environment))),
         options: args.options,
-    }));
+    })?);
     playrunner_process::block_on(async {
         let mut terminations = signal(SignalKind::terminate())?;
         let serving = async {

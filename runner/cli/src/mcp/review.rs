@@ -1,16 +1,15 @@
 //! Reviewing a change for a client. The provider and all other settings are the operator's.
 
 use anyhow::bail;
+use playrunner_play::served::Policy;
 use playrunner_run::Request;
 use playrunner_run::engine::Progress;
 use playrunner_run::report::{Detail, Format};
+use playrunner_run::settings::{self, Caller, Purpose, ReviewType, Variables};
 use schemars::JsonSchema;
 use serde::Deserialize;
 use serde_json::Value;
 use tokio_util::sync::CancellationToken;
-
-use super::Policy;
-use playrunner_run::settings::{self, Caller, Purpose, ReviewType, Variables};
 
 #[derive(Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]

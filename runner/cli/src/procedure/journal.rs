@@ -3,16 +3,15 @@
 use std::path::PathBuf;
 use std::process::ExitCode;
 
-use anyhow::Context;
-use playrunner_procedure::journal::{
-    Decision, Fork, Journal, Reading, Resolution, Signature, State, Viewer,
-};
-use serde_json::Value;
+use playrunner_play::journals;
+use playrunner_play::recorded::{self, ForkKind, Recorded};
+use playrunner_play::session::Session;
+use playrunner_procedure::journal::{Decision, Resolution, Signature};
+use playrunner_process::Environment;
 
 use super::succeed;
-use crate::play::{Attendance, Format, Session, journals};
-use playrunner_process::Environment;
-use playrunner_text::grammar;
+use crate::play::Format;
+use crate::terminal;
 
 #[derive(clap::Args)]
 pub struct Directory {
@@ -100,49 +99,16 @@ enum LogFormat {
 }
 
 impl Directory {
-    fn read(&self, environment: &Environment) -> anyhow::Result<Reading> {
-        Journal::exists(&self.journal)?;
-        Ok(Reading::intact(
-            &self.journal,
-            &journals::key(environment)?,
-        )?)
-    }
-
-    fn open(&self, repair: bool, environment: &Environment) -> anyhow::Result<Journal> {
-        Journal::exists(&self.journal)?;
-        Ok(Journal::open(
-            &self.journal,
-            journals::key(environment)?,
-            repair,
-        )?)
+    fn at<'a>(&'a self, environment: &'a Environment) -> Recorded<'a> {
+        Recorded {
+            directory: &self.journal,
+            environment,
+        }
     }
 
     pub fn verify(self, environment: &Environment) -> anyhow::Result<ExitCode> {
-        let reading = self.read(environment)?;
-        let (records, steps) = (reading.records.len(), reading.history().steps.len());
-        succeed(format!(
-            "OK: {records} records of {steps} steps are intact; {}\n",
-            state(&reading)
-        ))
+        succeed(self.at(environment).verify()?)
     }
-}
-
-fn state(reading: &Reading) -> String {
-    if reading.running {
-        "the run is going on".into()
-    } else {
-        grammar::text(&reading.history().state().to_string())
-    }
-}
-
-/// What a decision would let run. It is sealed, so only a reading with the key has it.
-fn held_arguments(reading: &Reading) -> Option<String> {
-    let history = reading.history();
-    let State::Held(request) = history.state() else {
-        return None;
-    };
-    let step = Viewer::new(&history).pending(request);
-    Some(grammar::text(&format!("  {}: {}", step.action, step.arguments)) + "\n")
 }
 
 impl Decide {
@@ -154,30 +120,24 @@ impl Decide {
     }
 
     pub fn run(self, decision: Decision, environment: &Environment) -> anyhow::Result<ExitCode> {
-        let mut journal = self.directory.open(false, environment)?;
-        let call = journal.decide(decision, self.signature(environment))?.call;
         succeed(
-            grammar::text(&format!(
-                "{decision}: {call}; {}",
-                journal.history().state()
-            )) + "\n",
+            self.directory
+                .at(environment)
+                .decide(decision, self.signature(environment))?,
         )
     }
 }
 
 impl Resume {
     pub fn run(self, environment: &Environment) -> anyhow::Result<ExitCode> {
-        let mut journal = self.who.directory.open(self.repair, environment)?;
-        let ansible = Session::recorded(&journal.history(), environment)?;
         let by = self.who.signature(environment);
-        if let Some(resolution) = self.in_doubt {
-            journal.resolve(self.step, resolution, &by)?;
-        }
-        self.running.show(
-            Session::resume(ansible, journal, &by.actor)?,
-            by.actor,
-            environment,
-        )
+        let in_doubt = self.in_doubt.map(|resolution| (self.step, resolution));
+        let session = self
+            .who
+            .directory
+            .at(environment)
+            .resume(self.repair, in_doubt, &by)?;
+        self.running.show(session, by.actor, environment)
     }
 }
 
@@ -188,102 +148,41 @@ impl Running {
         actor: String,
         environment: &Environment,
     ) -> anyhow::Result<ExitCode> {
-        session.show(
-            self.format,
-            Attendance::of(environment, self.unattended, actor),
-        )
+        let attendance = terminal::attendance(environment, self.unattended, actor);
+        session.show(self.format.into(), attendance, &terminal::streams())
     }
 }
 
 impl Branch {
     pub fn run(self, environment: &Environment) -> anyhow::Result<ExitCode> {
-        let reading = self.directory.read(environment)?;
-        let (history, actor) = (reading.history(), journals::actor(self.actor, environment));
-        let edit = self
-            .result
-            .as_deref()
-            .map(edit)
-            .transpose()
-            .context("in --result")?;
-        let fork = Fork::new(
-            &self.directory.journal,
-            &history,
+        let actor = journals::actor(self.actor, environment);
+        let kind = if self.live {
+            ForkKind::Live { into: self.into }
+        } else {
+            ForkKind::Simulated
+        };
+        let session = self.directory.at(environment).fork(
             self.at,
-            edit.as_ref(),
+            self.result.as_deref(),
+            kind,
             &actor,
+            &terminal::streams(),
         )?;
-        let ansible = Session::recorded(&history, environment)?;
-        if !self.live {
-            anstream::eprintln!("A simulation from step {}: no host is touched.", self.at);
-            return self.running.show(
-                Session::simulate(ansible, &fork, &history)?,
-                actor,
-                environment,
-            );
-        }
-        let mut beside = fs_err::canonicalize(&self.directory.journal)?.into_os_string();
-        beside.push(format!("-fork-{}", journals::new_name()));
-        let journal = fork.save(
-            &self.into.unwrap_or(beside.into()),
-            journals::key(environment)?,
-        )?;
-        anstream::eprintln!(
-            "A live fork from step {}, with its journal in {}",
-            self.at,
-            journal.directory().display()
-        );
-        self.running.show(
-            Session::resume(ansible, journal, &actor)?,
-            actor,
-            environment,
-        )
+        self.running.show(session, actor, environment)
     }
 }
 
-fn edit(argument: &str) -> anyhow::Result<Value> {
-    let text = argument
-        .strip_prefix('@')
-        .map_or_else(|| Ok(argument.to_owned()), playrunner_files::read_text)?;
-    Ok(playrunner_files::yaml::parse(&text)?.to_json())
-}
-
 impl Log {
-    /// Prints what can be read before it reports a fault, since that is when a log matters most.
     pub fn run(self, environment: &Environment) -> anyhow::Result<ExitCode> {
+        let recorded = self.directory.at(environment);
         if let Some(number) = self.step {
-            let reading = self.directory.read(environment)?;
-            let history = reading.history();
-            return succeed(format!(
-                "{:#}\n",
-                Viewer::new(&history).step(&history.step(number)?)
-            ));
+            return succeed(recorded.step(number)?);
         }
-        let key = journals::key(environment);
-        let reading = Reading::of(&self.directory.journal, key.as_ref().ok())?;
-        crate::print(match self.format {
-            LogFormat::Json => reading
-                .records
-                .iter()
-                .map(|record| format!("{}\n", record.clear()))
-                .collect(),
-            LogFormat::Text => {
-                let lines: String = reading
-                    .history()
-                    .log()
-                    .map(|(time, line)| format!("{time:.0} {line}\n"))
-                    .collect();
-                if reading.fault.is_some() {
-                    lines
-                } else {
-                    let held = key.as_ref().ok().and_then(|_| held_arguments(&reading));
-                    let held = held.unwrap_or_default();
-                    format!("{lines}Now {}.\n{held}", state(&reading))
-                }
-            }
-        })?;
-        key.context("the log above is not verified")?;
-        reading
-            .fault
-            .map_or(Ok(ExitCode::SUCCESS), |fault| Err(fault.into()))
+        let format = match self.format {
+            LogFormat::Text => recorded::LogFormat::Text,
+            LogFormat::Json => recorded::LogFormat::Json,
+        };
+        recorded.print_log(format, &terminal::streams())?;
+        Ok(ExitCode::SUCCESS)
     }
 }

@@ -6,7 +6,6 @@ mod playbook;
 use std::process::ExitCode;
 
 use playrunner_procedure::journal::Decision;
-
 use playrunner_process::Environment;
 
 #[derive(clap::Args)]

@@ -4,12 +4,12 @@ use std::path::PathBuf;
 use std::process::ExitCode;
 
 use anyhow::anyhow;
-use playrunner_procedure::config::Config;
+use playrunner_dialect::Config;
 use playrunner_procedure::playbook::{Playbook, Surroundings};
 use playrunner_procedure::report::{Graph, Inspection, Lint, canonical_yaml};
+use playrunner_process::Environment;
 
 use super::succeed;
-use playrunner_process::Environment;
 
 #[derive(clap::Args)]
 pub struct Source {
@@ -63,9 +63,7 @@ pub struct Emit {
 impl Source {
     fn read(self, environment: &Environment) -> anyhow::Result<Playbook> {
         let surroundings = Surroundings {
-            config: Config::find(&std::env::current_dir()?, &environment.home(), |name| {
-                environment.get(name)
-            }),
+            config: Config::find(&std::env::current_dir()?, environment),
             inventories: self.inventory,
             extra_variables: self.extra_vars,
         };

@@ -1,13 +1,13 @@
-//! ansible-runner's command line, and the keyword arguments that it stands for.
+//! ansible-runner's command line, and the options that it stands for.
 
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
+use std::time::Duration;
 
-use anyhow::{Context, Result, ensure};
 use clap::{ArgAction, Args, Parser, Subcommand, ValueEnum};
-use serde::Serialize;
-use serde_json::{Map, Value, json};
-
-use playrunner_process::Environment;
+use playrunner_job::{Options, Playbook};
+use playrunner_worker::Request;
+use playrunner_worker::commands::cleanup::Cleanup;
+use playrunner_worker::commands::run::Run;
 
 /// Runs Ansible jobs, here or over a stream, as ansible-runner does.
 #[derive(Parser)]
@@ -47,11 +47,9 @@ pub enum Command {
     Process(ProcessArgs),
 }
 
-/// The fields are named as the keyword arguments are.
-#[derive(Args, Serialize)]
+#[derive(Args)]
 pub struct JobArgs {
     /// The directory with project/, inventory and env/
-    #[serde(skip)]
     pub private_data_dir: PathBuf,
     /// The playbook to run, within the project [env: RUNNER_PLAYBOOK]
     #[arg(short, long, group = "work")]
@@ -61,7 +59,6 @@ pub struct JobArgs {
     module: Option<String>,
     /// The role to run [env: RUNNER_ROLE]
     #[arg(short, long, group = "work")]
-    #[serde(skip)]
     role: Option<String>,
     /// The module's arguments
     #[arg(short = 'a', long = "args", allow_hyphen_values = true)]
@@ -119,11 +116,9 @@ pub struct JobArgs {
     roles_path: Option<String>,
     /// The role's variables, as 'name=value name=value'
     #[arg(long)]
-    #[serde(skip)]
     role_vars: Option<String>,
     /// Gather no facts before the role
     #[arg(long)]
-    #[serde(skip)]
     role_skip_facts: bool,
     /// The image of an isolated job
     #[arg(long)]
@@ -136,14 +131,12 @@ pub struct JobArgs {
     container_options: Vec<String>,
 }
 
-#[derive(Args, Serialize)]
+#[derive(Args)]
 pub struct RunArgs {
     #[command(flatten)]
-    #[serde(skip)]
     pub job: JobArgs,
     /// How the job's output is shown
     #[arg(long, value_enum, default_value_t = Format::Text, conflicts_with = "json_mode")]
-    #[serde(skip)]
     pub format: Format,
     /// Run the job in a container, or under bubblewrap
     #[arg(long)]
@@ -242,95 +235,79 @@ pub struct ProcessArgs {
     pub ident: Option<String>,
 }
 
-impl JobArgs {
-    /// `root` is the private data directory.
-    pub fn keywords(&self, root: &Path, environment: &Environment) -> Result<Map<String, Value>> {
-        let default = |name| environment.get(name).map(str::to_owned);
-        let (playbook, module, role) = match (&self.playbook, &self.module, &self.role) {
-            (None, None, None) => (
-                default("RUNNER_PLAYBOOK"),
-                default("RUNNER_MODULE"),
-                default("RUNNER_ROLE"),
-            ),
-            (playbook, module, role) => (playbook.clone(), module.clone(), role.clone()),
+/// To ansible-runner, an empty value is the same as none.
+fn given(value: Option<String>) -> Option<String> {
+    value.filter(|text| !text.is_empty())
+}
+
+impl From<JobArgs> for Request {
+    fn from(args: JobArgs) -> Self {
+        let options = Options {
+            playbook: args.playbook.map(Playbook::File),
+            module: given(args.module),
+            role: given(args.role),
+            module_args: given(args.module_args),
+            host_pattern: given(args.host_pattern),
+            limit: given(args.limit),
+            cmdline: given(args.cmdline),
+            forks: given(args.forks),
+            binary: given(args.binary),
+            ident: given(args.ident),
+            project_dir: given(args.project_dir),
+            artifact_dir: given(args.artifact_dir),
+            container_image: given(args.container_image),
+            json_mode: args.json_mode,
+            quiet: args.quiet,
+            omit_event_data: args.omit_event_data,
+            only_failed_event_data: args.only_failed_event_data,
+            suppress_env_files: args.suppress_env_files,
+            role_skip_facts: args.role_skip_facts,
+            container_volume_mounts: args.container_volume_mounts,
+            container_options: args.container_options,
+            verbosity: args.verbosity.into(),
+            rotate_artifacts: args.rotate_artifacts as usize,
+            roles_path: Vec::from_iter(given(args.roles_path)),
+            ..Options::default()
         };
-        if module.is_none() && role.is_none() {
-            ensure!(
-                self.host_pattern.is_none(),
-                "The --hosts option can only be used with -m or -r"
-            );
-            ensure!(
-                playbook.is_some(),
-                "The -p option must be specified when not using -m or -r"
-            );
+        Self {
+            private_data_dir: args.private_data_dir,
+            inventory: args.inventory,
+            role_vars: args.role_vars,
+            options,
         }
-        let mut keywords = fields(self)?;
-        keywords.extend(fields(&json!({
-            "playbook": playbook,
-            "module": module,
-            "binary": self.binary.clone().or_else(|| default("RUNNER_BINARY")),
-            "ident": self.ident.clone().unwrap_or_else(playrunner_protocol::new_uuid),
-            "roles_path": self.roles_path.clone().or_else(|| default("ANSIBLE_ROLES_PATH")),
-        }))?);
-        if let Some(given) = &self.inventory {
-            let found = [given.clone(), root.join("inventory").join(given)]
-                .into_iter()
-                .find(|path| path.exists());
-            let found =
-                found.context("Value for --inventory does not appear to be a valid path.")?;
-            keywords.insert(
-                "inventory".into(),
-                serde_json::to_value(super::normalised(&found)?)?,
-            );
-        }
-        if let Some(role) = role {
-            let roles_path = keywords["roles_path"]
-                .as_str()
-                .map(std::path::absolute)
-                .transpose()?;
-            keywords.extend(fields(&json!({
-                "role": role,
-                "role_vars": role_variables(self.role_vars.as_deref().unwrap_or_default())?,
-                "role_skip_facts": self.role_skip_facts,
-                "hosts": self.host_pattern.as_deref().unwrap_or("all"),
-                "roles_path": roles_path,
-            }))?);
-        }
-        Ok(keywords)
     }
 }
 
-impl RunArgs {
-    pub fn keywords(&self, root: &Path, environment: &Environment) -> Result<Map<String, Value>> {
-        let mut keywords = self.job.keywords(root, environment)?;
-        keywords.extend(fields(self)?);
-        if self.format == Format::Json {
-            keywords.insert("json_mode".into(), true.into());
+impl From<RunArgs> for Run {
+    fn from(args: RunArgs) -> Self {
+        let mut request = Request::from(args.job);
+        request.options = Options {
+            json_mode: request.options.json_mode || args.format == Format::Json,
+            process_isolation: args.process_isolation,
+            process_isolation_executable: given(Some(args.process_isolation_executable)),
+            process_isolation_path: given(args.process_isolation_path),
+            process_isolation_hide_paths: args.process_isolation_hide_paths,
+            process_isolation_show_paths: args.process_isolation_show_paths,
+            process_isolation_ro_paths: args.process_isolation_ro_paths,
+            directory_isolation_base_path: given(args.directory_isolation_base_path),
+            ..request.options
+        };
+        Self {
+            request,
+            is_compact: args.format == Format::Agent,
         }
-        Ok(keywords)
     }
 }
 
-fn fields(value: &impl Serialize) -> Result<Map<String, Value>> {
-    Ok(serde_json::from_value(serde_json::to_value(value)?)?)
-}
-
-/// A value that is a Python literal has that type, and any other is text.
-fn role_variables(pairs: &str) -> Result<Map<String, Value>> {
-    let variable = |pair: &str| {
-        let (name, text) = pair
-            .split_once('=')
-            .with_context(|| format!("--role-vars has {pair:?}, which is not name=value"))?;
-        let value = match text {
-            "True" => true.into(),
-            "False" => false.into(),
-            "None" => Value::Null,
-            "true" | "false" | "null" => text.into(),
-            _ => serde_json::from_str(text)
-                .or_else(|_| serde_json::from_str(&text.replace('\'', "\"")))
-                .unwrap_or_else(|_| text.into()),
-        };
-        Ok((name.to_owned(), value))
-    };
-    pairs.split_whitespace().map(variable).collect()
+impl From<CleanupArgs> for Cleanup {
+    fn from(args: CleanupArgs) -> Self {
+        Self {
+            file_pattern: args.file_pattern,
+            exclude_strings: args.exclude_strings,
+            grace_period: Duration::from_secs(u64::from(args.grace_period) * 60),
+            remove_images: args.remove_images,
+            image_prune: args.image_prune,
+            engine: args.process_isolation_executable,
+        }
+    }
 }

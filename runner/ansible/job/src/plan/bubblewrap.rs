@@ -21,25 +21,23 @@ pub(super) fn wrapper(
     cwd: &mut PathBuf,
     scratch: &mut Vec<TempDir>,
 ) -> Result<Vec<String>> {
-    let existing = |name| -> Result<BTreeSet<PathBuf>> {
-        Ok(options
-            .list(name)?
+    let existing = |paths: &[String]| -> BTreeSet<PathBuf> {
+        paths
             .iter()
             .filter_map(|path| Path::new(path).canonicalize().ok())
-            .collect())
+            .collect()
     };
-    let mut shown = existing("process_isolation_show_paths")?;
+    let mut shown = existing(&options.process_isolation_show_paths);
     shown.insert(fs_err::canonicalize(&layout.root)?);
     if !layout.artifacts.starts_with(&layout.root) {
         shown.insert(layout.artifacts.clone());
     }
-    if let Some(base) = options.text("directory_isolation_base_path")?
+    if let Some(base) = &options.directory_isolation_base_path
         && *cwd == layout.project
     {
-        let keep = !options.flag_or("directory_isolation_cleanup", true);
         let copy = tempfile::Builder::new()
             .prefix("runner_di_")
-            .disable_cleanup(keep)
+            .disable_cleanup(options.keeps_project_copy)
             .tempdir_in(base)?;
         copy_tree(&layout.project, copy.path())?;
         *cwd = fs_err::canonicalize(copy.path())?;
@@ -48,19 +46,20 @@ pub(super) fn wrapper(
     }
 
     let base = options
-        .text("process_isolation_path")?
+        .process_isolation_path
+        .as_ref()
         .map_or_else(std::env::temp_dir, PathBuf::from);
     let blanks = tempfile::Builder::new()
         .prefix("ansible_runner_pi_")
         .tempdir_in(base)?;
     let mut mounts = Vec::new();
     mounts.extend(
-        existing("process_isolation_ro_paths")?
+        existing(&options.process_isolation_ro_paths)
             .into_iter()
             .map(|path| (path.clone(), "--ro-bind", path)),
     );
     mounts.extend(shown.into_iter().map(|path| (path.clone(), "--bind", path)));
-    for (index, path) in existing("process_isolation_hide_paths")?
+    for (index, path) in existing(&options.process_isolation_hide_paths)
         .into_iter()
         .enumerate()
     {

@@ -3,11 +3,11 @@
 use std::path::Path;
 
 use anyhow::{Context, Result, bail, ensure};
-use serde_json::{Value, json};
+use serde_json::json;
 
 use super::{Generated, Isolation, Layout, word, words};
 use crate::options::read_optional;
-use crate::{Options, python};
+use crate::{ExtraVariables, Inventory, Options, Playbook, python};
 
 pub(super) fn build(
     options: &Options,
@@ -15,9 +15,14 @@ pub(super) fn build(
     isolation: &Isolation,
     generated: &mut Generated,
 ) -> Result<Vec<String>> {
-    let module = options.text("module")?;
+    let module = options.module.clone();
+    let has_playbook = match &options.playbook {
+        None => false,
+        Some(Playbook::File(name)) => !name.is_empty(),
+        Some(Playbook::Plays(plays)) => !plays.is_empty(),
+    };
     ensure!(
-        module.is_none() || !options.flag("playbook"),
+        module.is_none() || !has_playbook,
         "a job cannot have both a playbook and a module"
     );
     let args = layout.root.join("args");
@@ -28,49 +33,44 @@ pub(super) fn build(
         ensure!(!command.is_empty(), "the args file is empty");
         return Ok(command);
     }
-    let binary = options.text("binary")?;
+    let binary = options.binary.clone();
     let usual = if module.is_some() {
         "ansible"
     } else {
         "ansible-playbook"
     };
     let mut command = vec![binary.clone().unwrap_or(usual.into())];
-    if let Some(line) = options.text("cmdline")? {
-        command.extend(python::split(&line).context("cannot parse cmdline")?);
+    if let Some(line) = &options.cmdline {
+        command.extend(python::split(line).context("cannot parse cmdline")?);
     } else if let Some(line) = read_optional(&layout.root.join("env/cmdline"))? {
         command.extend(python::split(&line).context("cannot parse env/cmdline")?);
     }
     for source in inventory(options, layout, isolation, generated)? {
         command.extend(["-i".into(), source]);
     }
-    let valued = |flag, name| -> Result<Vec<String>> {
-        let value = options.list(name)?.join(",");
-        Ok(if options.flag(name) {
-            words([flag, &value]).into()
-        } else {
-            Vec::new()
-        })
+    let valued = |flag, value: &Option<String>| {
+        value
+            .as_ref()
+            .map(|value| words([flag, value]))
+            .into_iter()
+            .flatten()
     };
-    command.extend(valued("--limit", "limit")?);
+    command.extend(valued("--limit", &options.limit));
     for variables in extra_variables(options, layout, isolation)? {
         command.extend(["-e".into(), variables]);
     }
-    if let verbosity @ 1.. = options.count("verbosity")? {
+    if let verbosity @ 1.. = options.verbosity {
         command.push(format!("-{}", "v".repeat(verbosity.min(16))));
     }
-    for (flag, name) in [
-        ("--tags", "tags"),
-        ("--skip-tags", "skip_tags"),
-        ("--forks", "forks"),
-    ] {
-        command.extend(valued(flag, name)?);
-    }
+    command.extend(valued("--tags", &options.tags));
+    command.extend(valued("--skip-tags", &options.skip_tags));
+    command.extend(valued("--forks", &options.forks));
     match (binary, module) {
         (Some(_), _) => {}
         (None, Some(module)) => {
             command.extend(["-m".into(), module]);
-            command.extend(valued("-a", "module_args")?);
-            command.extend(options.text("host_pattern")?);
+            command.extend(valued("-a", &options.module_args));
+            command.extend(options.host_pattern.clone());
         }
         (None, None) => command.push(playbook(options, layout, isolation, generated)?),
     }
@@ -93,11 +93,13 @@ fn inventory(
     generated: &mut Generated,
 ) -> Result<Vec<String>> {
     let usual = layout.root.join("inventory");
-    if let Some(hosts @ Value::Object(_)) = options.get("inventory") {
-        let file = generated.write(&usual, ".json", &hosts.to_string())?;
-        return Ok(vec![word(isolation.reachable(&file)?)]);
-    }
-    let given = options.list("inventory")?;
+    let given = match &options.inventory {
+        Inventory::Sources(given) => given.clone(),
+        Inventory::Groups(groups) => {
+            let file = generated.write(&usual, ".json", &json!(groups).to_string())?;
+            return Ok(vec![word(isolation.reachable(&file)?)]);
+        }
+    };
     // A container may have one mounted there.
     if given.is_empty() && (usual.exists() || matches!(isolation, Isolation::Container(_))) {
         return Ok(vec![word(isolation.reachable(&usual)?)]);
@@ -136,12 +138,10 @@ fn extra_variables(
     if usual.is_file() {
         values.push(file(&usual)?);
     }
-    match options.get("extravars") {
+    match &options.extravars {
         None => {}
-        Some(Value::Object(variables)) if variables.is_empty() => {}
-        Some(variables @ Value::Object(_)) => values.push(variables.to_string()),
-        Some(Value::String(name)) => values.push(file(&layout.root.join(name))?),
-        Some(_) => bail!("extravars must be a mapping or the name of a file"),
+        Some(ExtraVariables::Values(variables)) => values.push(json!(variables).to_string()),
+        Some(ExtraVariables::File(name)) => values.push(file(&layout.root.join(name))?),
     }
     Ok(values)
 }
@@ -152,25 +152,24 @@ fn playbook(
     isolation: &Isolation,
     generated: &mut Generated,
 ) -> Result<String> {
-    let plays = match (options.text("role")?, options.get("playbook")) {
+    let plays = match (&options.role, &options.playbook) {
         (Some(name), _) => {
             let mut play = json!({
-                "hosts": options.get("hosts").unwrap_or(&json!("all")),
-                "roles": [{"name": name, "vars": options.mapping("role_vars")?}],
+                "hosts": options.hosts.as_ref().unwrap_or(&json!("all")),
+                "roles": [{"name": name, "vars": options.role_vars}],
             });
-            if options.flag("role_skip_facts") {
+            if options.role_skip_facts {
                 play["gather_facts"] = false.into();
             }
             json!([play])
         }
-        (None, Some(Value::String(name))) => {
+        (None, Some(Playbook::File(name))) => {
             let inside = Some(Path::new(name))
                 .filter(|path| path.is_absolute())
                 .and_then(|path| isolation.inside(path));
             return Ok(inside.map_or_else(|| name.clone(), word));
         }
-        (None, Some(plays @ Value::Array(_))) => plays.clone(),
-        (None, Some(play @ Value::Object(_))) => json!([play]),
+        (None, Some(Playbook::Plays(plays))) => json!(plays),
         _ => bail!("the job names no playbook, module or role"),
     };
     let file = generated.write(&layout.project, ".json", &plays.to_string())?;

@@ -65,7 +65,7 @@ impl Container {
         if let Some(directory) = host_cwd(options)? {
             volumes.push(format!("{0}/:{0}/", directory.display()));
         }
-        volumes.extend(options.list("container_volume_mounts")?);
+        volumes.extend(options.container_volume_mounts.clone());
         for volume in &volumes {
             let source = Path::new(volume.split(':').next().unwrap_or_default());
             let refused = ["/", "/home", "/usr"].map(Path::new).contains(&source);
@@ -106,7 +106,7 @@ impl Container {
         cwd: &mut PathBuf,
         environment: &mut Variables,
     ) -> Result<Vec<String>> {
-        let image = options.text("container_image")?;
+        let image = options.container_image.clone();
         let image = image.with_context(|| {
             format!(
                 "container_image is required to isolate a job with {}",
@@ -114,7 +114,8 @@ impl Container {
             )
         })?;
         *cwd = match options
-            .text("container_workdir")?
+            .container_workdir
+            .as_ref()
             .map(PathBuf::from)
             .or(host_cwd(options)?)
         {
@@ -123,8 +124,7 @@ impl Container {
                 .inside(&layout.project)
                 .unwrap_or("/runner/project".into()),
         };
-        let credentials =
-            self.write_credentials(&options.mapping("container_auth_data")?, environment)?;
+        let credentials = self.write_credentials(&options.container_auth_data, environment)?;
         let env_file = layout.artifacts.join(ENVIRONMENT_FILE);
         write_atomic(&env_file, env_list(environment), PRIVATE)?;
 
@@ -150,7 +150,7 @@ impl Container {
             Engine::Podman => "--quiet".into(),
         });
         command.extend(words(["--name", &self.name]));
-        command.extend(options.list("container_options")?);
+        command.extend(options.container_options.clone());
         command.push(image);
         Ok(command)
     }
@@ -231,8 +231,9 @@ impl Container {
 
 fn host_cwd(options: &Options) -> Result<Option<PathBuf>> {
     let directory = options
-        .text("host_cwd")?
-        .filter(|_| !options.flag("container_workdir"));
+        .host_cwd
+        .as_ref()
+        .filter(|_| options.container_workdir.is_none());
     Ok(directory
         .map(std::path::absolute)
         .transpose()?

@@ -6,6 +6,7 @@ use std::path::Path;
 use anyhow::{Result, ensure};
 
 use super::{Engine, Isolation, Layout, word};
+use crate::options::overlaid;
 use crate::{Options, Variables, python};
 
 pub(super) fn build(
@@ -22,7 +23,7 @@ pub(super) fn build(
         Isolation::Container(_) => Variables::new(),
         _ => inherited.clone(),
     };
-    for (name, value) in options.merged("envvars", &layout.root)? {
+    for (name, value) in overlaid(options.envvars.clone(), &layout.root.join("env/envvars"))? {
         let value = python::text(&value);
         let usable = !name.is_empty() && !name.contains(['=', '\0', '\n']) && !value.contains('\0');
         ensure!(
@@ -31,7 +32,7 @@ pub(super) fn build(
         );
         environment.insert(name.into(), value.into());
     }
-    let ad_hoc = options.flag("module") && !options.flag("binary");
+    let ad_hoc = options.module.is_some() && options.binary.is_none();
     let mut defaults = vec![("ANSIBLE_HOST_KEY_CHECKING", "False")];
     defaults.extend(ad_hoc.then_some(("AD_HOC_COMMAND_ID", "1")));
     for (name, value) in defaults {
@@ -39,7 +40,7 @@ pub(super) fn build(
     }
 
     let mut set = |name: &str, value: OsString| environment.insert(name.into(), value);
-    let flag = |name| python::text(&options.flag(name).into()).into();
+    let flag = |is_on: bool| python::text(&is_on.into()).into();
     if ad_hoc {
         set("ANSIBLE_LOAD_CALLBACK_PLUGINS", "1".into());
     }
@@ -48,8 +49,11 @@ pub(super) fn build(
         "AWX_ISOLATED_DATA_DIR",
         isolation.reachable(&layout.artifacts)?.into(),
     );
-    set("RUNNER_OMIT_EVENTS", flag("omit_event_data"));
-    set("RUNNER_ONLY_FAILED_EVENTS", flag("only_failed_event_data"));
+    set("RUNNER_OMIT_EVENTS", flag(options.omit_event_data));
+    set(
+        "RUNNER_ONLY_FAILED_EVENTS",
+        flag(options.only_failed_event_data),
+    );
     if let Some(cache) = &layout.fact_cache {
         set("ANSIBLE_CACHE_PLUGIN", "jsonfile".into());
         set(
@@ -57,9 +61,9 @@ pub(super) fn build(
             isolation.inside(cache).unwrap_or(cache.clone()).into(),
         );
     }
-    let mut roles = options.list("roles_path")?;
+    let mut roles = options.roles_path.clone();
     let own_roles = layout.root.join("roles");
-    if options.flag("role") && own_roles.is_dir() {
+    if options.role.is_some() && own_roles.is_dir() {
         roles.push(word(own_roles));
     }
     if !roles.is_empty() {

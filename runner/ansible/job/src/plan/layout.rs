@@ -18,16 +18,13 @@ pub struct Layout {
 
 impl Layout {
     pub fn new(options: &Options, root: &Path, artifacts: &Path) -> Result<Self> {
-        let project = options.text("project_dir")?.map(absolute).transpose()?;
-        let cached = options
-            .get("fact_cache_type")
-            .is_none_or(|kind| kind == "jsonfile");
-        let fact_cache = options.text("fact_cache")?.unwrap_or("fact_cache".into());
+        let project = options.project_dir.as_ref().map(absolute).transpose()?;
+        let fact_cache = options.fact_cache.as_deref().unwrap_or("fact_cache");
         Ok(Self {
             root: root.to_owned(),
             project: project.unwrap_or_else(|| root.join("project")),
             artifacts: artifacts.to_owned(),
-            fact_cache: cached.then(|| artifacts.join(fact_cache)),
+            fact_cache: (!options.has_other_fact_cache).then(|| artifacts.join(fact_cache)),
         })
     }
 }

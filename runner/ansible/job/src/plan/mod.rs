@@ -14,7 +14,7 @@ use playrunner_protocol::{Artifacts, Sink};
 use tempfile::TempDir;
 
 use crate::facts::FactCache;
-use crate::options::read_optional;
+use crate::options::{overlaid, read_optional};
 use crate::ssh::{self, Agent, KEY_PIPE, KeyPipe};
 use crate::{
     Callback, Exit, Options, Process, Prompts, Terminal, Variables, Watch, callback, python,
@@ -31,11 +31,12 @@ enum Isolation {
 
 impl Isolation {
     fn of(options: &Options, layout: &Layout, inherited: &Variables) -> Result<Self> {
-        if !options.flag("process_isolation") {
+        if !options.process_isolation {
             return Ok(Self::None);
         }
         let program = options
-            .text("process_isolation_executable")?
+            .process_isolation_executable
+            .clone()
             .unwrap_or("podman".into());
         let mut probe = Command::new(&program);
         probe
@@ -131,8 +132,8 @@ impl Plan {
         let direct = matches!(isolation, Isolation::None).then(|| command.clone());
         let in_bubblewrap = matches!(isolation, Isolation::Bubblewrap(_)).then(|| command.clone());
         let in_container = matches!(isolation, Isolation::Container(_)).then(|| command.clone());
-        let ssh_key = match options.get("ssh_key") {
-            Some(_) => options.text("ssh_key")?,
+        let ssh_key = match &options.ssh_key {
+            Some(key) => Some(key.clone()),
             None => read_optional(&layout.root.join("env/ssh_key"))?,
         };
         let ssh_key = ssh_key.filter(|key| !key.trim().is_empty());
@@ -160,10 +161,14 @@ impl Plan {
                 container.wrapper(options, &layout, &mut cwd, &mut environment)?
             }
         };
-        let passwords = options.merged("passwords", &layout.root)?.into_iter();
+        let passwords = overlaid(
+            options.passwords.clone(),
+            &layout.root.join("env/passwords"),
+        )?
+        .into_iter();
         let answers = passwords.filter(|(_, answer)| !answer.is_null());
         let answers = answers.map(|(pattern, answer)| (pattern, python::text(&answer)));
-        let playbook = options.get("playbook").and_then(|name| name.as_str());
+        let playbook = options.playbook_file();
         Ok(Self {
             command: [wrapper, command].concat(),
             cwd,

@@ -4,6 +4,7 @@ use std::collections::{BTreeSet, HashMap};
 use std::path::{Path, PathBuf};
 use std::rc::Rc;
 
+use playrunner_dialect::ExtraVars;
 use playrunner_files::yaml::{self, Node};
 
 use super::variables::{Source, Table};
@@ -313,7 +314,7 @@ impl<'a> Loader<'a> {
                         .filter(|(_, text)| !text.trim_start().starts_with(['#', ';']))
                     {
                         self.assignments(
-                            &text.replace(" = ", "="),
+                            pairs(&text.replace(" = ", "=")),
                             Source::Inventory,
                             &Place {
                                 line,
@@ -332,21 +333,24 @@ impl<'a> Loader<'a> {
                 line,
                 trail: "extra_vars".into(),
             };
-            match argument.strip_prefix('@') {
-                Some(file) if Path::new(file).is_file() => {
+            match ExtraVars::of(argument) {
+                ExtraVars::File(file) if Path::new(file).is_file() => {
                     self.define_from(Path::new(file), Source::ExtraVars, false)
                 }
-                Some(file) => {
+                ExtraVars::File(file) => {
                     self.error(&place, format!("the variables file `{file}` was not found"))
                 }
-                None if argument.starts_with('{') => match yaml::parse(argument) {
+                ExtraVars::Document(text) => match yaml::parse(text) {
                     Ok(mapping) => {
                         self.table
                             .define_all(&mapping, Source::ExtraVars, &place, false)
                     }
                     Err(error) => self.error(&place, error.message),
                 },
-                None => self.assignments(argument, Source::ExtraVars, &place, false),
+                ExtraVars::Pairs(text) => {
+                    self.assignments(ExtraVars::pairs(text), Source::ExtraVars, &place, false)
+                }
+                ExtraVars::BarePath => {}
             }
         }
     }
@@ -372,8 +376,14 @@ impl<'a> Loader<'a> {
     }
 
     /// Defines the variables of `a=1 b=2`.
-    pub fn assignments(&mut self, text: &str, source: Source, place: &Place, secret: bool) {
-        for (name, value) in pairs(text) {
+    pub fn assignments<'t>(
+        &mut self,
+        pairs: impl Iterator<Item = (&'t str, &'t str)>,
+        source: Source,
+        place: &Place,
+        secret: bool,
+    ) {
+        for (name, value) in pairs {
             let value = Node {
                 line: place.line,
                 ..Node::from_json(value.into())

@@ -15,13 +15,12 @@ use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
 use std::rc::Rc;
 
+use playrunner_dialect::Config;
 use playrunner_files::yaml::Node;
 use serde::Serialize;
 
 pub use outline::Outline;
 pub use variables::{Definition, Source, Use, Variable};
-
-use crate::config::Config;
 
 /// Why a playbook's own file cannot be read. Trouble in any other file is a [`Gap`].
 #[derive(Debug, thiserror::Error)]

@@ -336,7 +336,7 @@ impl Loader<'_> {
                     self.table.scan(value, &place.key(key), &flow);
                 }
             }
-            return self.assignments(action.line, Source::SetFact, place, secret);
+            return self.assignments(pairs(action.line), Source::SetFact, place, secret);
         }
         self.table.scan(action.value, place, &flow);
         if secret && !jinja::is_template(&action.value.key_text()) {
