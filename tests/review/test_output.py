@@ -54,6 +54,16 @@ def test_yaml_means_the_same_as_json(review, model):
     assert as_yaml == as_json
 
 
+def test_yaml_escapes_what_pyyaml_would_refuse(review, model):
+    unprintable = "\uffff \ufffe \x7f \x85 \x9f \u2028 \ufeff"
+    model.answer = reporting(division(description=f"Divides by zero. {unprintable} See above."))
+    review(code=2)
+    (as_json,) = json.loads(review("--json", code=2).stdout)["targets"]
+    output = review("--yaml", code=2).stdout
+    assert "\\uffff" in output
+    assert yaml.safe_load(output)["targets"] == [as_json]
+
+
 def test_sarif_and_code_quality(review):
     (run,) = json.loads(review("--format", "sarif", code=2).stdout)["runs"]
     (result,) = run["results"]

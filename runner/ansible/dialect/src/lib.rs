@@ -1,11 +1,13 @@
 //! What Ansible makes of its input: `ansible-playbook`'s arguments, `-e`, ansible.cfg and the
-//! inventory. Each has its one reader here. Nothing here knows of reviews, gates or jobs' events.
+//! inventory. Each has its one reader here, and so has the masking of secrets in what Ansible
+//! prints. Nothing here knows of reviews, gates or job events.
 
 mod arguments;
 pub mod config;
 mod extra_vars;
 pub mod inventory;
 mod launch;
+pub mod secrets;
 mod template;
 
 pub use arguments::Arguments;

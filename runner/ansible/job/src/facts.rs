@@ -7,11 +7,12 @@ use std::path::{Path, PathBuf};
 use std::time::SystemTime;
 
 use memchr::memmem;
+use playrunner_dialect::secrets::{JobSecrets, MASK};
 use playrunner_files::{PUBLIC, write_atomic};
 use playrunner_protocol::json;
 use serde_json::{Value, json};
 
-use crate::{MASK, Secrets, Variables};
+use crate::Variables;
 
 const PREFIX: &str = "s1_";
 const PAYLOAD: &str = "__payload__";
@@ -76,7 +77,7 @@ impl FactCache {
 
 /// The facts of a local host include the job's own environment.
 fn mask_secrets(directory: &Path, environment: &Variables) -> io::Result<()> {
-    let secrets = Secrets::of(environment);
+    let secrets = JobSecrets::of(environment);
     let hidden: Vec<(&str, &str)> = environment
         .iter()
         .filter(|(name, value)| secrets.in_variable(name, value))

@@ -6,7 +6,6 @@ mod options;
 mod plan;
 mod process;
 mod python;
-mod secrets;
 mod ssh;
 mod watch;
 
@@ -18,7 +17,6 @@ pub use options::{ExtraVariables, Inventory, Options, Playbook};
 pub use plan::{Engine, Plan};
 pub use process::{Exit, Process, Prompts, Terminal, is_running};
 pub use python::text as python_text;
-pub use secrets::{MASK, Secrets};
 pub use ssh::Agent;
 pub use watch::{Activity, Watch};
 

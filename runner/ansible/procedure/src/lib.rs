@@ -4,7 +4,6 @@ pub mod gate;
 pub mod journal;
 pub mod playbook;
 pub mod report;
-mod secrets;
 
 /// Property tests that try the same cases on every run.
 #[cfg(test)]

@@ -7,12 +7,13 @@ use std::process::{Command, Stdio};
 
 use anyhow::{Context, Result, ensure};
 use base64::Engine as _;
+use playrunner_dialect::secrets::JobSecrets;
 use playrunner_files::{PRIVATE, write_atomic};
 use serde_json::{Map, Value, json};
 use tempfile::TempDir;
 
 use super::{Layout, word, words};
-use crate::{Options, Secrets, Variables, python};
+use crate::{Options, Variables, python};
 
 pub(super) const ENVIRONMENT_FILE: &str = "env.list";
 /// Engines read no longer line of an environment file.
@@ -242,7 +243,7 @@ fn host_cwd(options: &Options) -> Result<Option<PathBuf>> {
 
 /// The format has no escapes. Given only a name, the engine takes the value from its own environment.
 fn env_list(environment: &Variables) -> Vec<u8> {
-    let secrets = Secrets::of(environment);
+    let secrets = JobSecrets::of(environment);
     let line = |(name, value): (&std::ffi::OsString, &std::ffi::OsString)| {
         let is_secret = secrets.in_variable(name, value);
         let (name, value) = (name.as_bytes(), value.as_bytes());

@@ -4,6 +4,7 @@ use std::ffi::OsString;
 use std::path::Path;
 
 use anyhow::{Result, ensure};
+use playrunner_dialect::ARTIFACTS_VARIABLE;
 
 use super::{Engine, Isolation, Layout, word};
 use crate::options::overlaid;
@@ -46,7 +47,7 @@ pub(super) fn build(
     }
     set("ANSIBLE_RETRY_FILES_ENABLED", "False".into());
     set(
-        "AWX_ISOLATED_DATA_DIR",
+        ARTIFACTS_VARIABLE,
         isolation.reachable(&layout.artifacts)?.into(),
     );
     set("RUNNER_OMIT_EVENTS", flag(options.omit_event_data));

@@ -2,11 +2,11 @@
 
 use std::collections::BTreeMap;
 
+use playrunner_dialect::secrets::Secrets;
 use serde::Serialize;
 use serde_json::Value;
 
 use super::*;
-use crate::secrets::Secrets;
 
 const NO_LOG: &str = "hidden by no_log";
 

@@ -50,7 +50,10 @@ pub fn words(text: &str) -> impl Iterator<Item = &str> {
 
 pub fn without_literals(expression: &str) -> String {
     LITERAL
-        .replace_all(expression, format!("'{}'", crate::secrets::HIDDEN))
+        .replace_all(
+            expression,
+            format!("'{}'", playrunner_dialect::secrets::HIDDEN),
+        )
         .into_owned()
 }
 

@@ -2,13 +2,14 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
+use playrunner_dialect::secrets::{HIDDEN, Secrets, has_inline_secret};
 use playrunner_files::yaml::{Kind, Node, Tag};
+use playrunner_text::secret::names_secret_value;
 use serde::Serialize;
 use serde_json::Value;
 
 use super::Place;
 use super::jinja::{self, Certainty};
-use crate::secrets::{HIDDEN, Secrets, has_inline_secret, is_secret_name};
 
 const MAX_REPR: usize = 120;
 /// Ansible's and Jinja's own names, beside those that begin with `ansible_`.
@@ -112,7 +113,7 @@ impl Table {
         value: Option<&Node>,
         secret: bool,
     ) {
-        let secret = secret || is_secret_name(name);
+        let secret = secret || names_secret_value(name);
         if secret || value.is_some_and(|value| value.tag == Some(Tag::Vault)) {
             self.secret_names.insert(name.to_owned());
         }
@@ -173,7 +174,7 @@ impl Table {
             }
             Kind::Map(entries) => {
                 for (key, value) in entries {
-                    let secret = is_secret_name(&key.key_text());
+                    let secret = names_secret_value(&key.key_text());
                     if secret && has_literal(&without_vault(value)) {
                         self.secret_places.push(place.at(value));
                     }
@@ -208,7 +209,7 @@ impl Table {
                 &Flow { secret, into: None },
                 false,
             );
-            let hidden = secret || jinja::words(&text).any(is_secret_name);
+            let hidden = secret || jinja::words(&text).any(names_secret_value);
             if hidden {
                 jinja::without_literals(&text)
             } else {
@@ -275,7 +276,7 @@ impl Table {
                 .map(|name| (*name).to_owned());
             queue.extend(feeders.filter(|feeder| self.secret_names.insert(feeder.clone())));
         }
-        let is_secret = |name: &str| self.secret_names.contains(name) || is_secret_name(name);
+        let is_secret = |name: &str| self.secret_names.contains(name) || names_secret_value(name);
         variables.retain(|name, variable| {
             if variable.definitions.is_empty() {
                 variable

@@ -2,7 +2,8 @@
 
 use std::ffi::OsStr;
 
-use playrunner_job::{MASK, Plan, Secrets};
+use playrunner_dialect::secrets::{JobSecrets, MASK};
+use playrunner_job::Plan;
 use serde_json::{Value, json};
 
 /// Of these, AWX needs `AWX_PRIVATE_DATA_DIR`. The rest are known to hold no credential.
@@ -23,7 +24,7 @@ pub enum Disclosure {
 impl Disclosure {
     /// The job's `command`, `cwd` and `env`.
     pub fn of(self, plan: &Plan) -> Value {
-        let secrets = Secrets::of(&plan.environment);
+        let secrets = JobSecrets::of(&plan.environment);
         let is_shown = |name: &OsStr, value| {
             HARMLESS.split(' ').any(|harmless| harmless == name)
                 || self == Self::Usual && !secrets.in_variable(name, value)
@@ -40,7 +41,7 @@ impl Disclosure {
     }
 
     pub fn command(self, plan: &Plan) -> Vec<String> {
-        let mut words = Secrets::of(&plan.environment).masked(&plan.command);
+        let mut words = JobSecrets::of(&plan.environment).masked(&plan.command);
         for word in &mut words {
             if self == Self::Least && sets_variables(word) {
                 *word = MASK.into();

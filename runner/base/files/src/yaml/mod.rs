@@ -4,10 +4,12 @@
 
 mod build;
 mod scalar;
+mod write;
 
 use serde_json::Value;
 
 use crate::MAX_TEXT_BYTES;
+pub use write::{UNQUOTED_TAG, write, write_data};
 
 /// The deepest nesting.
 pub const MAX_DEPTH: usize = 128;

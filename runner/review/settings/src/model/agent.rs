@@ -3,10 +3,8 @@
 use anyhow::Context;
 use playrunner_llm::{Agent, AgentKind, Route};
 use playrunner_process::Environment;
+use playrunner_text::secret::is_withheld_from_agents;
 use secrecy::SecretString;
-
-/// An agent is not given another service's variables that have these words in their names.
-const SECRET_WORDS: [&str; 5] = ["TOKEN", "KEY", "SECRET", "PASSWORD", "AUTH_SOCK"];
 
 /// The first of `programs` on `PATH`. Its `own` variables are those that start in these ways.
 pub(super) fn route(
@@ -25,7 +23,7 @@ pub(super) fn route(
     let (mut environment, mut credentials) = (Vec::new(), Vec::new());
     for (name, value) in all.iter() {
         let text = name.to_string_lossy();
-        let is_secret = SECRET_WORDS.iter().any(|word| text.contains(word));
+        let is_secret = is_withheld_from_agents(&text);
         let is_own = own.iter().any(|start| text.starts_with(start));
         // In a hook, git's variables would lead the agent back to the repository.
         if (is_secret && !is_own) || text.starts_with("GIT_") {

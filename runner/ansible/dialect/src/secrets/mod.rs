@@ -1,12 +1,21 @@
-//! Keeps secrets out of what we show of arguments, results and variables.
+//! Finds known secrets in every form that Ansible may print them in, and masks them.
+//!
+//! [`Secrets`] is for arguments, results and variables. [`JobSecrets`] applies it to the command
+//! and the environment of a job.
+
+mod job;
 
 use std::cmp::Reverse;
 use std::collections::BTreeSet;
 
 use base64::prelude::{BASE64_STANDARD_NO_PAD, Engine};
 use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
+use playrunner_text::secret::names_secret_value;
 use serde_json::Value;
 
+pub use job::{JobSecrets, MASK};
+
+/// What stands in for a secret in a value or a text.
 pub const HIDDEN: &str = "********";
 /// Shorter text would hide ordinary words and numbers everywhere.
 const MIN_LENGTH: usize = 4;
@@ -18,71 +27,54 @@ const IN_A_URL: &AsciiSet = &NON_ALPHANUMERIC
     .remove(b'~')
     .remove(b'/');
 
-/// Whether a variable or argument of this name is likely to hold a secret.
-pub fn is_secret_name(name: &str) -> bool {
-    let name = name.to_lowercase();
-    let words: Vec<&str> = name.split(|c: char| !c.is_ascii_alphabetic()).collect();
-    let parts = [
-        "password",
-        "passwd",
-        "passphrase",
-        "secret",
-        "token",
-        "credential",
-        "apikey",
-        "authorization",
-    ];
-    let whole = ["pass", "pwd", "pw", "key", "vault", "salt", "psk", "cookie"];
-    let about = ["file", "path", "dir", "length", "name", "type"];
-    let harmless = matches!(&*name, "key" | "update_password")
-        || words.last().is_some_and(|word| about.contains(word))
-        || words
-            .iter()
-            .any(|word| matches!(*word, "public" | "pub" | "gpg"));
-    !harmless
-        && (parts.iter().any(|part| name.contains(part))
-            || words.iter().any(|word| whole.contains(word)))
-}
-
 /// Whether text holds a URL with a password, or something like `password=…`.
 pub fn has_inline_secret(text: &str) -> bool {
     Secrets::default().hide_text(text) != text
 }
 
-/// Text known to be secret, longest first so that no part of one outlives a shorter one inside it.
+/// Text known to be secret. The longest comes first: masking a short secret that lies inside a
+/// long one would leave the rest of the long one visible.
 #[derive(Default)]
 pub struct Secrets(BTreeSet<(Reverse<usize>, String)>);
 
 impl Secrets {
+    fn learn_text(&mut self, text: &str) {
+        if text.len() >= MIN_LENGTH {
+            // Output shows a mapping as JSON, and a loop item as Python does.
+            let python = text.replace('\\', "\\\\");
+            let json = python.replace('"', "\\\"").replace('\t', "\\t");
+            let url = utf8_percent_encode(text, IN_A_URL).to_string();
+            let base64 = BASE64_STANDARD_NO_PAD.encode(text);
+            let forms = [text.to_owned(), python, json, url, base64];
+            self.0.extend(forms.map(|form| (Reverse(form.len()), form)));
+        }
+    }
+
+    fn any_is_in(&self, text: &str) -> bool {
+        self.0.iter().any(|(_, secret)| text.contains(secret))
+    }
+
     /// Learns all the text in a value.
     pub fn learn(&mut self, value: &Value) {
-        let mut add = |text: &str| {
-            if text.len() >= MIN_LENGTH {
-                // Output shows a mapping as JSON, and a loop item as Python does.
-                let python = text.replace('\\', "\\\\");
-                let json = python.replace('"', "\\\"").replace('\t', "\\t");
-                let url = utf8_percent_encode(text, IN_A_URL).to_string();
-                let base64 = BASE64_STANDARD_NO_PAD.encode(text);
-                let forms = [text.to_owned(), python, json, url, base64];
-                self.0.extend(forms.map(|form| (Reverse(form.len()), form)));
-            }
-        };
         match value {
-            Value::String(text) => text.lines().map(str::trim).for_each(add),
-            Value::Number(number) => add(&number.to_string()),
+            Value::String(text) => text
+                .lines()
+                .map(str::trim)
+                .for_each(|line| self.learn_text(line)),
+            Value::Number(number) => self.learn_text(&number.to_string()),
             Value::Array(items) => items.iter().for_each(|item| self.learn(item)),
             Value::Object(fields) => fields.values().for_each(|item| self.learn(item)),
             Value::Null | Value::Bool(_) => {}
         }
     }
 
-    /// Learns the text that lies under a secret's name.
+    /// Learns the values of the fields, at any depth, whose names look secret.
     pub fn learn_named(&mut self, value: &Value) {
         match value {
             Value::Array(items) => items.iter().for_each(|item| self.learn_named(item)),
             Value::Object(fields) => {
                 for (name, item) in fields {
-                    if is_secret_name(name) {
+                    if names_secret_value(name) {
                         self.learn(item)
                     } else {
                         self.learn_named(item)
@@ -93,7 +85,7 @@ impl Secrets {
         }
     }
 
-    /// The value without what was learnt, what has a secret's name, or a URL's password.
+    /// The value with learnt secrets, secret-looking fields and URLs' passwords masked.
     pub fn hide(&self, value: &Value) -> Value {
         match value {
             Value::String(text) => self.hide_text(text).into(),
@@ -103,7 +95,7 @@ impl Secrets {
                 .iter()
                 .map(|(name, item)| match item {
                     Value::Null | Value::Bool(_) => (name.clone(), item.clone()),
-                    _ if is_secret_name(name) => (name.clone(), HIDDEN.into()),
+                    _ if names_secret_value(name) => (name.clone(), HIDDEN.into()),
                     _ => (name.clone(), self.hide(item)),
                 })
                 .collect(),
