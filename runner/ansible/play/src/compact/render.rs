@@ -130,26 +130,16 @@ impl<W: Write + Send> Renderer<W> {
             Kind::Warning | Kind::SystemWarning | Kind::Deprecated => {
                 message("WARNING", &event.stdout)
             }
-            Kind::Verbose | Kind::Debug => self.plain(&event.stdout),
+            Kind::Verbose | Kind::Debug => match data["playrunner"]["replayed"].as_str() {
+                // The gate plugin says that this host's next result comes from the journal.
+                Some(host) => {
+                    self.hosts.entry(host.to_owned()).or_default().replayed = true;
+                    String::new()
+                }
+                None => plain(&event.stdout),
+            },
             _ => String::new(),
         }
-    }
-
-    /// Output that belongs to no event, such as a listing. The gate's mark of a replay is one.
-    fn plain(&mut self, output: &str) -> String {
-        let output = anstream::adapter::strip_str(output).to_string();
-        if let Some(host) = output
-            .trim()
-            .strip_prefix("replayed: [")
-            .and_then(|rest| rest.strip_suffix(']'))
-        {
-            self.hosts.entry(host.to_owned()).or_default().replayed = true;
-            return String::new();
-        }
-        let lines = output.lines().filter(|line| !line.trim().is_empty());
-        lines
-            .map(|line| grammar::continuation("out", line))
-            .collect()
     }
 
     /// Results come in any order under `strategy: free`, so each one checks whose heading is above it.
@@ -294,6 +284,15 @@ fn relative(path: &str) -> &str {
         .ok()
         .and_then(|here| std::path::Path::new(path).strip_prefix(here).ok()?.to_str());
     below.unwrap_or(path)
+}
+
+/// Output that belongs to no task, such as a listing.
+fn plain(output: &str) -> String {
+    let output = anstream::adapter::strip_str(output).to_string();
+    let lines = output.lines().filter(|line| !line.trim().is_empty());
+    lines
+        .map(|line| grammar::continuation("out", line))
+        .collect()
 }
 
 fn message(kind: &str, output: &str) -> String {

@@ -468,8 +468,15 @@ class CallbackModule(CallbackBase):
         place = {"batch": self.batch, "path": path, "occurrence": self.occurrences[host.name, path]}
         run = self.running[host.name, task._uuid] = {"host": host.name, "task": place}
         if self.controller.request("begin", run=run, file=file, names=[*names(task)])["replayed"]:
-            self._display.display(f"replayed: [{host.name}]", color="cyan")
+            self.announce_replay(host.name)
         self.worker = Worker(self.controller, run, task, self.simulation)
+
+    def announce_replay(self, host: str) -> None:
+        """People read the text. Programs read the event, if the job-event callback is loaded."""
+        event = getattr(self._display, "playrunner_event", None)
+        fields = {"playrunner": {"replayed": host}}
+        with event("verbose", fields) if event else contextlib.nullcontext():
+            self._display.display(f"replayed: [{host}]", color="cyan")
 
     def end(self, result: Any, status: str) -> None:
         public = hasattr(type(result), "result")

@@ -120,6 +120,8 @@ class Stream:
                 return show(*args, **options)
 
         display.display = framed
+        # Lets our other plugins give a message fields of its own.
+        display.playrunner_event = self.event
 
     def _naming(self, kind: str, method: Hook) -> Hook:
         def named(*args: Any, **options: Any) -> Any:
