@@ -26,7 +26,7 @@ pub fn key_or_new(environment: &Environment) -> Result<Key, Error> {
     )
 }
 
-/// Holds the journals that nobody chose a place for.
+/// The folder for journals when the user names none.
 pub fn home(environment: &Environment) -> PathBuf {
     let state = environment
         .get("XDG_STATE_HOME")
@@ -43,19 +43,17 @@ pub fn new_name() -> String {
     )
 }
 
+/// The name for the journal: the one given, or else that of the user who runs this process.
 pub fn actor(given: Option<String>, environment: &Environment) -> String {
     let user = || environment.first(&["USER", "LOGNAME"]).map(str::to_owned);
     given
         .filter(|name| !name.trim().is_empty())
         .or_else(user)
         .unwrap_or_else(|| {
-            let uid = rustix::process::getuid().as_raw().to_string();
-            let accounts = playrunner_files::read_lossy("/etc/passwd").unwrap_or_default();
-            let account = accounts
-                .lines()
-                .find(|line| line.split(':').nth(2) == Some(&uid));
-            account
-                .and_then(|line| line.split(':').next())
-                .map_or(format!("uid {uid}"), str::to_owned)
+            let uid = uzers::get_current_uid();
+            let account = uzers::get_user_by_uid(uid);
+            account.map_or(format!("uid {uid}"), |account| {
+                account.name().to_string_lossy().into_owned()
+            })
         })
 }

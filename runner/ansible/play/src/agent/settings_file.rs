@@ -1,12 +1,9 @@
 //! Setting Ansible's stdout callback in each kind of file, changing nothing else.
 
-use std::collections::HashMap;
-use std::ops::Range;
-
 use anyhow::Context;
+use jsonc_parser::ParseOptions;
+use jsonc_parser::cst::{CstInputValue, CstObject, CstObjectProp, CstRootNode};
 use playrunner_dialect::config;
-use serde_json::Value;
-use serde_json::value::RawValue;
 use toml_edit::{DocumentMut, Item, Table};
 
 pub const VARIABLE: &str = "ANSIBLE_STDOUT_CALLBACK";
@@ -20,7 +17,7 @@ pub enum Syntax {
     Json,
     /// In the table `shell_environment_policy.set`.
     Toml,
-    /// A last line, which outranks earlier ones, beginning with this.
+    /// As a last line, which outranks earlier ones. The line begins with this text.
     Script(&'static str),
     Ini,
 }
@@ -28,11 +25,13 @@ pub enum Syntax {
 impl Syntax {
     pub fn get(self, text: &str) -> anyhow::Result<Option<String>> {
         Ok(match self {
-            Self::Json if text.trim().is_empty() => None,
-            Self::Json => serde_json::from_str::<Value>(text).context("not valid JSON")?["env"]
-                [VARIABLE]
-                .as_str()
-                .map(str::to_owned),
+            Self::Json => {
+                let document = json(text)?;
+                let setting = document
+                    .object_value()
+                    .and_then(|root| member(&member(&root, "env")?.object_value()?, VARIABLE));
+                setting.and_then(|setting| setting.value()?.as_string_lit()?.decoded_value().ok())
+            }
             Self::Toml => {
                 let document = toml(text)?;
                 let value = document
@@ -140,64 +139,55 @@ fn set_toml(text: &str, value: Option<&str>) -> anyhow::Result<String> {
     Ok(document.to_string())
 }
 
-/// Edits the text itself, so that its spacing, order and spelling stay.
+/// JSON, in which comments and trailing commas are allowed.
+fn json(text: &str) -> anyhow::Result<CstRootNode> {
+    let options = ParseOptions {
+        allow_comments: true,
+        allow_trailing_commas: true,
+        allow_loose_object_property_names: false,
+        allow_missing_commas: false,
+        allow_single_quoted_strings: false,
+        allow_hexadecimal_numbers: false,
+        allow_unary_plus_numbers: false,
+        allow_bare_decimal_point_numbers: false,
+        allow_non_finite_numbers: false,
+        allow_extended_string_escapes: false,
+    };
+    CstRootNode::parse(text, &options).context("not valid JSON")
+}
+
+/// Of two members with one name the last counts, as it does for the agent that reads the file.
+fn member(object: &CstObject, name: &str) -> Option<CstObjectProp> {
+    let mut members = object.properties().into_iter();
+    members.rfind(|member| member.decoded_name().as_deref() == Some(name))
+}
+
 fn set_json(text: &str, value: Option<&str>) -> anyhow::Result<String> {
-    let mut text = if text.trim().is_empty() {
-        "{}\n".into()
-    } else {
-        text.to_owned()
-    };
-    let root = text.len() - text.trim_start().len()..text.trim_end().len();
-    let Some(env) = member(&text, root.clone(), "env").context("not a JSON object")? else {
-        add_member(&mut text, root, "\"env\": {}");
-        return set_json(&text, value);
-    };
-    let value = value.map(|value| Value::from(value).to_string());
-    match (
-        member(&text, env.clone(), VARIABLE).context("`env` is not an object")?,
-        value,
-    ) {
-        (Some(old), Some(value)) => text.replace_range(old, &value),
-        (None, Some(value)) => add_member(&mut text, env, &format!("\"{VARIABLE}\": {value}")),
-        (Some(old), None) => {
-            let key = text[..old.start]
-                .rfind(&format!("\"{VARIABLE}\""))
-                .context("the key is spelt with escapes")?;
-            let (before, after) = (text[..key].trim_end(), &text[old.end..]);
-            text = match after.trim_start().strip_prefix(',') {
-                Some(rest) => format!("{before}{rest}"),
-                None => format!("{}{after}", before.trim_end_matches(',')),
-            };
-        }
+    let document = json(text)?;
+    let root = document
+        .object_value_or_create()
+        .context("not a JSON object")?;
+    let env = member(&root, "env")
+        .unwrap_or_else(|| root.insert(0, "env", CstInputValue::Object(Vec::new())));
+    let env = env.object_value().context("`env` is not an object")?;
+    match (member(&env, VARIABLE), value) {
+        (Some(setting), Some(value)) => setting.set_value(value.into()),
+        (None, Some(value)) => drop(env.insert(0, VARIABLE, value.into())),
+        (Some(setting), None) => setting.remove(),
         (None, None) => {}
     }
-    Ok(text)
+    Ok(document.to_string())
 }
 
-/// Where the value of an object's member lies.
-fn member(
-    text: &str,
-    object: Range<usize>,
-    name: &str,
-) -> serde_json::Result<Option<Range<usize>>> {
-    let members: HashMap<String, &RawValue> = serde_json::from_str(&text[object])?;
-    Ok(members.get(name).map(|value| {
-        let start = value.get().as_ptr().addr() - text.as_ptr().addr();
-        start..start + value.get().len()
-    }))
-}
+#[cfg(test)]
+mod tests {
+    use super::*;
 
-/// Adds a first member, laid out like the one that was first.
-fn add_member(text: &mut String, object: Range<usize>, member: &str) {
-    let inside = object.start + 1..object.end - 1;
-    let old = &text[inside.clone()];
-    let new = match old.trim_start() {
-        "" => {
-            let line = text[..object.start].rsplit('\n').next().unwrap_or_default();
-            let indent = &line[..line.len() - line.trim_start().len()];
-            format!("\n{indent}  {member}\n{indent}")
-        }
-        rest => format!("{}{member},{old}", &old[..old.len() - rest.len()]),
-    };
-    text.replace_range(inside, &new);
+    #[test]
+    fn comments_in_json_survive_an_edit_and_its_undoing() {
+        let before = "{\n  // mine\n  \"env\": {\n    \"A\": \"b\" // why\n  }\n}\n";
+        let after = Syntax::Json.set(before, Some("x")).unwrap();
+        assert_eq!(Syntax::Json.get(&after).unwrap().as_deref(), Some("x"));
+        assert_eq!(Syntax::Json.set(&after, None).unwrap(), before);
+    }
 }

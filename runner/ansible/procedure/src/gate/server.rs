@@ -13,7 +13,7 @@ use tokio::sync::{mpsc, oneshot};
 use tokio::task::JoinSet;
 use tokio_util::sync::CancellationToken;
 
-use super::conductor::{Conductor, Ending, Seat};
+use super::conductor::{Conductor, Ending, RunningStep};
 use super::wire::{Message, Reply};
 use crate::journal::{Decision, Pending, Signature};
 
@@ -83,7 +83,7 @@ impl Gate {
         let (sender, mut heard) = mpsc::unbounded_channel();
         let (mut connections, mut question, mut grace) =
             (JoinSet::new(), JoinSet::new(), JoinSet::new());
-        let mut seats: HashMap<usize, Seat> = HashMap::new();
+        let mut running_steps: HashMap<usize, RunningStep> = HashMap::new();
         let mut unanswered: Vec<Asked> = Vec::new();
         let (mut parent, mut accepted, mut paused, mut told_to_stop) = (None, 0, false, false);
         tokio::pin!(ansible);
@@ -108,7 +108,7 @@ impl Gate {
                         conductor.stop(Ending::Refused(cause));
                     }
                     Heard::Closed(connection) => {
-                        let cut_off = seats.remove(&connection).and_then(|mut seat| conductor.vacate(&mut seat));
+                        let cut_off = running_steps.remove(&connection).and_then(|mut running| conductor.take(&mut running));
                         // Ctrl-C reaches Ansible too. The run is interrupted, and its resume names the step.
                         if let Some((step, _)) = cut_off.filter(|_| !pause.is_cancelled()) {
                             conductor.stop(Ending::Refused(format!("step {step} was cut off, and is in doubt")));
@@ -126,7 +126,10 @@ impl Gate {
                 Some(_) = grace.join_next() => signal(parent, Signal::KILL),
             }
             for asked in to_answer {
-                match conductor.answer(&asked.message, seats.entry(asked.connection).or_default()) {
+                match conductor.answer(
+                    &asked.message,
+                    running_steps.entry(asked.connection).or_default(),
+                ) {
                     Some(reply) => drop(asked.reply.send(reply)),
                     None => unanswered.push(asked),
                 }

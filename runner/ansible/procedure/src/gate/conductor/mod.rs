@@ -53,9 +53,9 @@ enum Mode {
     },
 }
 
-/// The state of one connection: the step that its process is running.
+/// The step that one connection's worker process is running now, if any.
 #[derive(Default)]
-pub(super) struct Seat(Option<(usize, Run)>);
+pub(super) struct RunningStep(Option<(usize, Run)>);
 
 pub struct Conductor {
     mode: Mode,
@@ -175,7 +175,7 @@ impl Conductor {
     }
 
     /// The reply, or `None` if the asker must wait: for a decision, or to be stopped.
-    pub(super) fn answer(&mut self, message: &Message, seat: &mut Seat) -> Option<Reply> {
+    pub(super) fn answer(&mut self, message: &Message, running: &mut RunningStep) -> Option<Reply> {
         // Results that are on their way are recorded whatever happens, so that none is in doubt.
         let wanted = match (message, &self.ending) {
             (_, None) | (Message::Done { .. } | Message::Farewell, _) => true,
@@ -183,7 +183,7 @@ impl Conductor {
             _ => false,
         };
         let answer = if wanted {
-            self.try_answer(message, seat)
+            self.try_answer(message, running)
         } else {
             Ok(None)
         };
@@ -193,7 +193,11 @@ impl Conductor {
         })
     }
 
-    fn try_answer(&mut self, message: &Message, seat: &mut Seat) -> Result<Option<Reply>, Ending> {
+    fn try_answer(
+        &mut self,
+        message: &Message,
+        running: &mut RunningStep,
+    ) -> Result<Option<Reply>, Ending> {
         match message {
             Message::Hello { core } => return self.greet(core).map(Some),
             Message::Inputs { inputs, files } => {
@@ -224,7 +228,7 @@ impl Conductor {
                         sealed: input.clone(),
                     },
                     names,
-                    seat,
+                    running,
                 );
             }
             Message::Done {
@@ -232,7 +236,7 @@ impl Conductor {
                 failure,
                 outcome,
             } => {
-                if let Some((step, run)) = self.vacate(seat) {
+                if let Some((step, run)) = self.take(running) {
                     let failure_kind = FailureKind::of(*status, failure);
                     self.failures.extend(failure_kind.map(|kind| (run, kind)));
                     let (status, source, sealed) = (*status, Source::Ansible, outcome.clone());
@@ -315,9 +319,9 @@ impl Conductor {
         self.ending.is_some() && self.in_flight == 0
     }
 
-    /// The step that the seat's process was running, which it no longer is.
-    pub(super) fn vacate(&mut self, seat: &mut Seat) -> Option<(usize, Run)> {
-        seat.0.take().inspect(|_| self.in_flight -= 1)
+    /// Ends a connection's running step, if it has one, and returns that step's number and task.
+    pub(super) fn take(&mut self, running: &mut RunningStep) -> Option<(usize, Run)> {
+        running.0.take().inspect(|_| self.in_flight -= 1)
     }
 
     /// Records the end of Ansible, whose exit code is `None` after a signal.

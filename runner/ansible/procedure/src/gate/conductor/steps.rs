@@ -2,7 +2,7 @@
 
 use serde_json::json;
 
-use super::{Conductor, Ending, Mode, Seat, diverged};
+use super::{Conductor, Ending, Mode, RunningStep, diverged};
 use crate::gate::wire::Reply;
 use crate::journal::*;
 
@@ -17,7 +17,7 @@ impl Conductor {
         &mut self,
         request: Request,
         names: &[String],
-        seat: &mut Seat,
+        running: &mut RunningStep,
     ) -> Result<Option<Reply>, Ending> {
         let gated = self.gates.see(names);
         let run = request.call.run.clone();
@@ -72,7 +72,7 @@ impl Conductor {
         }
         self.commit([intent])?;
         self.in_flight += 1;
-        seat.0 = Some((step, run));
+        running.0 = Some((step, run));
         Ok(Some(Reply::Run))
     }
 
