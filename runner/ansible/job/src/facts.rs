@@ -50,7 +50,8 @@ impl FactCache {
 
     /// Carries what the job changed or cleared over to the plain files.
     pub fn close(self, environment: &Variables) -> io::Result<()> {
-        // An isolated job may have left a link to a place that it cannot reach itself.
+        // An isolated job may have replaced the directory with a link, to make us write outside its
+        // isolation.
         if self.directory.is_symlink() {
             return Ok(());
         }

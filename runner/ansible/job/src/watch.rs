@@ -10,7 +10,7 @@ use tokio::runtime::Runtime;
 use tokio::signal::unix::{SignalKind, signal};
 use tokio_util::sync::CancellationToken;
 
-/// How soon a clock that stands still is looked at again, at the earliest.
+/// The shortest wait before a paused idle clock is checked again.
 const RECHECK: Duration = Duration::from_millis(50);
 
 /// When something last happened.
@@ -36,7 +36,7 @@ impl Activity {
         self.clock().quiet_since = Instant::now();
     }
 
-    /// Stops the clock during `wait`. A job whose output nobody takes is held up, not idle.
+    /// Pauses the idle clock during `wait`. A job that waits for a slow reader is not idle.
     pub fn excluding<T>(&self, wait: impl FnOnce() -> T) -> T {
         let began = Instant::now();
         self.clock().paused_at = Some(began);

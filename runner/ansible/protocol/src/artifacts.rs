@@ -47,7 +47,8 @@ impl Artifacts {
         Zip::of(self.unmoved()?)
     }
 
-    /// An isolated job may have left a link to a place that it cannot reach itself.
+    /// An isolated job may have replaced the directory with a link, to make us write outside its
+    /// isolation.
     fn unmoved(&self) -> io::Result<&Path> {
         if fs_err::canonicalize(&self.path)? == self.real {
             return Ok(&self.path);

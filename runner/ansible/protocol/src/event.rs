@@ -1,4 +1,4 @@
-//! A job event as an engine makes it, before the runner numbers it.
+//! A job event as Ansible or a review makes it, before the runner numbers it.
 
 use std::collections::BTreeMap;
 use std::io;
@@ -121,7 +121,8 @@ pub struct Event {
 
 pub(crate) type Fields = BTreeMap<String, Box<RawValue>>;
 
-/// Set by the runner, or by which a receiver would take the event for another kind of message.
+/// Fields that a job may not set: the runner sets them, or a receiver would mistake an event that
+/// has them for another kind of message.
 const RESERVED: [&str; 8] = [
     "counter",
     "stdout",

@@ -100,7 +100,7 @@ fn inventory(
             return Ok(vec![word(isolation.reachable(&file)?)]);
         }
     };
-    // A container may have one mounted there.
+    // In a container, an inventory may be mounted at that path although the host has none.
     if given.is_empty() && (usual.exists() || matches!(isolation, Isolation::Container(_))) {
         return Ok(vec![word(isolation.reachable(&usual)?)]);
     }

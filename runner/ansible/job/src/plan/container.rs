@@ -156,7 +156,7 @@ impl Container {
         Ok(command)
     }
 
-    /// Returns the flag that names them.
+    /// Writes the registry's credentials to a temporary file, and returns the engine's flag for it.
     fn write_credentials(
         &mut self,
         auth: &Map<String, Value>,
@@ -241,7 +241,8 @@ fn host_cwd(options: &Options) -> Result<Option<PathBuf>> {
         .filter(|path| path.exists()))
 }
 
-/// The format has no escapes. Given only a name, the engine takes the value from its own environment.
+/// The content of `--env-file`, a format without escapes. A secret or an awkward value is listed by
+/// name alone, which makes the engine take it from its own environment.
 fn env_list(environment: &Variables) -> Vec<u8> {
     let secrets = JobSecrets::of(environment);
     let line = |(name, value): (&std::ffi::OsString, &std::ffi::OsString)| {

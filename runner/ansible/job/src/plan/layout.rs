@@ -59,7 +59,7 @@ impl Drop for Generated {
     fn drop(&mut self) {
         self.files.clear();
         for directory in &self.directories {
-            // One in which the job left something stays.
+            // This fails, as it should, if the job left files there.
             let _ = std::fs::remove_dir(directory);
         }
     }

@@ -115,7 +115,8 @@ impl Plan {
         let library = environment
             .get(std::ffi::OsStr::new("AWX_LIB_DIRECTORY"))
             .filter(|path| !path.is_empty());
-        // It comes first on the search path, so its event plugin is the one that is used.
+        // `AWX_LIB_DIRECTORY` goes first on the search path, so that its event plugin outranks
+        // ours.
         if let (Isolation::None | Isolation::Bubblewrap(_), Some(library)) =
             (&isolation, library.map(PathBuf::from))
         {

@@ -103,7 +103,7 @@ impl Process {
                 }
                 stop.is_cancelled()
             });
-            // Unless the output ends well, the command is stopped: on a panic too.
+            // If reading the output fails or panics, this stops the command.
             let guard = stop.clone().drop_guard();
             output::pump(
                 &output,

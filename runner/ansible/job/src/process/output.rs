@@ -14,7 +14,8 @@ use super::Prompts;
 /// How long to wait for more once the child is gone. What it left running may hold the output
 /// open for ever.
 const LINGER: Duration = Duration::from_millis(100);
-/// More than a terminal or a pipe holds, so whatever follows is not the child's.
+/// The most to read after the child has exited. It exceeds any terminal's or pipe's buffer, so
+/// further output comes from something that the child left running.
 const BUFFERED: usize = 256 << 10;
 
 /// `exited` becomes readable when the child has exited.

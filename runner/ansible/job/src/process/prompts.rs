@@ -47,7 +47,7 @@ impl Prompts {
         }
         if let Some(answer) = self.find(&decoder.take_recent()) {
             std::thread::sleep(PAUSE);
-            // A child that no longer reads has its own way of failing.
+            // If the child has stopped reading, its exit code will tell.
             let _ = terminal.write_all(format!("{answer}\n").as_bytes());
             self.activity.touch();
         }

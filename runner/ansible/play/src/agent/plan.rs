@@ -277,7 +277,7 @@ impl Plan {
         }
         let _ = std::fs::remove_file(&self.receipt_path);
         self.receipt.folders.sort();
-        // One that is not empty holds something of the user's by now.
+        // A folder that is not empty now has the user's files in it, and stays.
         self.receipt
             .folders
             .iter()

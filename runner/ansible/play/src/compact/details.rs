@@ -20,7 +20,7 @@ pub struct Details {
 
 impl Details {
     pub fn at(path: PathBuf) -> Self {
-        // What an earlier run left would pass for this one's.
+        // Otherwise an earlier run's failures would be taken for this one's.
         let _ = std::fs::remove_file(&path);
         Self {
             path,

@@ -171,7 +171,7 @@ impl<W: Write + Send> Renderer<W> {
             }
             _ => is("rescued").then_some(("rescued", "...rescued\n")),
         };
-        // Only a failure that ends the host still matters once it has been seen.
+        // A replayed result was shown in the first run. Show it again only if it stops the host.
         if progress.replayed && (!failed || absorbed.is_some()) {
             return String::new();
         }
@@ -226,7 +226,7 @@ impl<W: Write + Send> Renderer<W> {
         }
     }
 
-    /// Whether the failure is in the details file.
+    /// Adds the failure to the details file, and returns whether that worked.
     fn keep(&mut self, status: &str, data: &Value, is_item: bool) -> bool {
         let mut entry = json!({"status": status, "host": data["host"], "task": task_name(data), "path": data["task_path"]});
         if is_item {
@@ -263,7 +263,7 @@ impl<W: Write + Send> Sink for Renderer<W> {
     }
 }
 
-/// A name is the line's only field, so it keeps its bars.
+/// The name is the line's only field, so a vertical bar in it needs no escape.
 fn heading(kind: &str, name: &str) -> String {
     format!("{kind} | {}\n", grammar::text(name.trim()))
 }

@@ -17,7 +17,7 @@ const REDUNDANT: [(&str, &str); 3] = [
     ),
 ];
 
-/// A result's line in the making.
+/// Builds the line for one result.
 pub struct Line {
     kind: &'static str,
     fields: Vec<String>,
@@ -26,7 +26,7 @@ pub struct Line {
 
 impl Line {
     pub fn new(kind: &'static str, host: &str, result: &Value) -> Self {
-        // Older cores keep only the address.
+        // Older versions of ansible-core give only the delegate's address, not its name.
         let names = ["ansible_delegated_host", "ansible_host"];
         let delegate = names
             .iter()

@@ -49,7 +49,8 @@ pub fn run_from_variables(launch: &Launch, streams: &Streams) -> anyhow::Result<
     let slice = slice::name(&ansible)?;
     let session = match (Held::find(&variables, &slice, &folder), decision) {
         (Some(held), _) if decision.is_some() || is_unfinished(&held.journal, &key, &ansible)? => {
-            // Opening it would lock out the slice that it belongs to.
+            // Checked before the journal is opened, since our lock would block the slice that owns
+            // it.
             ensure!(
                 held.is_own,
                 "the held run has another playbook or other hosts than this job"
@@ -182,7 +183,7 @@ fn carry_on(
             Entry::Decided { decision, .. } => Some(decision),
             _ => None,
         });
-    // A job that is launched again must not decide the gate after its own.
+    // A relaunched job finds its gate decided already, and must not apply its decision to the next.
     match (
         decisions.nth(usize::try_from(gate)?.saturating_sub(1)),
         decision,

@@ -17,7 +17,7 @@ pub const REASON: &str = "playrunner_reason";
 /// The artifact that a held job publishes, and a workflow hands to the jobs after it.
 pub const PENDING: &str = "playrunner_pending";
 
-/// The variable of the gate that `name` is, or misspells. `guard.py` has the same rule.
+/// The gating variable that `name` is, or is one typo away from. `guard.py` has the same rule.
 fn meant(name: &str) -> Option<&'static str> {
     let fold = |name: &str| name.to_lowercase().replace(['_', '-'], "");
     let name = fold(name);
@@ -84,8 +84,9 @@ fn mentions_gate(text: &str) -> bool {
         .any(|word| word == GATE)
 }
 
-/// Makes playrunner the `ansible-playbook` of a job that asks for a gate, while the returned
-/// folder lasts, or refuses the job. `root` is the private data directory.
+/// If the job asks for a gate, puts a link to playrunner first on its `PATH` as `ansible-playbook`,
+/// or refuses the job if the gate could not be loaded. The link lasts as long as the returned
+/// folder. `root` is the private data directory.
 pub fn intercept_gated(plan: &mut Plan, root: &Path) -> anyhow::Result<Option<TempDir>> {
     let commands = [&plan.direct, &plan.in_bubblewrap, &plan.in_container];
     let command = commands.into_iter().flatten().next();

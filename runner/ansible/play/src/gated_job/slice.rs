@@ -10,7 +10,7 @@ use serde_json::{Map, Value};
 use super::request::PENDING;
 use crate::session::Ansible;
 
-/// Names the job's playbook and hosts.
+/// A short digest of the job's playbook and hosts.
 pub fn name(ansible: &Ansible) -> anyhow::Result<String> {
     let mut parts = ansible.hosts()?;
     parts.sort();

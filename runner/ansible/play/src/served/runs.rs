@@ -81,7 +81,7 @@ impl Runs {
         })
     }
 
-    /// Lets the running steps finish, so that the next server finds none in doubt.
+    /// Stops every run after its running steps, so that the next server can resume it safely.
     pub async fn pause_all(&self) {
         self.pause.cancel();
         self.workers.close();
@@ -390,7 +390,8 @@ impl Runs {
     }
 }
 
-/// Skipping a verification, or the task whose result it reads, would be a way to pass it.
+/// The decisions open to a client. It may not skip a verification, or a task whose result one might
+/// read, since that would get round the check.
 fn decisions(call: &Call) -> Vec<Decision> {
     let may_skip = !call.verifies && call.registers.is_empty();
     let all = [

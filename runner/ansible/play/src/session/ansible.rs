@@ -25,7 +25,7 @@ pub struct Ansible {
     pub(crate) environment: Environment,
     /// Whether it may prompt on our terminal. It may not where stdin is an MCP client.
     pub(crate) has_terminal: bool,
-    /// Whether its events need their usual text.
+    /// Whether its events must carry Ansible's usual text. Compact output has no use for it.
     pub(crate) has_text: bool,
     /// Playbooks that share its gates, so that a gate may be meant for one of those.
     pub(crate) peers: Vec<String>,
@@ -103,7 +103,7 @@ impl Ansible {
         Ok((name.to_owned(), fs_err::canonicalize(folder)?))
     }
 
-    /// Tells the guard which gates it need not refuse.
+    /// Tells the guard plugin which gates are loaded. It stops a run that asks for any other.
     pub(crate) fn declare_gates(&mut self, gates: &[String]) {
         self.environment
             .set(LOADED_GATES, serde_json::json!(gates).to_string());
@@ -125,7 +125,8 @@ impl Ansible {
         Ok(())
     }
 
-    /// The variable replaces the user's own search path, so it must begin with that.
+    /// Adds a folder of callback plugins. Setting the variable overrides the user's own search
+    /// path, so that path is repeated in it.
     fn add_plugins(&mut self, folder: &Path) -> anyhow::Result<()> {
         let folders = self
             .config()

@@ -30,7 +30,7 @@ pub enum Attendance {
     /// Somebody at a terminal, whom this function asks.
     Person(Approver),
     Nobody,
-    /// Nobody, but a workflow may be reading the job's artifacts.
+    /// A runner's job. Nobody can answer, so a held step is published in the job's artifacts.
     Job,
     /// An MCP client, which decides between runs of Ansible and owns our stdin.
     Client,
@@ -44,7 +44,7 @@ pub fn is_job(environment: &Environment) -> bool {
 pub struct Session {
     ansible: Ansible,
     conductor: Option<Conductor>,
-    /// As the user spelt it.
+    /// The journal's directory as the user wrote it, for messages.
     journal: Option<PathBuf>,
 }
 
@@ -90,7 +90,8 @@ impl Session {
             .collect();
         let mut playbooks = Vec::new();
         for path in &paths {
-            // One that only Ansible can read is pinned as a file, and its tasks' as they come.
+            // A playbook that we cannot parse is still pinned. The files of its tasks are pinned
+            // later, as the run reaches them.
             match Playbook::read(path, &surroundings) {
                 Err(error) if path.is_file() && !error.is_over_a_limit() => {}
                 read => playbooks.push(read?),
@@ -146,7 +147,7 @@ impl Session {
         let directory = journal.directory().to_owned();
         let history = journal.history();
         let state = history.state();
-        // A replay would be a green job, with changes in its recap, that did nothing.
+        // Replaying a finished run would give a successful job that reports changes but made none.
         ensure!(
             !(is_job(&ansible.environment) && matches!(state, State::Finished { .. })),
             "{state}, so this job has nothing left to do. To run it again, launch the workflow from its start"

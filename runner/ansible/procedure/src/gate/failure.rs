@@ -1,4 +1,4 @@
-//! Why a task failed, told from Ansible's message.
+//! Classifies a task's failure by Ansible's message.
 
 use crate::journal::{FailureKind, Status};
 
@@ -11,7 +11,8 @@ const REJECTED_LOGIN: [&str; 6] = [
     "credentials were rejected",
     "unauthorized",
 ];
-/// On a host that let us in, "permission denied" is about a file.
+/// A rejected credential inside a task. "Permission denied" is not listed, since after a successful
+/// login it is usually about a file.
 const REJECTED_CREDENTIAL: [&str; 8] = [
     "incorrect sudo password",
     "missing sudo password",

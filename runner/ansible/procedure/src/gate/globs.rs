@@ -14,11 +14,11 @@ struct Glob {
 
 impl Glob {
     fn matches(&self, name: &str) -> bool {
-        // A name such as `[prod] Deploy`, given as it stands, is a glob that misses it.
+        // A task's exact name matches too: as a glob, `[prod] Deploy` would not match itself.
         self.matcher.is_match(name.trim()) || name.trim().to_lowercase() == self.text
     }
 
-    /// Whether it could match a name of which only the start is known.
+    /// Whether the glob could match a templated name, of which only the start is known.
     fn may_match(&self, start: &str) -> bool {
         let fixed = self.text.split(['*', '?', '[', '{', '\\']).next();
         let (fixed, start) = (fixed.unwrap_or_default(), start.trim().to_lowercase());
@@ -29,7 +29,8 @@ impl Glob {
 pub struct Globs(Vec<Glob>);
 
 impl Globs {
-    /// Checks that the globs are well formed. Case is ignored, since a miss is the costly mistake.
+    /// Checks that the globs are well formed. They ignore case, since a gate that fails to match
+    /// lets its task run.
     pub fn new(globs: &[String]) -> Result<Self, Error> {
         let compile = |text: &String| {
             let glob = GlobBuilder::new(text).case_insensitive(true).build();
@@ -47,7 +48,7 @@ impl Globs {
             .map(Self)
     }
 
-    /// Notes that a task goes by these names, and says whether it is gated.
+    /// Marks the gates that match any of a task's names, and returns whether there was one.
     pub(super) fn see(&mut self, names: &[String]) -> bool {
         let mut gated = false;
         for glob in &mut self.0 {

@@ -113,7 +113,7 @@ impl Script {
         }
     }
 
-    /// Whether all that is left of this task on this host is in the journal.
+    /// Whether the journal has every remaining step of this task on this host.
     pub fn holds_whole(&self, run: &Run) -> bool {
         let cues = self.hosts.get(&run.host).into_iter().flatten();
         cues.take_while(|cue| cue.run() == run)
@@ -128,7 +128,8 @@ impl Script {
     /// The recorded outcome, or `None` once the host is past the end of its record.
     pub fn step(&mut self, now: &Request) -> Result<Option<Outcome>, String> {
         match self.next(&now.call.run) {
-            // Such a task goes to whichever host comes first, and hosts may have changed their order.
+            // A `run_once` task runs on whichever host comes first, which may differ from last
+            // time.
             None if now.call.run_once => {
                 let mut runs = self.hosts.values().flatten().map(Cue::run);
                 match runs.find(|run| run.task == now.call.run.task) {

@@ -23,8 +23,9 @@ const PLUGIN: &str = include_str!(
 
 /// Tells the plugin where the controller listens.
 pub const SOCKET_VARIABLE: &str = "PLAYRUNNER_GATE_SOCKET";
-/// The last option of ansible-playbook. Ansible only warns when a callback fails to load; with
-/// this it then skips every task, looking for one that no playbook has. The plugin takes it back.
+/// Passed to ansible-playbook so that no task runs if the gate plugin fails to load, which Ansible
+/// only warns about. The option names a task that does not exist, so every task is skipped. The
+/// plugin cancels the option when it loads.
 pub const INTERLOCK: &str = "--start-at-task=(the playrunner gate did not load)";
 /// How long Ansible may take to clean up, in case its exit is swallowed by a bare `except`.
 const GRACE: Duration = Duration::from_secs(30);
@@ -109,7 +110,8 @@ impl Gate {
                     }
                     Heard::Closed(connection) => {
                         let cut_off = running_steps.remove(&connection).and_then(|mut running| conductor.take(&mut running));
-                        // Ctrl-C reaches Ansible too. The run is interrupted, and its resume names the step.
+                        // After Ctrl-C, which reaches the workers too, a closed connection is
+                        // expected. The run ends as interrupted, and resuming it reports the step.
                         if let Some((step, _)) = cut_off.filter(|_| !pause.is_cancelled()) {
                             conductor.stop(Ending::Refused(format!("step {step} was cut off, and is in doubt")));
                         }
@@ -151,7 +153,7 @@ impl Gate {
 
 fn signal(process: Option<Pid>, signal: Signal) {
     if let Some(process) = process {
-        // It can only fail for a process that has ended, which is the aim.
+        // This fails only if the process has ended already.
         let _ = kill_process(process, signal);
     }
 }

@@ -64,7 +64,8 @@ words! {
         Query = "query",
         /// Touches only Ansible's memory.
         Local = "local",
-        /// Local, and run again on replay because its result does not hold what it did.
+        /// Touches only Ansible's memory, but its result does not record the change, so a replay
+        /// runs it again.
         Rebuilt = "rebuilt",
     }
 }
@@ -81,7 +82,7 @@ words! {
 }
 
 words! {
-    /// What to make of a step that began and has no outcome.
+    /// The operator's choice for a step that began and has no recorded outcome.
     Resolution {
         Rerun = "rerun",
         Done = "done",

@@ -90,7 +90,8 @@ fn apply(edit: &Value, call: &Call, outcome: &mut Outcome) -> Result<(), Error> 
         (Nature::Lookup, ..) => return Err(invalid("is a lookup's, so the edit must be a list")),
         (_, Some(fields), Value::Object(changes)) => {
             let mut fields = fields.clone();
-            // What Ansible derived from an edited field would contradict it.
+            // Ansible derives `stdout_lines` and `stderr_lines`, which must not contradict an
+            // edited field.
             for stream in ["stdout", "stderr"] {
                 if let Some(text) = changes.get(stream).and_then(Value::as_str) {
                     fields.insert(format!("{stream}_lines"), text.lines().collect());

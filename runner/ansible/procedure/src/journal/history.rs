@@ -1,4 +1,4 @@
-//! What a journal's records add up to, and the choices that an operator can add to them.
+//! The state of a run, worked out from its records, and the decisions that change it.
 
 use std::collections::HashMap;
 
@@ -32,7 +32,7 @@ pub struct History<'a> {
     pub steps: Vec<Step<'a>>,
     pub pins: Pins,
     pub inputs: Option<&'a Inputs>,
-    /// Each decision, with the request that its maker was shown.
+    /// Each decision, with who made it and the request that they were shown.
     pub decisions: HashMap<&'a TaskKey, (Decision, &'a Signature, &'a Request)>,
     /// How many gates have been decided.
     decided: usize,
@@ -102,7 +102,8 @@ impl<'a> History<'a> {
             .ok_or_else(|| Error::Tampered("it has no first record".into()))
     }
 
-    /// Names the pending gate, so that a decision made twice cannot land on the next one.
+    /// The pending gate's number. A client sends it back, so that a repeated decision cannot answer
+    /// the next gate by accident.
     pub fn gate_number(&self) -> usize {
         self.decided + 1
     }

@@ -52,7 +52,7 @@ impl Key {
             let mut file = tempfile::NamedTempFile::new_in(folder)?;
             writeln!(file, "{}", hex::encode(random::<32>()?))?;
             file.as_file().sync_all()?;
-            // Of two first runs at once, both must end up with the winner's key.
+            // If two runs make the key at once, the one that loses the race reads the other's.
             match file.persist_noclobber(path) {
                 Err(lost) if lost.error.kind() != io::ErrorKind::AlreadyExists => {
                     return Err(lost.error.into());
@@ -63,7 +63,7 @@ impl Key {
         Self::read(path)
     }
 
-    /// Tells a wrong key from a tampered journal.
+    /// Stored in a journal, so that a wrong key is not reported as tampering.
     pub(super) fn id(&self) -> String {
         self.sign(&["id"])[..16].to_owned()
     }

@@ -1,4 +1,4 @@
-//! A journal as lines for people, from its clear part alone.
+//! A journal as lines for people. Only the unencrypted fields are used.
 
 use serde_json::Value;
 

@@ -11,7 +11,8 @@ use serde::{Deserialize, Serialize};
 use super::Error;
 use crate::playbook::Playbook;
 
-/// Folders beside a playbook whose present files count. A run may add files to them.
+/// Folders beside a playbook whose existing files are pinned. New files are allowed, since a run
+/// may write there.
 const FOLDERS: [&str; 8] = [
     "files",
     "handlers",
@@ -22,7 +23,7 @@ const FOLDERS: [&str; 8] = [
     "templates",
     "vars",
 ];
-/// Folders that Ansible reads whole, so that a new file counts too.
+/// Folders that Ansible reads whole, so that a new file is a change too.
 const WHOLE_FOLDERS: [&str; 2] = ["group_vars", "host_vars"];
 
 /// By path, relative to the playbook's directory, since each job has its project in a new place.
@@ -30,7 +31,7 @@ const WHOLE_FOLDERS: [&str; 2] = ["group_vars", "host_vars"];
 pub struct Pins(BTreeMap<PathBuf, String>);
 
 impl Pins {
-    /// Pins what the playbooks are seen to use, what lies where Ansible looks, and `others`.
+    /// Pins the files that the playbooks refer to, those in Ansible's usual folders, and `others`.
     pub fn of_project(
         root: &Path,
         playbooks: &[Playbook],

@@ -21,7 +21,8 @@ use super::{Entry, Error, History, Key, Record};
 const FORMAT: u32 = 1;
 const RECORDS: &str = "journal.jsonl";
 const HEAD: &str = "head";
-/// The name of the records until the first are whole, so that a crash leaves no half a journal.
+/// A new journal is written under this name and then renamed, so that a crash leaves no partial
+/// one.
 const DRAFT: &str = "journal.jsonl.new";
 
 #[derive(Serialize, Deserialize)]
@@ -162,8 +163,8 @@ impl Journal {
         Ok(())
     }
 
-    /// Writes all of the text or none. A later record after half a line, once a full disk has
-    /// room again, would read as tampering for ever.
+    /// Writes all of the text or none. If a full disk left half a line and a later record followed
+    /// it, the journal would never verify again.
     fn write(&mut self, text: &str) -> io::Result<()> {
         if self.torn {
             self.file.set_len(self.length)?;
@@ -177,16 +178,17 @@ impl Journal {
     pub fn commit(&mut self, entries: impl IntoIterator<Item = Entry>) -> io::Result<()> {
         self.append(entries)?;
         self.file.sync_data()?;
-        // Written in place and never ahead of the records, so a crash can only leave it behind.
+        // `head` is written after the records, so a crash can leave its count too low but never too
+        // high.
         let head = head_text(&self.key, self.records.len(), &self.link);
         self.head.file().write_all_at(head.as_bytes(), 0)
     }
 }
 
-/// As much of a journal as is intact.
+/// A journal's records, up to the first that is damaged.
 pub struct Reading {
     pub records: Vec<Record>,
-    /// What is wrong with the rest.
+    /// Why reading stopped early, if it did.
     pub fault: Option<Error>,
     /// Whether a process is running it now.
     pub running: bool,
@@ -220,7 +222,8 @@ impl Reading {
     }
 
     fn scan(directory: &Path, key: Option<&Key>) -> Result<Self, Error> {
-        // The head first: a running writer can then only have added records.
+        // Read `head` first. A run may add records meanwhile, and too many is no fault, unlike too
+        // few.
         let head = fs_err::read_to_string(directory.join(HEAD)).unwrap_or_default();
         let promised = head.split(' ').next().and_then(|count| count.parse().ok());
         let bytes = fs_err::read(directory.join(RECORDS))?;

@@ -57,7 +57,8 @@ pub fn without_literals(expression: &str) -> String {
         .into_owned()
 }
 
-/// Every mention, and whether the template could be parsed. If not, they are all only possible.
+/// Every mention of a variable, and whether the template could be parsed. If it could not, each
+/// mention is marked `Possible`.
 pub fn mentions(template: &str) -> (Vec<Mention<'_>>, bool) {
     let free = free_names(template);
     let mut mentions = Vec::new();

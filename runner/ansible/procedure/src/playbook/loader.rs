@@ -155,7 +155,7 @@ impl<'a> Loader<'a> {
     }
 
     pub fn error(&mut self, place: &Place, message: String) {
-        // Ansible may make more of it than we do.
+        // Ansible may be able to read what we cannot, and find tasks in it.
         self.outline.add_unknown();
         self.gaps.push(Gap {
             message,

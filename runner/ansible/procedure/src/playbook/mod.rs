@@ -52,7 +52,7 @@ impl std::fmt::Display for Place {
     }
 }
 
-/// Something that reading could not settle.
+/// A problem in a playbook, or a part of it that only a run can resolve.
 #[derive(Serialize)]
 pub struct Gap {
     pub message: String,

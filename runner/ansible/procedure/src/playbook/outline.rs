@@ -6,7 +6,7 @@ use super::scope::Scope;
 pub struct Outline {
     /// Of tasks, blocks and includes.
     pub(crate) names: Vec<String>,
-    /// How the names begin that only a run can complete. An empty one stands for any name.
+    /// The fixed start of each templated name. An empty one stands for any name.
     pub(crate) starts: Vec<String>,
 }
 

@@ -1,4 +1,4 @@
-//! Whatever a file holds, it is refused or every report can be made of it.
+//! Property tests: any file is either refused or yields every report, with no panic.
 
 use playrunner_files::yaml;
 use proptest::prelude::*;

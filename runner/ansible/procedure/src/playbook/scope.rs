@@ -50,7 +50,8 @@ impl Scope {
 
     pub fn inherit(&self, loader: &mut Loader, node: &Node, place: &Place) -> Self {
         let mut scope = self.clone();
-        // Where a template decides, assume the worse: that it is secret, and that it can fail.
+        // If a keyword is a template, assume the worst: that the task is secret, and that it can
+        // fail.
         let mut set = |field: &mut bool, keyword, unsure| {
             if let Some((value, place)) = place.field(node, keyword) {
                 loader.table.scan(value, &place, &Flow::default());

@@ -71,7 +71,7 @@ pub struct Variable {
 }
 
 impl Variable {
-    /// Read, set nowhere that we saw, and never given a default or tested.
+    /// Whether it is read, but is never set, given a default or tested for.
     pub fn is_undefined(&self) -> bool {
         self.definitions.is_empty()
             && self

@@ -1,4 +1,4 @@
-//! Variable provenance and failure topology.
+//! `procedure inspect`: where each variable comes from, and where each failure leads.
 
 use std::fmt::Write;
 

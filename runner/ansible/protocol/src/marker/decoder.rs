@@ -165,7 +165,8 @@ impl Decoder {
                 fields.extend(self.take_partial(&uuid).unwrap_or_default());
             }
             let event = self.open.insert(Event::from_fields(fields));
-            // The id names a file, and no output may end its job.
+            // The id becomes a file's name. A bad one is replaced, since odd output must not fail
+            // the job.
             if !is_event_id(&event.uuid) {
                 event.uuid = new_uuid();
             }
@@ -176,7 +177,7 @@ impl Decoder {
     fn take_partial(&self, uuid: &str) -> Option<Fields> {
         let path = partial_path(self.partials.as_ref()?, uuid)?;
         let content = std::fs::read(&path).ok()?;
-        // One that stays is only clutter among the artifacts.
+        // A file that cannot be removed does no harm.
         let _ = std::fs::remove_file(&path);
         json::parse(&content).ok()
     }

@@ -48,7 +48,7 @@ impl<W: Write + Send> Sink for Encoder<W> {
         playrunner_files::write_atomic(path, partial, playrunner_files::PRIVATE)?;
 
         let mut bytes = marker(&json!({"uuid": event.uuid}).to_string());
-        // The other spelling of the same control keeps text from forging a marker.
+        // `ESC[0K` looks the same on a terminal, but cannot be mistaken for the start of a marker.
         bytes.extend(event.stdout.replace("\x1b[K", "\x1b[0K").bytes());
         bytes.extend(marker("{}"));
         self.output.write_all(&bytes)?;
@@ -70,7 +70,8 @@ fn partial_path(directory: &Path, uuid: &str) -> Option<PathBuf> {
     is_event_id(uuid).then(|| directory.join(format!("{uuid}-partial.json")))
 }
 
-/// Whether `uuid` may be part of a file's name. A job's output decides it.
+/// Whether `uuid` is safe as part of a file's name. It comes from a job's output, which is
+/// untrusted.
 pub(crate) fn is_event_id(uuid: &str) -> bool {
     (1..=128).contains(&uuid.len()) && !uuid.contains(['/', '\0'])
 }

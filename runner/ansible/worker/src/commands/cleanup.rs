@@ -75,7 +75,7 @@ fn remove_directories(
         require_literal_leading_dot: true,
         ..glob::MatchOptions::new()
     };
-    // To the stock runner `**` is `*`, and it must not reach further here.
+    // The stock runner treats `**` as `*`. Do the same, so as never to delete more than it would.
     let flat = pattern.chars().fold(String::new(), |mut flat, next| {
         flat.extend((next != '*' || !flat.ends_with('*')).then_some(next));
         flat
@@ -120,7 +120,7 @@ fn remove_directories(
             continue;
         }
         remove_credentials(&path, streams)?;
-        // One that cannot be removed must not keep all the others for ever.
+        // Go on after a failure, or one bad directory would block every later cleanup.
         match remove_job_directory(&path) {
             Ok(()) => count += 1,
             Err(error) => failure = Some(error),

@@ -100,7 +100,7 @@ pub fn stop(root: &Path) -> Result<ExitCode> {
         "no job was started in {}",
         root.display()
     );
-    // A pid left by a crash may be another program's by now.
+    // After a crash the file remains, and its pid may belong to another program by now.
     if let Some(pid) = running(root).filter(|pid| was_started(*pid)) {
         let process =
             Pid::from_raw(pid.cast_signed()).context("the pid file holds no process id")?;

@@ -188,7 +188,8 @@ fn work(
     }
     let directory = Directory::prepare(args, environment)?;
     let received = receive(input);
-    // Until now a signal ends the worker, which has nothing on disk. From here it cancels the job.
+    // So far a signal simply ends the worker, which has unpacked nothing. From here on it cancels
+    // the job, so that the directory is cleaned up.
     let watch = Watch::start()?;
     results.job = watch.activity.clone();
     let unpacked = received.and_then(|(keywords, zip)| unpack(keywords, zip, &directory.path));
@@ -314,7 +315,7 @@ impl Directory {
 impl Drop for Directory {
     fn drop(&mut self) {
         if self.delete {
-            // `worker cleanup` is for whatever stays.
+            // If this fails, `worker cleanup` can remove the directory later.
             let _ = remove_job_directory(&self.path);
         }
     }

@@ -6,7 +6,7 @@ use playrunner_dialect::secrets::{JobSecrets, MASK};
 use playrunner_job::Plan;
 use serde_json::{Value, json};
 
-/// Of these, AWX needs `AWX_PRIVATE_DATA_DIR`. The rest are known to hold no credential.
+/// Variables that are always shown. AWX needs `AWX_PRIVATE_DATA_DIR`, and none holds a credential.
 const HARMLESS: &str = "ANSIBLE_CACHE_PLUGIN ANSIBLE_CACHE_PLUGIN_CONNECTION ANSIBLE_COLLECTIONS_PATH \
     ANSIBLE_FORCE_COLOR ANSIBLE_ROLES_PATH AWX_ISOLATED_DATA_DIR AWX_PRIVATE_DATA_DIR HOME HOSTNAME \
     INVENTORY_ID JOB_ID LANG LC_ALL MAX_EVENT_RES PATH PROJECT_REVISION PWD RUNNER_OMIT_EVENTS \

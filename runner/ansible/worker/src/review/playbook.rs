@@ -25,7 +25,7 @@ pub fn of_the_collection(name: &str) -> Option<&'static str> {
     }
 }
 
-/// Whether `playbook` is or mentions one of the collection's reviews, whoever may run it.
+/// Whether `playbook` is or mentions one of the collection's reviews, even if Ansible will run it.
 pub fn names_a_review(playbook: &Path) -> bool {
     [REVIEW, FIX].iter().any(|name| playbook.ends_with(name))
         || searchable_text(playbook).is_some_and(|text| mentions_a_review(&text))

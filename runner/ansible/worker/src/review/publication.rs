@@ -54,7 +54,7 @@ impl Publisher {
     /// The job's `artifact_data`, given its own result.
     pub fn artifacts(&self, own: &CiResult) -> Value {
         let mut artifacts = json!({CI_RESULT: self.shared(own)});
-        // A shard is in one slice only, so the first tells this slice from the others.
+        // No two slices share a shard, so the first shard identifies this slice.
         let shard = self.shards.first();
         let suffix: String = (self.job_id.map(|id| format!("_job_{id}")).into_iter())
             .chain(shard.map(|(number, count)| format!("_shard_{number}_of_{count}")))

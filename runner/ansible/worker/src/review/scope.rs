@@ -11,8 +11,8 @@ use playrunner_run::settings::{Variables, is_ours};
 pub struct Scope(BTreeMap<String, Node>);
 
 impl Scope {
-    /// Lays a mapping over what is there. `None` for anything else, which Ansible will refuse,
-    /// and for one that asks for a gate, which the guard plugin must see.
+    /// Adds a mapping's variables, which outrank earlier ones. `None` means that Ansible must run
+    /// the job: the value is no mapping, or it asks for a gate.
     pub fn overlay(&mut self, mapping: &Node) -> Option<()> {
         if !mapping.is_null() {
             let entries = mapping.as_map()?.iter();

@@ -159,7 +159,7 @@ impl Conductor {
         }])
     }
 
-    /// Makes a hold set the job's artifacts.
+    /// When a gate holds the run, the pending step will be published in the job's artifacts.
     pub fn publish_holds(&mut self) {
         self.publish = true;
     }
@@ -169,14 +169,15 @@ impl Conductor {
         self.slice = Some(slice);
     }
 
-    /// Counts these tasks as matches for the gates, even if the run passes them by.
+    /// Counts the outline's tasks as matches for the gates, even if this run never reaches them.
     pub fn expect(&mut self, outline: &Outline) {
         self.gates.see(&outline.names);
     }
 
     /// The reply, or `None` if the asker must wait: for a decision, or to be stopped.
     pub(super) fn answer(&mut self, message: &Message, running: &mut RunningStep) -> Option<Reply> {
-        // Results that are on their way are recorded whatever happens, so that none is in doubt.
+        // Even while the run is stopping, the results of running steps are recorded. Otherwise a
+        // resume could not tell whether they took effect.
         let wanted = match (message, &self.ending) {
             (_, None) | (Message::Done { .. } | Message::Farewell, _) => true,
             (Message::End { .. }, Some(ending)) => !matches!(ending, Ending::Refused(_)),
@@ -255,9 +256,11 @@ impl Conductor {
                 status,
                 failure,
             } => {
-                // A skipped task's name is filled in only here.
+                // This is the first time that a skipped task's name arrives with its templates
+                // filled in.
                 self.gates.see(std::slice::from_ref(name));
-                // A loop's or a `no_log` task's own message says nothing; its steps' did.
+                // A loop or a `no_log` task fails with a generic message, so use its last failed
+                // step's.
                 let of_step = self.failures.remove(run);
                 let failure_kind = FailureKind::of(*status, failure).map(|kind| match kind {
                     FailureKind::ModuleError | FailureKind::Unreachable => of_step.unwrap_or(kind),
@@ -305,7 +308,7 @@ impl Conductor {
         })
     }
 
-    /// Lets no further step begin. The first cause stands, unless a later one is a fault.
+    /// Lets no further step begin. The first ending is kept, unless a later one is a fault.
     pub(super) fn stop(&mut self, ending: Ending) {
         match (&self.ending, &ending) {
             (Some(Ending::Refused(_)), _) => {}
@@ -314,7 +317,7 @@ impl Conductor {
         }
     }
 
-    /// Whether Ansible should now be stopped, which leaves no step in doubt.
+    /// Whether the run is ending and no step is running, so that Ansible can be stopped safely.
     pub(super) fn may_stop(&self) -> bool {
         self.ending.is_some() && self.in_flight == 0
     }
@@ -334,7 +337,8 @@ impl Conductor {
             ),
             Some(exit_code) => match self.script.finished_before(u32::MAX) {
                 Err(cause) if self.greeted => diverged(cause),
-                // Whatever the gate was meant for has run without it.
+                // A gate matched no task, so the task that it was meant for may have run
+                // unapproved.
                 _ if exit_code == 0 && self.idle_gates().next().is_some() => {
                     Ending::Finished { exit_code: 1 }
                 }
@@ -392,7 +396,7 @@ impl Conductor {
     }
 
     fn pin(&mut self, file: &Path) -> io::Result<()> {
-        // A task that Ansible makes up has no file.
+        // A task that Ansible generates, such as gathering facts, has no file.
         let new = (!file.as_os_str().is_empty()).then(|| self.pins.add(&self.root, file));
         self.append(new.flatten().map(|sealed| Entry::Pinned { sealed }))
     }

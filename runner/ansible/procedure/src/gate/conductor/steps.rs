@@ -47,7 +47,7 @@ impl Conductor {
                 _ => Err(Ending::WouldRun(Box::new(viewer.pending(&request)))),
             };
         }
-        // An approval is for the arguments that were shown, not for what they have become.
+        // An approval holds only if the arguments are still those that the approver saw.
         let stands = |verdict: &&Verdict| {
             let shown = &verdict.shown;
             verdict.decision != Decision::Approve
