@@ -4,7 +4,8 @@ use serde_json::Value;
 
 const MAX_LINE: usize = 160;
 
-/// The first line removed and the first added, with totals if there are more; or changed attributes.
+/// The first line removed and the first added, with totals if there are more. For a change of
+/// attributes, each old and new value.
 pub fn summary(diff: &Value) -> Option<String> {
     if let Value::Array(diffs) = diff {
         let parts: Vec<String> = diffs.iter().filter_map(summary).collect();

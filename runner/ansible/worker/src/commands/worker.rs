@@ -202,7 +202,17 @@ fn work(
             ));
         }
     };
-    let job = Job::new(Options::from_keywords(&keywords)?, &directory.path)?;
+    let job = match Options::from_keywords(&keywords)
+        .and_then(|options| Job::new(options, &directory.path))
+    {
+        Ok(job) => job,
+        Err(error) => {
+            return Ok(Ending {
+                ident: ident_of(&keywords),
+                ..Ending::error(format!("{error:#}"), 1)
+            });
+        }
+    };
     let mut status = job.execute(results, &watch, environment, log);
     // Packed before the status is sent, so that a failure here can still be the last status.
     let artifacts = job.artifacts.zip();
@@ -220,6 +230,12 @@ fn work(
 }
 
 type Keywords = Map<String, Value>;
+
+/// Needed even when the other keywords cannot be read. AWX sends a number.
+fn ident_of(keywords: &Keywords) -> Option<String> {
+    let ident = keywords.get("ident").filter(|ident| !ident.is_null());
+    ident.map(playrunner_job::python_text)
+}
 
 fn receive(input: impl Read) -> Result<(Keywords, Option<Zip>)> {
     let mut stream = Reader::new(BufReader::new(input));
@@ -240,14 +256,9 @@ fn receive(input: impl Read) -> Result<(Keywords, Option<Zip>)> {
 fn unpack(mut keywords: Keywords, zip: Option<Zip>, root: &Path) -> Result<Keywords> {
     if let Some(zip) = zip {
         zip.unpack(root)?;
-        let ident = keywords.get("ident").map(|ident| {
-            ident
-                .as_str()
-                .map_or_else(|| ident.to_string(), str::to_owned)
-        });
         let written = root
             .join("artifacts")
-            .join(ident.unwrap_or_default())
+            .join(ident_of(&keywords).unwrap_or_default())
             .join("job_events");
         if let Some(link) = written
             .ancestors()
