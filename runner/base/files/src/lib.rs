@@ -1,4 +1,4 @@
-//! Files as people save them, and writes that are never torn.
+//! Reads text files in UTF-8 or UTF-16, and writes files atomically.
 
 pub mod role;
 pub mod yaml;
@@ -54,7 +54,7 @@ pub fn read_text(path: impl AsRef<Path>) -> io::Result<String> {
     })
 }
 
-/// The text of a file whose encoding is not ours to judge, such as `/etc/passwd`, by [`decode`].
+/// Reads a file that need not be valid text, such as `/etc/passwd`, with [`decode`].
 pub fn read_lossy(path: impl AsRef<Path>) -> io::Result<String> {
     Ok(decode(&read_limited(path.as_ref())?).into_owned())
 }

@@ -138,7 +138,7 @@ impl<'a> Clues<'a> {
         if hosts.or(environments).is_some() || is_inventory || extension == "tfvars" {
             name = "";
         }
-        // `test/hosts` stands beside `production/hosts`, but `tests/hosts` belongs to the tests.
+        // In `test/hosts`, `test` names an environment, but `tests/hosts` is test data.
         let inventory = hosts.or(is_inventory.then_some(folders.len()));
         let is_given_name = |at: usize| {
             let is_suite = listed("tests molecule fixtures testdata", folders[at]);

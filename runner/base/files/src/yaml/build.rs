@@ -128,7 +128,7 @@ fn mapping(children: Vec<Node>) -> Result<Kind, Error> {
             Kind::List(sources) => sources,
             _ => vec![value],
         };
-        // An earlier source outranks a later one, and the last entry wins below.
+        // Reversed: the first merged mapping must win, and below the last duplicate key does.
         for source in sources.into_iter().rev() {
             let Kind::Map(entries) = source.kind else {
                 return Err(error(
