@@ -9,7 +9,7 @@ use crate::api::Api;
 use crate::clients::{GitHubLike, GitLab};
 use crate::{Forge, Position};
 
-/// Which forge a site runs. It reads as that forge's [`Habits`].
+/// Which forge a site runs. It dereferences to that forge's [`Habits`].
 #[derive(Clone, Copy)]
 pub struct Kind(&'static Habits);
 
@@ -36,7 +36,7 @@ pub struct Habits {
     pub(crate) creates_one_at_a_time: bool,
 
     pub(crate) has_subgroups: bool,
-    /// What stands between a repository and the rest of a URL. The forge itself writes the first.
+    /// The path segments after the repository in a pull request's URL. The first is canonical.
     pub(crate) pull_markers: &'static [&'static str],
     pub(crate) issue_markers: &'static [&'static str],
     pub(crate) branch_markers: &'static [&'static str],
@@ -48,7 +48,7 @@ pub struct Habits {
 }
 
 impl Kind {
-    /// In the order in which an unknown host's URL is tried, since Gitea also takes GitHub's.
+    /// The order in which an unknown host's URL is matched. Gitea also accepts GitHub's URLs.
     pub(crate) const ALL: [Self; 3] = [Self::GITLAB, Self::GITEA, Self::GITHUB];
 
     pub const GITHUB: Self = Self(&Habits {

@@ -14,7 +14,7 @@ pub struct User {
 }
 
 impl User {
-    /// A deleted user has no name, and is nobody.
+    /// Whether both are the same account. A deleted user has no login, and matches nobody.
     pub fn is(&self, other: &Self) -> bool {
         !self.login.is_empty() && self.login.eq_ignore_ascii_case(&other.login)
     }

@@ -1,4 +1,4 @@
-//! A GitHub App, which trades a signed statement for tokens that last an hour.
+//! A GitHub App, which exchanges a signed JWT for installation tokens that last an hour.
 
 use base64::prelude::{BASE64_URL_SAFE_NO_PAD, Engine};
 use jiff::Timestamp;
@@ -25,7 +25,7 @@ pub struct App {
 impl App {
     /// Without an `installation`, the one on each repository's owner is used.
     pub fn new(id: &str, pem: &str, installation: Option<u64>) -> Result<Self> {
-        // A key that went through a one-line field has its line breaks spelt out.
+        // A key pasted into a one-line field has a literal `\n` for each line break.
         let key = match PrivateKeyDer::from_pem_slice(pem.replace("\\n", "\n").as_bytes()) {
             Ok(PrivateKeyDer::Pkcs1(key)) => RsaKeyPair::from_der(key.secret_pkcs1_der()).ok(),
             Ok(PrivateKeyDer::Pkcs8(key)) => RsaKeyPair::from_pkcs8(key.secret_pkcs8_der()).ok(),

@@ -14,7 +14,7 @@ use super::{App, Connection};
 use crate::Result;
 
 const COMMAND_TIMEOUT: Duration = Duration::from_secs(20);
-/// An installation's token lasts an hour. The rest is left for a fetch that starts late.
+/// An installation's token lasts an hour. Renewing early leaves time for a long fetch.
 const RENEW_AFTER: Duration = Duration::from_secs(45 * 60);
 
 #[derive(Clone)]
@@ -37,7 +37,7 @@ impl std::fmt::Debug for Credential {
     }
 }
 
-/// What git needs to be let in to a site.
+/// The credentials that git needs for a site.
 #[derive(Clone, Debug, Default)]
 pub struct GitAccess {
     /// The URL under which the headers may be sent.

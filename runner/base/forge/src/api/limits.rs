@@ -15,7 +15,7 @@ use crate::{Error, Result};
 /// GitHub's limits reset hourly. A forge that asks for more is reported, not waited for.
 const LONGEST_WAIT: Duration = Duration::from_secs(65 * 60);
 const UNSTATED_WAIT: Duration = Duration::from_secs(60);
-/// Keeps a forge's figure from overflowing the clock.
+/// Caps the wait that a forge asks for, so that adding it to the time cannot overflow.
 const YEAR: Duration = Duration::from_secs(365 * 24 * 3600);
 
 /// A forge has asked that all requests wait.
@@ -33,7 +33,7 @@ pub(super) struct Limits {
     resume_at: Mutex<Instant>,
 }
 
-/// Leave to send one request.
+/// A permit to send one request. Dropping it frees the slot.
 pub(super) struct Turn<'a> {
     _alone: Option<sync::MutexGuard<'a, ()>>,
     _slot: SemaphorePermit<'a>,

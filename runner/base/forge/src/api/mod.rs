@@ -112,7 +112,8 @@ impl Connection {
                     let message = message(status, &answer.body, token);
                     let wait = limits::requested_wait(status, &answer.headers, &message);
                     if let Some(wait) = wait {
-                        // Not reported by its status, which callers would take for a refusal.
+                        // A rate-limit error, since callers would take the HTTP status for a
+                        // refusal.
                         if rate_limits == MAX_RATE_LIMITS {
                             return Err(self.limits.spent(wait));
                         }
@@ -140,7 +141,7 @@ impl Connection {
         }
     }
 
-    /// An error comes with whether the request may be sent again.
+    /// On failure, the flag says whether the request is safe to retry.
     async fn send_once(
         &self,
         request: &Request<'_>,

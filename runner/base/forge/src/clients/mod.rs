@@ -29,7 +29,7 @@ pub trait Forge: Send + Sync {
 
     /// The repositories that are not archived. Those without open pull requests may be left out.
     async fn repositories(&self, organisation: &Organisation) -> Result<Vec<Listed>>;
-    /// An entry that cannot be read is an error of its own.
+    /// A pull request that cannot be parsed is an inner error, and does not fail the list.
     async fn open_pulls(&self, repo: &Repo) -> Result<Vec<Result<Pull>>>;
     async fn default_branch(&self, repo: &Repo) -> Result<String>;
     async fn issue(&self, id: &PullId) -> Result<Issue>;

@@ -15,7 +15,8 @@ pub async fn identity(api: &Api) -> Result<User> {
     api.get::<wire::Account>("/user").await.map(Into::into)
 }
 
-/// For a token that may not ask for another's permission, as only an administrator's may.
+/// Whether `user` is in a team with write access. This is the fallback for tokens that cannot query
+/// another user's permission, which only an administrator's can.
 pub async fn in_writing_team(api: &Api, repo: &Repo, user: &User) -> Result<bool> {
     let teams: Vec<Value> = api.list(&format!("{}/teams", root(repo))).await?;
     for team in teams

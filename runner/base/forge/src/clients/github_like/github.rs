@@ -67,7 +67,7 @@ pub async fn installed_repositories(api: &Api, owner: &str) -> Result<Vec<wire::
     Ok(all)
 }
 
-/// Those of a user that the token can see. The user's own listing has only the public ones.
+/// The owner's private repositories that the token can see. A user's listing omits them.
 pub async fn private_repositories(api: &Api, owner: &str) -> Result<Vec<wire::Repository>> {
     let path = "/user/repos?visibility=private&affiliation=owner,collaborator";
     match if_visible(api.list::<wire::Repository>(path).await)? {

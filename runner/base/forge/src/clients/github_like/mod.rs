@@ -1,4 +1,4 @@
-//! GitHub, and Gitea, which copies most of its API. Where they part, each has a module.
+//! GitHub, and Gitea, which copies most of its API. Where they differ, each has a module.
 
 mod gitea;
 mod github;
