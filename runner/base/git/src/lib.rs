@@ -1,7 +1,8 @@
 //! Revisions, diffs and trees, read from git objects.
 //!
-//! Only git's plumbing is used, and lines are compared here, so no hook, filter, attribute or
-//! diff setting of a repository runs or changes what is seen. Every call blocks.
+//! Only git's plumbing is used, and lines are compared here, so no hook, filter, attribute or diff
+//! setting of a repository runs or changes what is seen. Calls block, except those of the clone
+//! cache and of remotes, which are asynchronous.
 
 pub mod cache;
 mod change;

@@ -121,8 +121,8 @@ impl Git {
         let mut git = self.clone();
         let mut output = ask(&[])?;
         if complaint(&output).contains("dubious ownership") {
-            // Usual for a checkout mounted into a container. Its configuration is someone else's,
-            // and a fetch is the one way left for that to run a program, so none may start.
+            // Another user owns the checkout, as is usual in a container. Its configuration is not
+            // trusted and could run a program during a fetch, so all transports are disabled.
             output = ask(&["-c", "safe.directory=*"])?;
             git.environment
                 .insert("GIT_ALLOW_PROTOCOL".into(), "none".into());
@@ -142,7 +142,8 @@ impl Git {
         let [git_dir, objects, index, format, shallow, rest @ ..] = lines.as_slice() else {
             return Err(Error::unreadable("rev-parse"));
         };
-        // Outside a working tree there is no line for the way up, only the empty piece at the end.
+        // Outside a working tree git prints no path to the top, so only the final empty piece is
+        // left.
         let work_tree = match rest {
             [up, _] => Some(fs_err::canonicalize(path.join(up))?),
             _ => None,
@@ -368,7 +369,8 @@ impl Repository {
         let overlay = self.overlay()?;
         if self.place.index.exists() {
             fs_err::copy(&self.place.index, &overlay.place.index)?;
-            // Git rereads files as new as the index, through their filters, unless it has no date.
+            // Git rereads files as new as the index, running their filters. A zero mtime prevents
+            // that.
             std::fs::File::open(&overlay.place.index)?.set_modified(SystemTime::UNIX_EPOCH)?;
         } else if self.work_tree().is_none() {
             return Err(Error::NoIndex);

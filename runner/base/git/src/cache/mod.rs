@@ -190,7 +190,7 @@ impl CachedClone<'_> {
     ) -> Result<()> {
         self.remove_leftovers()?;
         let mut command = self.repository.command();
-        // Tidying up is not left to a process that would outlive the run.
+        // Git's garbage collection runs in the foreground, so that it cannot outlive the run.
         command.args([
             "-c",
             "gc.autoDetach=false",
