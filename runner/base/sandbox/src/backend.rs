@@ -16,7 +16,7 @@ use crate::error::within;
 use crate::identity::Identity;
 use crate::{Command, Ending, Error, Output, bubblewrap, container, openshell, shell};
 
-/// For the service's part in creating, deleting or sweeping.
+/// The time limit for a request to create, delete or sweep sandboxes.
 const REQUEST_TIMEOUT: Duration = Duration::from_secs(60);
 const LOAD_TIMEOUT: Duration = Duration::from_secs(900);
 /// How long past its timeout a command may take to be reported dead, before its sandbox is deleted.
@@ -134,7 +134,7 @@ impl Shared {
                 Kind::Bubblewrap(settings) => bubblewrap::connect(settings).await?,
             };
             let sweeper = driver.clone();
-            // What cannot be swept now is swept by the next run, and is not this one's failure.
+            // A failed sweep is ignored: the next run tries again.
             self.tasks
                 .spawn(async move { within(REQUEST_TIMEOUT, "sweeping", sweeper.sweep()).await });
             Ok(driver)
@@ -159,7 +159,7 @@ impl Shared {
                 instance.ready(self.lifecycle.ready_timeout).await?;
                 within(LOAD_TIMEOUT, "uploading the tree", instance.load(&tree)).await
             };
-            // If the caller has left, or hears of a failure, its guard ends this task.
+            // If the caller is gone or receives an error, its drop guard ends this task.
             let _ = started.send(loaded.await.map_err(|error| live.note(error)));
             std::future::pending().await
         };

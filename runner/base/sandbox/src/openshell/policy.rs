@@ -47,8 +47,8 @@ impl Policy {
             read_only,
             read_write,
         } = &self.filesystem;
-        // Ours may be missing from an image, which only best effort tolerates. So the sandbox is
-        // checked for confinement once it is ready, and a strict policy lists just what is certain.
+        // An image may lack some default paths, which only `best_effort` tolerates. So confinement
+        // is checked once the sandbox is ready, and `hard_requirement` omits the optional paths.
         let compatibility = (self.landlock.as_ref()).map_or("best_effort", |it| &it.compatibility);
         let optional = ["/app", "/lib64", "/opt"];
         let paths = |ours: &str, added: &[String]| {

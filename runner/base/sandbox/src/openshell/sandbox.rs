@@ -225,7 +225,7 @@ impl Instance for Remote {
     async fn delete(&self) -> Result<(), Error> {
         let (api, name) = (&self.gateway.api, &self.identity.name);
         api.delete(name).await?;
-        // The gateway may only have accepted the request.
+        // Deletion may be asynchronous, so wait until the sandbox is gone.
         let started = Instant::now();
         while api.get(name).await?.is_some() {
             sleep(poll_interval(started)).await;

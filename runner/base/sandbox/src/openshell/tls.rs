@@ -88,7 +88,7 @@ impl Tls {
         };
         let chain = pem.certificates().ok()?;
         let mut roots = RootCertStore::empty();
-        // Without an authority, any root lets the dates be checked.
+        // With no authority, the certificate is its own root, which is enough to check its dates.
         roots
             .add_parsable_certificates(self.authority.as_ref().unwrap_or(pem).certificates().ok()?);
         let verifier =
