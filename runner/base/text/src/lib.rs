@@ -1,4 +1,4 @@
-//! Hostile text, kept as text: for a terminal or a model, as Markdown, and in an agent's lines.
+//! Escapes untrusted text for a terminal, a model, Markdown and `--format agent`.
 
 pub mod grammar;
 pub mod hidden;

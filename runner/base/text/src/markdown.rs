@@ -14,7 +14,7 @@ pub fn prose(text: &str) -> String {
         .collect();
     let line = words.join(" ");
     let parts: Vec<&str> = line.split('`').collect();
-    // With any doubt about which backticks pair up, none does.
+    // If it is unclear which backticks pair up, all of them are escaped.
     let inner = parts.get(1..parts.len() - 1).unwrap_or_default();
     if parts.len().is_multiple_of(2) || inner.iter().any(|part| part.is_empty()) {
         return escape(&line);
