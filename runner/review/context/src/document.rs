@@ -120,7 +120,7 @@ impl Document {
 pub struct Library<'a> {
     tree: &'a Tree,
     documents: HashMap<String, Option<Rc<Document>>>,
-    /// On the part that is being worked on.
+    /// Spent on the current part of the diff.
     pub part: Spent,
     pub whole: Spent,
     /// Whether a file went unread, for a limit or an error.

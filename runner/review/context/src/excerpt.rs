@@ -1,4 +1,4 @@
-//! What this crate answers with.
+//! The excerpts of code that this crate returns.
 
 use std::fmt;
 

@@ -90,7 +90,7 @@ pub fn is_minified(text: &str) -> bool {
 
 pub const ANSIBLE: &str = "ansible";
 
-/// Names the files that can use one another's names.
+/// The file's language family. Files in one family can refer to each other's names.
 pub fn family(path: &str) -> &str {
     let in_ansible_folder = || has_folder(path, "group_vars host_vars inventory inventories");
     let in_role_templates = || has_folder(path, "roles") && has_folder(path, "templates");

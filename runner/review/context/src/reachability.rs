@@ -140,7 +140,8 @@ fn is_alternative(node: Node) -> bool {
     listed(BRANCHES, kind) && !kind.ends_with("_statement") && !kind.ends_with("_expression")
 }
 
-/// Whether `node` leaves, and when. `ancestors` start at the statement that holds it.
+/// Whether `node` is an early exit, and under which condition. `ancestors` start at the statement
+/// that holds it.
 fn exit(node: Node, ancestors: &[Node], text: &str) -> Option<Guard> {
     let kind = node.kind();
     if listed("try_expression assert_statement", kind) {

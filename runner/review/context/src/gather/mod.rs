@@ -24,10 +24,11 @@ use used::Used;
 const MAX_CHANGES: usize = 60;
 const MAX_SUBJECTS: usize = 60;
 const MAX_USED_NAMES: usize = 60;
-/// The files that are weighed for one name. The parts share the first, and each has the second.
+/// How many files are scored for one name. The diff's parts divide this number between them, but
+/// each gets at least `LEAST_WEIGHED_FILES`.
 const WEIGHED_FILES: usize = 20_000;
 const LEAST_WEIGHED_FILES: usize = 200;
-/// Files are searched from the nearest outwards, so a huge tree loses its far corners.
+/// Files are searched nearest first, so in a huge tree the most distant ones are skipped.
 const MAX_SEARCHED_BYTES: u64 = 96 << 20;
 
 /// One changed file.
@@ -76,7 +77,7 @@ pub fn gather(
     let tests = users::namesakes(&files);
     let most_files = (WEIGHED_FILES / parts.len().max(1)).max(LEAST_WEIGHED_FILES);
 
-    // However much the changed files took, their users get an allowance too.
+    // Reset, so that files which use the change are read even if the changed files spent it all.
     library.whole = Spent::default();
     let context = |(part, names): (&Part, &Names)| {
         (library.part, library.cut) = (part.spent, part.cut || names.cut || search.cut);

@@ -23,7 +23,7 @@ pub enum Purpose {
 }
 
 impl Purpose {
-    /// The most that it takes before the others have had their turn, in percent.
+    /// The percentage of the budget that this kind may take before the other kinds are served.
     fn share(self) -> usize {
         match self {
             Self::Enclosing => 30,

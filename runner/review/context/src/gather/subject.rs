@@ -13,7 +13,7 @@ use crate::words::{listed, words};
 const MAX_NAME_BYTES: usize = 200;
 const MAX_OVERLOADS: usize = 30;
 
-/// From the least likely to break a user to the most.
+/// Ordered by how likely the change is to break code that uses the name, the least first.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Effect {
     Added,
@@ -41,7 +41,7 @@ pub struct Subject<'a> {
 }
 
 impl<'a> Subject<'a> {
-    /// Its name, and the words that show a file to know of this one.
+    /// Its name, module and owning type. A file that mentions these probably means this subject.
     pub fn search_words(&self) -> impl Iterator<Item = &'a str> {
         [self.name, module(self.path)].into_iter().chain(self.owner)
     }

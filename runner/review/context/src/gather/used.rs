@@ -155,7 +155,7 @@ pub fn definitions(
     candidates
 }
 
-/// How likely the user is to take this name from the file at `path`.
+/// How likely it is that this use of the name refers to the definition in `path`.
 fn closeness(used: &Used, path: &str, vocabulary: &BTreeSet<&str>) -> f32 {
     let user = used.user.path.as_str();
     let steps = distance(user, path);

@@ -1,7 +1,7 @@
-//! The untouched users of what changed, tests among them.
+//! Unchanged code that uses what changed, including tests.
 //!
-//! Names are matched without types, so each file is weighed by the signs that it means this
-//! definition and not a namesake.
+//! Names are matched without types, so each file is scored by the signs that it refers to this
+//! definition and not to another of the same name.
 
 use std::collections::BTreeMap;
 use std::rc::Rc;
