@@ -30,8 +30,8 @@ struct Reported {
     replacement: Option<String>,
 }
 
-/// A model's attempts at one answer. None takes back what an earlier one reported: a malformed
-/// finding does not lose its neighbours, and must itself be given again.
+/// The findings from a model's attempts at one answer. A retry cannot drop any: the well-formed
+/// ones are kept, and a malformed one must be sent again, corrected.
 #[derive(Default)]
 pub(crate) struct Attempts {
     pub findings: Vec<Finding>,
@@ -40,7 +40,8 @@ pub(crate) struct Attempts {
 }
 
 impl Attempts {
-    /// Keeps what is usable of `answer`. The error is the complaint to make of the rest.
+    /// Keeps the usable findings of `answer`. The error tells the model what is wrong with the
+    /// rest.
     pub fn take(&mut self, answer: Value, source: Source, clean: Clean) -> Result<(), String> {
         let items = answer["findings"].as_array().into_iter().flatten();
         let descriptions = items.filter_map(|item| item["description"].as_str());

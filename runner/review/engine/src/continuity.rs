@@ -1,5 +1,4 @@
-//! Which finding is which, from one review to the next. Code decides it, so it costs no call
-//! and comes out the same every time.
+//! Matches findings from one review to the next. No model is asked, so it is free and repeatable.
 
 use std::collections::BTreeSet;
 
@@ -14,7 +13,8 @@ use playrunner_text::squeezed;
 
 /// A defect whose lines were edited is taken for the same one if it moved no further than this.
 const NEARBY_LINES: usize = 30;
-/// How many lines around its last known place, and how many of their names, are tried for a lost quote.
+/// Limits on the search for a lost quote: lines around its last known place, and fingerprints tried
+/// for each candidate.
 const MAX_SEARCHED_LINES: usize = 2000;
 const MAX_NAMESAKES: usize = 3;
 
@@ -29,8 +29,8 @@ fn flagged_code(finding: &Finding) -> String {
         .unwrap_or_else(|| squeezed(&finding.evidence))
 }
 
-/// The names that a finding may take. There are several, to tell apart two defects on one line,
-/// or one snippet at two places.
+/// The fingerprints that a finding may take. There are several, to tell apart two defects on one
+/// line, or one snippet at two places.
 fn fingerprints(finding: &Finding) -> impl Iterator<Item = String> + use<> {
     let content = format!(
         "{}\n{}\n{}",
@@ -72,7 +72,8 @@ pub(crate) fn quote_again(finding: &mut Finding, sources: &Sources) {
     }
 }
 
-/// A lens that reports a blocker again, but more mildly, has not cleared it. The verifier may.
+/// Restores the severity of an earlier blocker that is reported again as milder. Only the verifier
+/// may lower it.
 pub(crate) fn keep_blockers(findings: &mut [Finding], earlier: &[Finding]) {
     let is_mild =
         |finding: &&mut Finding| finding.source != Source::Rules && !finding.severity.blocks();
@@ -95,9 +96,9 @@ fn distance(finding: &Finding, earlier: &Finding) -> Option<(bool, usize)> {
     let same_code = flagged_code(finding) == flagged_code(earlier)
         || squeezed(&finding.evidence) == squeezed(&earlier.evidence);
     let lines_apart = finding.line.abs_diff(earlier.line);
-    // A model words one defect differently each time, so the same lens on the same code is enough.
-    // But it may be another defect, which must not inherit a milder one's dismissal, or take the
-    // place of a blocker that would then never be checked again.
+    // A model words one defect differently each time, so the same lens on the same code counts as a
+    // match. It could still be another defect, so that is not enough where a worse finding would
+    // inherit a dismissal, or a milder one would replace a blocker.
     let loses_nothing = if earlier.dismissed {
         Some(finding.severity) <= earlier.original_severity.max(Some(earlier.severity))
     } else {
@@ -109,8 +110,8 @@ fn distance(finding: &Finding, earlier: &Finding) -> Option<(bool, usize)> {
     same.then_some((!same_code, lines_apart))
 }
 
-/// An earlier finding as `placed` in the new revision, unless its own lines were removed and that
-/// place is another copy of them, which was there all along.
+/// Returns `placed`, the earlier finding's location in the new revision. If its lines were removed
+/// and `placed` is only a copy that already existed, returns it ungrounded instead.
 pub(crate) fn followed(earlier: Finding, placed: Finding, then: &Tree, now: &Tree) -> Finding {
     let text = |tree: &Tree, path| Some(tree.read(path, MAX_FILE_BYTES).ok()??.text().into_owned());
     let moved = placed.grounded

@@ -30,7 +30,7 @@ pub(crate) struct Conversations {
     comments: String,
 }
 
-/// One conversation's own part.
+/// What differs from one conversation to the next.
 pub(crate) struct Question<'a> {
     pub stage: &'static str,
     pub model: &'a str,

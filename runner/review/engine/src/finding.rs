@@ -168,8 +168,8 @@ pub struct Finding {
 const LOST_RECORD: &str = "RECORD-001";
 
 impl Finding {
-    /// Stands for `count` blockers at `commit`, of which nothing else is known. `file` is any that
-    /// the change touches. If there was one, a blocker that is newly found there takes its place.
+    /// A placeholder for `count` blockers at `commit` whose details are lost. `file` is any changed
+    /// file. If `count` is 1, a blocker newly found at that commit replaces the placeholder.
     pub fn lost_record(commit: &ObjectId, count: usize, file: &str) -> Self {
         Self {
             severity: Severity::Major,
@@ -208,7 +208,7 @@ impl Finding {
         !self.is_refuted() && !self.dismissed
     }
 
-    /// Whether it stands on a real quote, its own or the verifier's.
+    /// Whether it counts in the scores: it stands, and its quote or the verifier's is in the code.
     pub fn is_scored(&self) -> bool {
         self.stands() && (self.grounded || self.evidence_status == Some(EvidenceStatus::Verified))
     }

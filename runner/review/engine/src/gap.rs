@@ -5,8 +5,8 @@ use std::ops::Deref;
 
 use serde::{Deserialize, Serialize};
 
-/// It reads, and is stored, as the whole text. A cause can name hosts, paths and settings, which
-/// are the operator's business, so a pull request is told only [`Self::public`].
+/// Displayed and stored as its full text. The cause can name the operator's hosts, paths and
+/// settings, so only [`Self::public`] is posted to a pull request.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(from = "String", into = "String")]
 pub struct Gap {
@@ -54,7 +54,7 @@ impl Gap {
     }
 }
 
-/// A bare error is all cause.
+/// A plain error is shown only to the operator. The public text is generic.
 impl From<String> for Gap {
     fn from(text: String) -> Self {
         Self {

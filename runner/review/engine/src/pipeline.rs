@@ -169,7 +169,7 @@ impl Pipeline<'_> {
             ),
         );
 
-        // Exploring what the lenses could not read would be paid for again when they can.
+        // Skipped if a lens failed: the run that retries the lens would pay for exploring again.
         if self.options.explore_turns > 0 && !parts.is_empty() && !lenses_failed {
             let stage = self.start(Stage::Explore);
             let output =
@@ -421,8 +421,8 @@ impl Pipeline<'_> {
         .await
     }
 
-    /// Names the findings. Returns the earlier review's open ones that were not found again,
-    /// placed in this revision and ready to be checked.
+    /// Gives the findings their fingerprints. Returns the earlier review's open ones that were not
+    /// found again, placed in this revision and ready to be checked.
     async fn identify(&mut self, briefing: &Arc<Briefing>) -> Vec<Finding> {
         let carrying_on = self.target.earlier.is_some();
         let (by_rules, by_models): (Vec<_>, Vec<_>) = self

@@ -74,7 +74,7 @@ impl Report {
         }
     }
 
-    /// For a change that only the built-in rules were given. What they block stays blocked.
+    /// Marks a change that only the built-in rules checked as skipped. Blockers still block.
     pub fn skip(&mut self, skipped: Skipped, mut open: Vec<Finding>) {
         // Only a model can clear a model's blocker, and none was asked.
         open.retain(|finding| finding.source != Source::Rules && finding.blocks());

@@ -17,12 +17,12 @@ use crate::{
     prompts,
 };
 
-/// Who answers.
+/// What performs the review.
 #[derive(Clone)]
 pub enum Engine {
     /// Only the built-in rules.
     Rules,
-    /// The same, for a change that is not worth its checklist either.
+    /// Only the built-in rules, and the checklist is not run.
     RulesWithoutChecklist,
     Model(Client),
     /// An earlier run's record, with no network.

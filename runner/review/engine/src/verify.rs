@@ -199,7 +199,7 @@ impl Verifier<'_> {
                 .map_err(|error| field(&briefing.sources, &error.to_string()))
         };
 
-        // The lenses' own part comes first, since the provider may have it cached.
+        // Prefer the part that the lenses were shown, since the provider may have it cached.
         let only = match self.parts {
             [only] if briefing.file(&finding.file).is_none() => Some(only),
             _ => None,
@@ -230,7 +230,8 @@ impl Verifier<'_> {
     }
 }
 
-/// Security's discount for trusted input must not clear a plain bug that was merged into it.
+/// Security findings are rated lower for trusted input. So if a blocker of another lens was merged
+/// in, that lens is used, and the discount cannot clear it.
 fn lens_to_judge_by(finding: &Finding) -> Lens {
     let blockers = finding.merged.iter().filter(|other| other.blocks());
     let mut lenses = blockers.map(|other| other.lens).chain([finding.lens]);

@@ -79,7 +79,7 @@ impl Loaded {
                 || changes_role(&before.path, path)
                 || (unseen_before.is_some() && unseen_now.is_none())
         };
-        // Text that was never reviewed as what it is now must not look old for having moved.
+        // A file moved from where it was not reviewed in its new role is treated as all new.
         if !binary && change.after().is_some() && change.before().is_some_and(was_unseen) {
             old.clear();
         }
@@ -106,7 +106,7 @@ impl Loaded {
         let omission = match config.omits(path) {
             _ if only_submodule => Some(Omission::Submodule),
             Some(omission) => Some(omission),
-            // Nothing is left of a deleted binary to be unsure about.
+            // A deleted binary of any type leaves nothing unreviewed, so it is not a gap.
             None if binary && change.after().is_none() => Some(Omission::BinaryAsset),
             None if binary => Some(Omission::of_binary(path)),
             None if false_mark => Some(Omission::FalseMark),
@@ -130,7 +130,8 @@ impl Loaded {
         })
     }
 
-    /// For a file that moves out of sight, the deletion that this is at its old place.
+    /// If a reviewable file is renamed into an omitted one, returns the deletion of its old path,
+    /// so that the removal is still reviewed.
     pub fn hidden_removal(
         &self,
         repository: &Repository,
@@ -235,7 +236,7 @@ impl ChangedFile {
         })
     }
 
-    /// For a file that became a submodule. Its old lines are reviewed, which is not the whole change.
+    /// The warning for a file that became a submodule: only its removed lines are reviewed.
     pub fn unread_submodule(&self) -> Option<String> {
         let new = self.change.after()?;
         (new.mode == Mode::Submodule && self.omission.is_none()).then(|| {

@@ -53,7 +53,8 @@ impl Omission {
     pub fn is_gap(self, used_model: bool) -> bool {
         match self {
             Self::FalseMark | Self::TooLarge | Self::TooLong => true,
-            // The rules alone do scan all that git holds of these, which is all that was asked.
+            // The rules scan all that git stores of these, so only a model's review misses
+            // anything.
             Self::UnknownBinary | Self::UnknownInLfs => used_model,
             _ => false,
         }

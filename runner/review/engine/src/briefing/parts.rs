@@ -11,7 +11,7 @@ use super::{Briefing, ChangedFile};
 use crate::{Screening, Side};
 use playrunner_text::one_line;
 
-/// A part this small that is still too long is not the diff's fault.
+/// If a model finds a part this small too long, splitting it further will not help.
 const SMALLEST_PART_BYTES: usize = 2500;
 const MAX_LISTED_FILES: usize = 60;
 
@@ -170,7 +170,8 @@ impl Briefing {
     }
 
     fn cleaned(&self, mut excerpts: Vec<Excerpt>, screening: Screening) -> Vec<Excerpt> {
-        // Taken again from the whole file, which is the only way to know a comment or a key's middle.
+        // Cut again from the screened and masked file, since an excerpt may start inside a comment
+        // or a private key.
         excerpts.retain_mut(|excerpt| {
             let Ok(Some(whole)) = self.sources.raw(Side::New, &excerpt.path) else {
                 return false;

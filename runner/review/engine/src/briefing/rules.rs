@@ -57,7 +57,7 @@ pub(super) fn scan(
 fn hits(file: &Loaded, sources: &Sources) -> Vec<Hit> {
     let path = file.change.path();
     if file.opaque {
-        // Random bytes spell invisible characters by chance, but never a token.
+        // Only secrets are reported: random bytes can form invisible characters, but not a token.
         let old = LazyCell::new(|| rules::scan(path, &file.old, |_| true));
         let is_new_secret = |hit: &Hit| {
             hit.rule == Rule::Secret && old.iter().all(|known| known.fingerprint != hit.fingerprint)

@@ -103,8 +103,8 @@ pub(crate) fn ground(briefing: &Briefing, findings: &mut [Finding], screening: S
     }
 }
 
-/// Follows earlier findings whose quotes have left their files to the changed lines that now hold
-/// them, as after a rename. A place that one of the others is at already is that one's.
+/// Relocates earlier findings whose quoted code moved to another file, as after a rename. A place
+/// that already has a finding of the same lens is skipped.
 pub(crate) fn follow_moves(briefing: &Briefing, findings: &mut [Finding], screening: Screening) {
     let could_have_moved = |finding: &Finding| {
         let file_is_gone = || matches!(briefing.sources.head.entry(&finding.file), Ok(None));
@@ -162,7 +162,7 @@ fn place(finding: &mut Finding, path: &str, versions: &Versions<'_>) {
     };
     let lines: Vec<&str> = version.text.lines().collect();
     let original = lines.get(first - 1..last).unwrap_or_default().join("\n");
-    // It was written for as many lines as the model named.
+    // The replacement fits only if the quote has as many lines as the model reported.
     let same_extent = last - first == finding.line.saturating_sub(finding.start_line);
     if side == Side::Old
         || !same_extent
@@ -241,7 +241,7 @@ pub(crate) fn support(briefing: &Briefing, quote: &str, subject: &str, cited: &s
         let is_code = |line: &str| quote.overlaps(line);
         let kind = |(side, (first, last), _): (Side, Span, _)| match side {
             Side::Old => Support::Removed,
-            // A document is only the thing itself when the finding is about that document.
+            // A document counts as code only if the finding is about that document.
             Side::New if is_prose(path) => {
                 if path == subject {
                     Support::Code

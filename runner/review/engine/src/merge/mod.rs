@@ -97,7 +97,7 @@ pub(crate) fn merge(findings: Vec<Finding>) -> Merged {
     }
 }
 
-/// How hard a finding is to dislodge.
+/// How well supported a finding is: refuted, then ungrounded, then grounded, then a rule's hit.
 fn strength(finding: &Finding) -> u8 {
     match finding.source {
         _ if finding.is_refuted() => 0,
@@ -106,7 +106,7 @@ fn strength(finding: &Finding) -> u8 {
     }
 }
 
-/// A finding never goes into one on weaker strength, which could take it down when it falls.
+/// A finding is never merged into a weaker one, since refuting that one would drop both.
 fn can_absorb(survivor: &Finding, other: &Finding) -> bool {
     let same_place = survivor.side == other.side
         && survivor.start_line <= other.line

@@ -14,7 +14,7 @@ const WITHDRAWING_FIX: &str = r"
   | ((this|the)(\ finding)?\ is\ |this\ was\ )?(not\ actionable|(self-)?refuted|withdrawn|retracted|a\ false\ positive)
   | (this|it|(the|this)(\ current|\ existing)?\ (code|logic|implementation|behaviou?r))\ is(\ actually|\ already)?\ correct(\ as\ (is|written))?";
 const WITHDRAWING_DESCRIPTION: &str = r"(so\ )?(there\ is\ |there's\ )?no\ actual\ (bug|issue|vulnerability|problem)(\ here|\ exists|\ found)?";
-/// Words that make what they stand beside less than a withdrawal.
+/// Words that qualify a withdrawal, so that it does not count as one.
 const RESERVATIONS: [&str; 17] = [
     "but",
     "however",
@@ -52,8 +52,8 @@ pub(super) fn withdrawal(finding: &Finding) -> Option<String> {
     static FIX: LazyLock<Regex> = LazyLock::new(|| whole(WITHDRAWING_FIX));
     static DESCRIPTION: LazyLock<Regex> = LazyLock::new(|| whole(WITHDRAWING_DESCRIPTION));
 
-    // Advice comes first in a real fix, and a change of mind comes last in a description.
-    // A further sentence may say where the change belongs, so a blocker's is left to the verifier.
+    // A withdrawal counts only at the start of the fix or the end of the description. A blocker
+    // whose fix has a further sentence may still ask for a change, so it is left to the verifier.
     let goes_on = finding.fix.trim_end().contains(". ") || finding.fix.contains(';');
     let left_to_verifier = goes_on && finding.severity.blocks();
     let opening = clauses(&finding.fix)

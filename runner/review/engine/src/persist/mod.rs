@@ -65,7 +65,7 @@ impl Files {
         }
     }
 
-    /// For a review that does not hold its directory's plain names.
+    /// Points at this run's own copies, for when summary.json and findings.md are another review's.
     fn run_scoped(self) -> Self {
         Self {
             summary: self.summary_run_scoped.clone(),
@@ -138,7 +138,7 @@ impl Store {
         }
     }
 
-    /// Gives a restored report its files. A fuller review of that commit and day stays as it is.
+    /// Writes a restored report's files, without replacing an existing summary.json or findings.md.
     pub fn keep(&self, report: &mut Report) -> Result<(), String> {
         let files = Files::assign(report, &self.branch(&report.identity), None, self);
         let write = || {
@@ -168,7 +168,7 @@ fn file_name(name: &str) -> String {
     }
 }
 
-/// The right to run one review. The system releases it if the process dies.
+/// A file lock that keeps identical reviews from running at once. It ends if the process dies.
 pub(crate) struct ReviewLock {
     path: PathBuf,
     _file: File,
@@ -191,7 +191,7 @@ impl BranchStore {
     /// The call record while the review is under way. Its name has no date, so it resumes on any day.
     pub fn record(&self) -> PathBuf {
         let unhosted = self.pending("jsonl");
-        // It quotes the previous review, which a fork at the same commit must not be shown.
+        // The record quotes the previous review, so a fork at the same commit must not share it.
         match &self.owner.id {
             Some(id) if !unhosted.exists() => self.pending(&format!("{id}.jsonl")),
             _ => unhosted,
@@ -251,7 +251,7 @@ impl BranchStore {
                 ..self.store.clone()
             },
         );
-        // A review with other settings has taken the plain names since.
+        // A review with other settings has since overwritten summary.json.
         if fs_err::read(&files.summary).ok() != fs_err::read(&path).ok() {
             files = files.run_scoped();
         }
@@ -280,7 +280,7 @@ impl BranchStore {
         }
         let summaries = children(&self.branch).map(|directory| directory.join(SUMMARY));
         let is_whole = |prior: &Prior| prior.gaps.is_empty() && prior.used_model != Some(false);
-        // Asking whose a review is can cost a process, so only those that would be shown are asked.
+        // Checking ownership can start git, so it is done only for reviews that could be chosen.
         let latest = newest_first::<Prior>(summaries)
             .filter(|(path, prior)| !is_whole(prior) || self.owner.owns(&prior.provenance, path))
             .map(|(_, prior)| prior)
