@@ -1,7 +1,7 @@
 //! Reviews the cases, or replays their reviews, and scores them.
 //!
 //! A run's directory is an ordinary store of reviews, so the review's own cache and call record
-//! make it resumable. Each setting and case has a folder to itself: none sees another's findings.
+//! make it resumable. Each setting and case has its own folder, so none sees another's findings.
 
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
@@ -167,7 +167,8 @@ impl Evaluation {
             .await?;
         let summary = self.review(&entry.name, folder, &revisions).await?;
         result.charge(&summary);
-        // To leave out a case for an invented blocker would flatter the worst models.
+        // A blocker with no real quote does not fail the case: dropping such cases would flatter
+        // the worst models.
         ensure!(
             summary.is_finished(),
             "its review is incomplete: {}",
@@ -240,7 +241,7 @@ impl Evaluation {
             .and_then(|day| Recording::open(&day).map_err(|error| anyhow!(error)));
         let recording = match self.mode {
             Mode::Replay => Some(latest?),
-            // The cache keeps no review with a gap, but this one has nothing left to ask.
+            // The cache skips reviews with gaps, so one that has no calls left to make is replayed.
             Mode::Review => {
                 (latest.ok()).filter(|it| it.summary().is_finished() && !it.summary().is_complete())
             }

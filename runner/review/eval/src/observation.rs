@@ -86,7 +86,8 @@ pub(crate) fn observations(summary: &Summary, least: Severity) -> Vec<Observatio
                 .chain(&survivor.merged)
                 .enumerate()
         };
-        // Until explore reported it more severely, a lens's finding stood for this defect.
+        // Before explore ran, the group's first finding from another source represented this
+        // defect.
         let earlier = group().position(|(_, finding)| finding.source != Source::Explore);
         group().for_each(|(index, finding)| add(finding, Some(index) == earlier, index == 0));
     }

@@ -103,7 +103,8 @@ fn trees(repository: &Repository, case: &Case) -> anyhow::Result<(Tree, Tree)> {
     let (base, head) = match base {
         None => (repository.empty_tree(), head),
         Some(base) => {
-            // As a pull request, where the two have diverged. A reversed fix is taken as it is.
+            // Diff from the merge base, as for a pull request. In a reversed fix the head is an
+            // ancestor of the base, so the base is kept.
             let fork = repository
                 .merge_base(&base, head.id())?
                 .filter(|fork| fork != head.id());
@@ -114,7 +115,7 @@ fn trees(repository: &Repository, case: &Case) -> anyhow::Result<(Tree, Tree)> {
             }
         }
     };
-    // A label that nothing could match would lower recall unseen.
+    // A defect at a place that does not exist would silently lower recall.
     for place in case.defects.iter().flat_map(|defect| defect.places()) {
         let tree = if place.side == Side::Old {
             &base
