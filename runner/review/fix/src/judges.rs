@@ -1,7 +1,7 @@
-//! The checks that a patch edits, put back as they were.
+//! Restores the checks that a patch edits to their original text.
 //!
-//! A path does not show every test. The checklist may run an assertion in any file, or compare
-//! with any data, so these are told by their text and by whether the repair needs them.
+//! Paths do not identify every test: the checklist may run assertions in any file, or compare with
+//! any data. So checks are recognised by their text, and by whether the repair needs the edit.
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::ops::Range;
@@ -13,7 +13,7 @@ use crate::edit::MAX_FILE_BYTES;
 use crate::git;
 use crate::protected::{paths_in, task_files, words_of};
 
-/// A script with no assertion gives its verdict by these.
+/// Words by which a script with no assertions reports failure.
 const EXITS: &str = "exit systemexit abort die fail fatal fatalf";
 /// Languages whose files call one another, so that a repair to one can need an edit to the next.
 const SOURCE_TYPES: &str =
@@ -28,7 +28,7 @@ pub struct Judges {
     pub edited: usize,
     /// The edited files that may be checks, as they were.
     pub whole: Files,
-    /// The edited files that hold assertions: as patched, but with those as they were.
+    /// The edited files that hold assertions, patched but with the original assertions restored.
     pub assertions: Files,
 }
 

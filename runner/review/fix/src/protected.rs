@@ -150,7 +150,7 @@ impl Guard {
     pub fn for_patch<'a>(&self, path: &'a str) -> Result<&'a str, AttemptError> {
         let path = ordinary(path)?;
         let name = file_name(path).to_lowercase();
-        // A package takes a module's place as well as a file does.
+        // Python imports a package `name/` in place of `name.py`, so that is protected too.
         let package = path.split_once('/').map(|(top, _)| format!("{top}.py"));
         let mut names = [name].into_iter().chain(package);
         if is_test(path)

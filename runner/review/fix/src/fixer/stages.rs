@@ -23,7 +23,7 @@ pub struct Reproduction {
 
 struct Patched {
     tree: Tree,
-    /// The same without the plan's tests, which could disarm the others.
+    /// The patched tree without the plan's tests, which could disable the existing ones.
     alone: Tree,
 }
 
@@ -172,8 +172,8 @@ impl Stages<'_> {
         ))
     }
 
-    /// A patch may not pass by editing what judges it. So the checklist runs once more, with the
-    /// old assertions, and the old text of each possible check that the repair can do without.
+    /// Stops a patch from passing by editing its checks. The checklist runs again with the original
+    /// assertions, and with each possible check file restored if the reproduction still passes so.
     async fn validate_with_old_checks(
         &self,
         trials: &Trials<'_>,
