@@ -1,7 +1,7 @@
-//! The findings that are open on a pull request, from everything that can be seen of it.
+//! The open findings of a pull request, gathered from its comments and statuses.
 //!
-//! Only the signed state is believed. Our threads, states that do not verify and the commit's
-//! status each add claims, which the review checks again. None of them takes a finding away.
+//! Only the signed state is trusted. Our threads, states that do not verify and the commit's status
+//! can each add findings ("claims"), which the review checks again, but cannot remove any.
 
 use std::collections::BTreeSet;
 
@@ -51,7 +51,7 @@ pub fn under_dismissals(mut findings: Vec<Finding>, dismissed: &BTreeSet<String>
     findings
 }
 
-/// What the comments hold open that the signed state does not, with the text that they gave.
+/// The open findings that appear in comments but not in the signed state.
 fn in_comments(history: &History) -> Vec<Finding> {
     let open = history.threads().filter(|(_, marker)| !marker.fixed);
     let of_threads =
@@ -59,7 +59,7 @@ fn in_comments(history: &History) -> Vec<Finding> {
     let states = history.other_states.iter();
     let of_states = states.flat_map(|state| state.findings.iter().map(|it| (true, it.clone())));
     let mut claims: Vec<(bool, Finding)> = of_states.chain(of_threads).collect();
-    // Of two accounts of one finding, the graver counts, and then the one that nobody has edited.
+    // If a finding appears twice, prefer the blocking version, and then the unedited one.
     claims.sort_by_key(|(edited, claim)| (!claim.severity.blocks(), *edited));
     let signed = history.state.iter().flat_map(|state| &state.findings);
     let mut known: BTreeSet<String> = signed.map(|it| it.fingerprint.clone()).collect();
@@ -211,8 +211,8 @@ fn at(place: &Place, tree: &Tree, masker: &Masker) -> anyhow::Result<Option<Find
     }))
 }
 
-/// A tallied blocker, in a comment's words. Those may have been edited into something that is easy
-/// to refute, so then the verifier must also rule out whatever else the lines could hold.
+/// Gives a blocker from the status the wording of its comment. An edited comment could be made easy
+/// to refute, so then the verifier must also rule out any other defect on those lines.
 fn worded(placed: Finding, told: Finding, history: &History) -> Finding {
     let is_genuine = history
         .threads()

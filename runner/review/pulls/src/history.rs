@@ -79,7 +79,7 @@ impl History {
             .map(|(thread, marker)| (thread, marker.fixed))
     }
 
-    /// The open threads that repeat a finding's own.
+    /// Duplicate threads: open ones for a finding that already has another.
     pub fn extra_threads(&self) -> impl Iterator<Item = &Thread> {
         let is_extra = |(thread, marker): &(&Thread, OfFinding)| {
             let own = self.thread(marker.fingerprint);
@@ -141,7 +141,8 @@ impl History {
             if user.login.is_empty() || user.is(&pull.author) || self.is_me(user) {
                 continue;
             }
-            // Gitea seldom lets a bot ask who can push, but it has asked that of whoever resolved.
+            // Gitea seldom lets a bot query push access, but checks it itself when a thread is
+            // resolved.
             let vouched = by_resolving && pull.id.repo.site.kind.only_writers_resolve;
             if !vouched && !writers.contains_key(user) {
                 writers.insert(user, forge.can_push(&pull.id.repo, user).await?);

@@ -144,7 +144,8 @@ impl<'a> Batch<'a> {
         playrunner_text::visible(&self.reviewer.masker().mask(text)).into_owned()
     }
 
-    /// Leave to review, unless a spent budget or a refused key has ended the run's reviewing.
+    /// Waits for a review slot. Fails if the run has stopped, as after a spent budget or refused
+    /// key.
     async fn turn(&self) -> anyhow::Result<SemaphorePermit<'_>> {
         let permit = self.reviews.acquire().await?;
         self.check_not_stopped()?;

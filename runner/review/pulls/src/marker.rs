@@ -1,5 +1,5 @@
-//! The hidden lines by which we know our comments again. They count only as a comment's first
-//! or last line, where no quoted code can be.
+//! The hidden markers that identify our comments. They count only as a comment's first or last
+//! line, where no quoted code can be.
 
 pub const SUMMARY: &str = "<!-- playrunner:summary -->";
 /// On a summary or a thread that another has replaced.

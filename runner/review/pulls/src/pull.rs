@@ -131,7 +131,8 @@ impl Batch<'_> {
                 return Ok(Plan::Settled(report.into()));
             }
         } else if self.reviewed_head(&pending).is_none() {
-            // A head that has been reviewed most likely needs no call, whatever CI or the budget say by now.
+            // Only for an unreviewed head: a reviewed one rarely needs the model, so CI and the
+            // budget do not matter.
             pending.skipped = self.preflight(forge, &pending.pull).await?;
             if pending.skipped.is_none() {
                 self.check_not_stopped()?;
@@ -246,7 +247,7 @@ impl Batch<'_> {
             dismissed: pending.dismissed.clone(),
             ..target.clone()
         };
-        // A report, so that it is posted in place of an earlier head's verdict.
+        // Return a report, not an error, so that it is posted over an earlier head's verdict.
         if let Some(excess) = self.excess(&target).await? {
             let mut report = Report::failed(target.identity.clone(), Gap::of_the_change(excess));
             report.summary.commit = target.head.id().short().to_owned();
@@ -272,7 +273,7 @@ impl Batch<'_> {
         Ok(self.reviewer.review(target, self.observer).await)
     }
 
-    /// The limit that the change's size passes, if any.
+    /// The size limit that the change exceeds, if any.
     async fn excess(&self, target: &Target) -> anyhow::Result<Option<String>> {
         let (base, head) = (target.base.clone(), target.head.clone());
         let stats = blocking(move || {

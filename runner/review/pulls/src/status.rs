@@ -115,7 +115,7 @@ impl HeadStatus {
     }
 }
 
-/// A commit's signed state outranks a status that names no count, or that could not be updated.
+/// `tally`, unless the commit has a signed state and the status has no count or may be stale.
 fn believed(tally: Option<Tally>, commit: &str, history: &History) -> Option<Tally> {
     let signed = history.state.as_ref().filter(|state| state.head == commit);
     tally.filter(|tally| signed.is_none_or(|state| state.delivered && tally.blockers.is_some()))
@@ -161,7 +161,7 @@ impl Batch<'_> {
                 outcomes.extend(outcome.map(|outcome| (outcome, id)));
             }
         }
-        // Of equally bad ones, the status stays with the one that it links to.
+        // On a tie, the status keeps linking to the same pull request.
         let rank = |(outcome, id): &(Outcome, PullId)| {
             (*outcome, Some(id.number) == linked, id.number == number)
         };
@@ -182,7 +182,7 @@ impl Batch<'_> {
             found.outcome == stored
                 && (found.url.is_empty() || linked == Some(worst.number) && is_tallied && is_worded)
         };
-        // A status cannot be deleted, so one that was set and is not found cannot be read.
+        // Statuses cannot be deleted. If we set one and cannot find it, we lack read access to it.
         let was_set = |state: &State| {
             state.head == pull.head
                 && state.status.as_ref() == Some(&headline)

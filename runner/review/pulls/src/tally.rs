@@ -24,7 +24,7 @@ pub struct Tally {
     pub outcome: Outcome,
     /// Without the built-in rules' hits, which every review finds again. `None` if it is not stated.
     pub blockers: Option<usize>,
-    /// Of as many of them as there is room for.
+    /// Where the blockers are, for as many as fit in the URL.
     pub places: Vec<Place>,
 }
 
@@ -38,7 +38,7 @@ pub struct Place {
     pub line: usize,
 }
 
-/// Whether a later review could miss this finding, and pass the change.
+/// Whether the status must count this finding: a blocker that a later review might not find again.
 pub fn is_tallied(finding: &Finding) -> bool {
     finding.severity.blocks() && (finding.source != Source::Rules || finding.is_lost_record())
 }
@@ -75,7 +75,8 @@ impl Tally {
             first_line: if is_placed { finding.start_line } else { 0 },
             line: finding.line,
         };
-        // These two kinds have no lines in the commit, so they are only counted.
+        // Findings on removed lines and lost records have no lines in the commit, so are only
+        // counted.
         let has_lines = |it: &&Finding| is_open(it) && it.side == Side::New && !it.is_lost_record();
         let places = (placed
             .iter()
@@ -104,7 +105,7 @@ impl Tally {
             Outcome::Pending => return None,
             Outcome::Success => (Outcome::Success, Some(0)),
             Outcome::Failure if is_blocked => (Outcome::Failure, None),
-            // GitLab has one word for both.
+            // GitLab stores an error as a failure, so the two cannot be told apart.
             Outcome::Failure | Outcome::Error => (Outcome::Error, Some(0)),
         };
         Some(Self {
@@ -114,7 +115,7 @@ impl Tally {
         })
     }
 
-    /// Whether this, read from a status, says nothing but what `whole` does.
+    /// Whether this tally, read from a status, is `whole` or a shortened form of it.
     pub fn abridges(&self, whole: &Self) -> bool {
         self.outcome == whole.outcome
             && (self.blockers.is_none() || self.blockers == whole.blockers)

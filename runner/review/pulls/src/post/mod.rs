@@ -196,7 +196,7 @@ impl Post<'_, '_> {
             .claimed(&self.pending, tallied, self.target)
             .await?;
         found.retain(|finding| !holds(&self.open, finding));
-        // Another run sets its status before it writes the summary that explains it.
+        // A concurrent run sets its status before its summary, so its blockers may only seem lost.
         if self.summary.blocking().next().is_some() {
             found.retain(|finding| !finding.is_lost_record());
         }
@@ -216,7 +216,7 @@ impl Post<'_, '_> {
             head_id,
             ..
         } = &self.summary;
-        // The review drops this kind itself, once it has found the blocker again.
+        // The review drops a lost-record placeholder once it has found a blocker at that commit.
         let is_replaced = |it: &Finding| {
             it.is_lost_record()
                 && it.evidence == *head_id
@@ -254,7 +254,8 @@ impl Post<'_, '_> {
             (self.summary, self.origin) = (report.summary, Origin::EarlierRun);
             return false;
         }
-        // A wrong model key also fails to verify the state. Leaving things alone clears nothing.
+        // The state may fail to verify only because the model key is wrong. Posting nothing is
+        // safe, since it clears no finding.
         let is_blocked = claims::any_blocker(history, dismissed);
         let is_safe = |tally: &Tally| tally.outcome != Outcome::Success || !is_blocked;
         let stays = history.other_states.iter().any(|it| is_finished(&it))
@@ -266,7 +267,8 @@ impl Post<'_, '_> {
         stays
     }
 
-    /// A whole review that says nothing of an open blocker was not told of it, so it cannot clear it.
+    /// Adds the open blockers that a complete review does not mention. It was never told of them,
+    /// so it cannot have cleared them.
     fn adopt_blockers(&mut self) {
         let mut late = self.unchecked();
         late.retain(|it| self.is_whole() && it.stands() && it.severity.blocks());

@@ -78,8 +78,9 @@ impl Post<'_, '_> {
             else {
                 continue;
             };
-            // One that is resolved already may have been resolved as something else.
-            // GitHub names no one for a thread that an App resolved.
+            // A thread that someone else already resolved is not recorded, since its marker may
+            // have named another finding then. GitHub names no one for a thread that an App
+            // resolved.
             if thread
                 .resolved_by
                 .as_ref()
