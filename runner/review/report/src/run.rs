@@ -40,7 +40,7 @@ impl Run {
             .iter()
             .filter(|posting| posting.status == PostStatus::Failed)
             .map(|posting| posting.error.as_str());
-        // A blocker that trips the gate says more than the gaps beside it.
+        // If a blocker already trips the gate, gaps do not also count as a failure of the run.
         let gaps_count = report.failed || !(self.allow_incomplete || self.trips_gate(report));
         report
             .summary
