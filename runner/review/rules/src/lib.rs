@@ -40,7 +40,8 @@ pub fn scan(path: &str, text: &str, added: impl Fn(usize) -> bool) -> Vec<Hit> {
         .filter(|found| source.lines_of(&found.span).any(&added))
         .collect();
     matches.sort_by_key(|found| Reverse(found.severity));
-    // The caller may excuse a rule or a marker, or not. Neither may crowd out a hit that counts.
+    // Capped for each rule, and apart for hits with an allow marker, so that hits which the caller
+    // excuses cannot crowd out the others.
     let mut counts = HashMap::new();
     matches.retain(|found| {
         let group = (found.rule.id(), source.allows(found));

@@ -100,7 +100,8 @@ impl<'a> Source<'a> {
         let lines = self.lines_of(&found.span);
         let masked = self.masked.get_or_init(|| self.spans_of(|_| true));
         let evidence = self.quote(found.span.start, masked);
-        // Users store fingerprints, so one must not change when a neighbour becomes recognisable.
+        // Users store fingerprints, so one must not change when a nearby secret becomes
+        // recognisable by its context.
         let by_format = self
             .masked_by_format
             .get_or_init(|| self.spans_of(|s| !s.is_from_context()));

@@ -174,7 +174,7 @@ pub(crate) fn check(source: &Source) -> impl Iterator<Item = Match> {
         true => Vec::new(),
         false => files::sealed_lines(source.text),
     };
-    // `token = "ghp_…"` is found several times. A format names it before its context does.
+    // `token = "ghp_…"` matches both by format and by context. The match by format is reported.
     let (by_context, by_format): (Vec<_>, Vec<_>) = source
         .secrets
         .iter()
