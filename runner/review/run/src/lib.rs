@@ -1,6 +1,6 @@
 //! One run, from settings to report: a review, a fix, an evaluation or a check-up.
 //!
-//! This is the review half's one door. The crates that its callers need are exported from here.
+//! This is the only entry point to the review crates. Those that callers need are re-exported here.
 
 pub mod doctor;
 mod evaluation;

@@ -18,7 +18,7 @@ pub fn target(repository: &Repository, what: &Local) -> anyhow::Result<Target> {
     })
 }
 
-/// Whoever reviews the checked-out commit may take the verdict for one on the files that they see.
+/// A warning about uncommitted changes, which the user may assume were reviewed too.
 fn uncommitted(repository: &Repository, target: &Target) -> Option<String> {
     let of_index = target.kind == Kind::Staged;
     if !of_index && repository.commit("HEAD").ok()?.id != *target.head.id() {

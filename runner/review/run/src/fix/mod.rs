@@ -102,7 +102,7 @@ impl Work<'_> {
         }
         let fetched = subject.fetch(self.prepared, &self.access).await?;
         let (target, label) = (&fetched.target, &fetched.target.identity.label);
-        // Known before anything is paid for.
+        // Checked first, so that a fix that cannot be posted fails before any model call.
         let destination = self
             .post
             .then_some(fetched.destination.as_ref())
