@@ -52,9 +52,8 @@ def faulty(fault, call, started, over):
             if fault in ("server error", "not json"):
                 return super().reply(500 if fault == "server error" else 200, "<html>")
             if fault == "prose":
-                body = json.loads(text)
                 said = {"role": "assistant", "content": "Looks good to me."}
-                body["choices"] = [{"index": 0, "message": said, "finish_reason": "stop"}]
+                body = {"choices": [{"index": 0, "message": said, "finish_reason": "stop"}]}
                 return super().reply(200, json.dumps(body))
             self.close_connection = True
             if fault == "half answer":

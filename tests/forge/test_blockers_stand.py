@@ -1,4 +1,4 @@
-"""A blocker stands until its code is gone, the verifier refutes it, or a maintainer dismisses it."""
+"""A blocker stands until its code is gone, it is refuted, or a maintainer dismisses it."""
 
 import json
 import random

@@ -140,7 +140,8 @@ def test_without_a_token_the_login_of_gh_is_used(github, pods, tmp_path):
     assert pods.one(pull.url, env={"GITHUB_TOKEN": "", "PATH": path})["verdict"] == "NEEDS_CHANGES"
 
 
-def test_a_private_authority_serves_the_api_and_git(tmp_path, pods):
+@pytest.mark.parametrize("variable", ["REQUESTS_CA_BUNDLE", "NODE_EXTRA_CA_CERTS"])
+def test_a_private_authority_serves_the_api_and_git(tmp_path, pods, variable):
     def openssl(name, *options):
         files = ["-keyout", f"{name}.key", "-out", f"{name}.pem", "-subj", f"/CN={name}"]
         command = [tools.apt("openssl"), "req", "-x509", "-newkey", "rsa:2048", "-nodes", *files]
@@ -154,7 +155,7 @@ def test_a_private_authority_serves_the_api_and_git(tmp_path, pods):
     with GitHub(tmp_path / "github", tls=tls) as github:
         pull = github.project("acme/shop", source()).pull(source(race=12))
         env = {"GH_HOST": github.url.removeprefix("https://"), "GH_TOKEN": github.token}
-        env["REQUESTS_CA_BUNDLE"] = tmp_path / "ca.pem"
+        env[variable] = tmp_path / "ca.pem"
         assert pods.one(pull.url, env=env)["verdict"] == "NEEDS_CHANGES"
 
 

@@ -250,3 +250,10 @@ def test_a_cancel_ends_the_job_while_the_model_is_thinking(launch, model):
     assert result.status == "canceled"
     assert (result.artifacts / "rc").read_text() == "254"
     assert result.verdict["check_conclusion"] == "failure"
+
+
+def test_a_job_logs_to_its_artifacts_and_never_to_its_stream(launch, model):
+    result = launch(env={**model.env, "PLAYRUNNER_LOG": "debug"})
+    log = (result.artifacts / "playrunner.log").read_text()
+    assert "/chat/completions: 200 OK" in log and "git rev-parse" in log
+    assert b"DEBUG" not in result.stream and model.env["OPENAI_API_KEY"] not in log

@@ -174,3 +174,12 @@ def test_each_slice_resumes_its_own_journal(project):
     alone = {name: folded[name] for name in ("playrunner_pending", "playrunner_decision")}
     assert workflow.job(hosts="b", **alone).code == 0
     assert workflow.done("Prepare") == workflow.done("Deploy") == ["a", "b", "c"]
+
+
+def test_a_refused_job_leaves_no_approval_for_the_next_to_use(project):
+    workflow = Workflow(project)
+    held = workflow.job().artifacts
+    assert "diverged" in workflow.job(**held, playrunner_decision="approve", version=2).output
+    assert "needs playrunner_decision again" in workflow.job(**held).output
+    assert "denied at the gate" in workflow.job(**held, playrunner_decision="deny").output
+    assert workflow.done("Deploy") == []

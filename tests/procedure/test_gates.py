@@ -171,3 +171,33 @@ def test_a_no_log_value_is_in_no_file_or_answer(project):
     assert {
         path.stat().st_mode & 0o077 for path in [project.journal, *project.journal.iterdir()]
     } == {0}
+
+
+def test_an_approval_can_be_taken_back_until_its_step_begins(project):
+    project.tasks(GUARDED)
+    project.play("--gate", "deploy web", code=HELD)
+    project.procedure("approve")
+    project.procedure("skip")
+    project.procedure("resume")
+    assert project.effects == ["before", "after True"]
+
+
+def test_an_approval_that_was_used_cannot_be_taken_back(project):
+    project.tasks(GUARDED)
+    project.play("--gate", "deploy web", code=HELD)
+    project.procedure("approve")
+    project.procedure("resume")
+    assert "no step is waiting" in project.procedure("deny", code=1).stderr
+
+
+@pytest.mark.parametrize("version", ["oldest", "newest"])
+def test_a_variable_with_a_secrets_name_is_hidden_in_arguments(playrunner, tmp_path, version):
+    project = Project(playrunner, tmp_path / "project", core(version))
+    variables = {"login": "{{ vault_db }}", "vault_db": "Tr0ub4dor", "db": {"password": "Zq9\\xk2"}}
+    task = "- {name: Deploy, raw: 'echo {{ login }} {{ db.password }} {{ colour }}'}"
+    project.tasks(task, vars=variables | {"colour": "magenta"})
+    held = project.play("--gate", "Deploy", code=HELD).stdout
+    project.procedure("approve")
+    project.procedure("resume")
+    for shown in (held, project.procedure("log", "--step", "1").stdout):
+        assert "echo ******** ******** magenta" in shown and "Tr0ub4dor" not in shown

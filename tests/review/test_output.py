@@ -104,7 +104,7 @@ def test_a_closed_pipe_keeps_the_exit_code(review):
         ("review_zzzzzzzzzzzzzzzzzzzzzzzz=1", "playrunner variables"),
         ("review_verify_enabled=maybe", "takes true or false"),
         ("review_verify_max_turns=-1", "takes a whole number"),
-        ("review_verify_severities=Bad", "takes Critical"),
+        ("review_verify_severities=Bad", "is Critical, Major, Minor or Nit"),
         ("review_type=nope", "takes commit"),
         ("last_run_id=x", "cannot be set"),
         ("novalue", "KEY=VALUE"),
@@ -142,7 +142,6 @@ def test_a_provider_is_saved_only_on_request(playrunner, review, repo, tmp_path)
     (tmp_path / "plai").symlink_to(BINARY)
     review("--provider", "openai", program=tmp_path / "plai", code=2)
     assert saved.read_text() == '# mine\nagent_family: "openai"\n'
-    assert "upgrade" in playrunner("update", "-y", program=tmp_path / "plai", code=1).stderr
 
 
 def test_the_variable_reference_is_current(playrunner):

@@ -160,3 +160,9 @@ def test_a_command_that_quoting_would_stall_is_refused(gateway, run):
 def test_the_part_of_a_command_that_the_gateway_logs_is_ours(gateway, run):
     run("echo private")
     assert "private" not in " ".join(gateway.calls("ExecSandbox")[-1]["request"]["command"])[:120]
+
+
+def test_each_call_is_logged(gateway, playrunner, doctor):
+    playrunner.env["PLAYRUNNER_LOG"] = "debug"
+    log = playrunner("doctor", "sandbox", env=gateway.env).stderr
+    assert "gRPC Health: ok ms=" in log and "gRPC CreateSandbox: ok ms=" in log

@@ -1,5 +1,9 @@
 //! Compiles proto/ in pure Rust, so that no system `protoc` is needed.
 
+#[allow(
+    clippy::disallowed_macros,
+    reason = "this is how a build script talks to Cargo"
+)]
 fn main() -> Result<(), Box<dyn std::error::Error>> {
     let root = "../../../proto";
     println!("cargo::rerun-if-changed={root}");

@@ -1,5 +1,11 @@
 //! The one binary: it dispatches on the name it was called by, then on the subcommand.
 
+#![allow(
+    clippy::disallowed_methods,
+    clippy::disallowed_macros,
+    reason = "this crate alone owns the terminal and the environment"
+)]
+
 mod agent;
 mod doctor;
 mod eval;
@@ -19,8 +25,9 @@ use std::path::Path;
 use std::process::ExitCode;
 
 use clap::{CommandFactory, Parser, Subcommand};
+use playrunner_play::session::is_job;
 use playrunner_process::Environment;
-use playrunner_run::settings;
+use playrunner_run::{log, settings};
 
 /// An AI code reviewer and a drop-in ansible-runner, in one binary.
 #[derive(Parser)]
@@ -85,7 +92,12 @@ fn dispatch(argv: Vec<OsString>, environment: &Environment) -> anyhow::Result<Ex
     let runner_command = argv
         .get(1)
         .is_some_and(|word| RUNNER_COMMANDS.iter().any(|name| word == name));
+    // A runner's streams are for its controller, so a review that is a job logs to its artifacts.
+    let log_to_stderr = || log::start(environment, false, || Ok(io::stderr()));
     if program == "ansible-playbook" {
+        if !is_job(environment) {
+            log_to_stderr()?;
+        }
         return shim::ansible_playbook(argv, environment);
     }
     if program == "ansible-runner" || runner_command {
@@ -104,6 +116,9 @@ fn dispatch(argv: Vec<OsString>, environment: &Environment) -> anyhow::Result<Ex
             });
         }
     };
+    if !matches!(command, Command::Module(_)) {
+        log_to_stderr()?;
+    }
     match command {
         Command::Review(args) => review::main(*args, as_plaibook, environment),
         Command::Fix(args) => fix::main(*args, environment),

@@ -135,7 +135,7 @@ impl Plan {
             temperature: tuning.temperature.filter(|_| accepts(Feature::Temperature)),
             // Other servers may ignore the newer name, and then nothing would cap the answer.
             legacy_output_cap: !accepts(Feature::MaxCompletionTokens)
-                || (accepts(Feature::MaxTokens) && !service.is_openai()),
+                || (accepts(Feature::MaxTokens) && !service.is_openai),
             cache_breakpoints: accepts(Feature::CacheBreakpoints),
             encrypted_reasoning: format == Format::Responses
                 && accepts(Feature::EncryptedReasoning),

@@ -32,6 +32,8 @@ pub struct Service {
     pub headers: Vec<(String, SecretString)>,
     /// Whether Chat Completions may give way to Responses, since the user has not chosen an API.
     pub may_change_api: bool,
+    /// Whether OpenAI or Azure runs it, as against a server that copies their API.
+    pub is_openai: bool,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -116,6 +118,12 @@ impl std::fmt::Debug for Agent {
     }
 }
 
+impl From<Service> for Route {
+    fn from(service: Service) -> Self {
+        Self::Http(Box::new(service))
+    }
+}
+
 impl Route {
     /// Tells routes apart, and holds no credential.
     pub fn identity(&self) -> String {
@@ -186,15 +194,6 @@ impl Service {
                 .chain(self.base.password())
                 .chain(in_query.map(|(_, value)| &**value)),
         )
-    }
-
-    /// Whether it is OpenAI's own service, or Azure's.
-    pub fn is_openai(&self) -> bool {
-        let host = format!(".{}", self.base.host_str().unwrap_or_default());
-        [".api.openai.com", ".azure.com", ".azure.us"]
-            .iter()
-            .any(|end| host.ends_with(end))
-            || matches!(self.api, Api::AzureDeployment { .. })
     }
 
     pub(crate) fn url(&self, model: &str, plan: &Plan) -> Url {

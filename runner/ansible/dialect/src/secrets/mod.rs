@@ -34,7 +34,7 @@ pub fn has_inline_secret(text: &str) -> bool {
 
 /// Text known to be secret. The longest comes first: masking a short secret that lies inside a
 /// long one would leave the rest of the long one visible.
-#[derive(Default)]
+#[derive(Clone, Default)]
 pub struct Secrets(BTreeSet<(Reverse<usize>, String)>);
 
 impl Secrets {

@@ -9,9 +9,7 @@ use std::process::ExitCode;
 
 use anyhow::{Context, anyhow, bail, ensure};
 use playrunner_dialect::{ARTIFACTS_VARIABLE, Launch};
-use playrunner_procedure::journal::{
-    Decision, Entry, Error, Journal, Key, Reading, Signature, State,
-};
+use playrunner_procedure::journal::{Decision, Error, Journal, Key, Reading, Signature, State};
 use playrunner_process::Environment;
 use serde_json::Value;
 
@@ -176,24 +174,18 @@ fn carry_on(
         "the held run is of {began_with}, and this job's playbook is {playbook}"
     );
     history.pins.check(&root)?;
-    let mut decisions = history
-        .records
-        .iter()
-        .filter_map(|record| match record.entry {
-            Entry::Decided { decision, .. } => Some(decision),
-            _ => None,
-        });
+    let gate = usize::try_from(gate)?.max(1);
+    let is_unused = history.has_unused_approval() && gate == history.decided.len();
     // A relaunched job finds its gate decided already, and must not apply its decision to the next.
-    match (
-        decisions.nth(usize::try_from(gate)?.saturating_sub(1)),
-        decision,
-    ) {
-        (Some(earlier), Some(decision)) => ensure!(
-            earlier == decision,
-            "this gate was already decided: {earlier}"
+    match (history.decided.get(gate - 1).copied(), decision) {
+        (Some(earlier), Some(decision)) if earlier == decision => {}
+        (Some(earlier), Some(_)) if !is_unused => bail!("this gate was already decided: {earlier}"),
+        (_, Some(decision)) => drop(journal.decide(decision, by.clone())?),
+        // Whoever approved saw that job fail, and does not expect another to act on the approval.
+        (_, None) => ensure!(
+            !(is_unused && history.was_refused()),
+            "the job that brought this gate's approval was refused, so this one needs {DECISION} again"
         ),
-        (None, Some(decision)) => drop(journal.decide(decision, by.clone())?),
-        (_, None) => {}
     }
     Session::resume(ansible, journal, &by.actor)
 }

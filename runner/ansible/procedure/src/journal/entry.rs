@@ -149,6 +149,10 @@ impl fmt::Display for Call {
 pub struct Input {
     pub digest: String,
     pub arguments: String,
+    /// The variables whose values are in the arguments, so that those with a secret's name can be
+    /// hidden.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub variables: Vec<(String, String)>,
 }
 
 /// A play, or one `serial` batch of it.

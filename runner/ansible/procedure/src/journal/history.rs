@@ -34,8 +34,10 @@ pub struct History<'a> {
     pub inputs: Option<&'a Inputs>,
     /// Each decision, with who made it and the request that they were shown.
     pub decisions: HashMap<&'a TaskKey, (Decision, &'a Signature, &'a Request)>,
-    /// How many gates have been decided.
-    decided: usize,
+    /// The decision on each gate so far, in order.
+    pub decided: Vec<Decision>,
+    /// The step that was approved last, until it begins. So long, the approval can be taken back.
+    approved: Option<&'a Request>,
     start: Option<&'a Start>,
     pending: Option<&'a Request>,
     aborted: bool,
@@ -61,12 +63,16 @@ impl<'a> History<'a> {
             Entry::Pinned { sealed } => self.pins.extend(sealed),
             Entry::Inputs { sealed } => self.inputs = Some(sealed),
             Entry::Batch(_) | Entry::Task(_) => {}
-            Entry::Intent { step, request } => self.steps.push(Step {
-                number: *step,
-                request,
-                outcome: None,
-                resolved: false,
-            }),
+            Entry::Intent { step, request } => {
+                self.approved
+                    .take_if(|it| it.call.run.task == request.call.run.task);
+                self.steps.push(Step {
+                    number: *step,
+                    request,
+                    outcome: None,
+                    resolved: false,
+                });
+            }
             Entry::Outcome(outcome) => {
                 if let Some(step) = self.steps.get_mut(outcome.step.wrapping_sub(1)) {
                     step.outcome = Some(outcome);
@@ -74,14 +80,18 @@ impl<'a> History<'a> {
             }
             Entry::Held(request) => {
                 self.decisions.remove(&request.call.run.task);
-                self.pending = Some(request);
+                (self.pending, self.approved) = (Some(request), None);
             }
             Entry::Decided {
                 task, decision, by, ..
             } => {
-                self.decided += 1;
+                if self.pending.is_none() {
+                    self.decided.pop();
+                }
+                self.decided.push(*decision);
                 self.aborted |= *decision == Decision::Abort;
-                if let Some(request) = self.pending.take() {
+                if let Some(request) = self.pending.take().or(self.approved) {
+                    self.approved = (*decision == Decision::Approve).then_some(request);
                     self.decisions.insert(task, (*decision, by, request));
                 }
             }
@@ -105,7 +115,17 @@ impl<'a> History<'a> {
     /// The pending gate's number. A client sends it back, so that a repeated decision cannot answer
     /// the next gate by accident.
     pub fn gate_number(&self) -> usize {
-        self.decided + 1
+        self.decided.len() + 1
+    }
+
+    /// Whether the last decision is an approval that no step has used.
+    pub fn has_unused_approval(&self) -> bool {
+        self.approved.is_some() && !matches!(self.stop, Some(Stop::Finished { .. }))
+    }
+
+    /// Whether the last attempt to go on was stopped as unsafe.
+    pub fn was_refused(&self) -> bool {
+        matches!(self.stop, Some(Stop::Refused { .. }))
     }
 
     pub fn step(&self, number: usize) -> Result<Step<'a>, Error> {
@@ -163,10 +183,13 @@ impl std::fmt::Display for State<'_> {
 }
 
 impl Journal {
-    /// Answers the gate that the run is held at, and returns the request that was waiting.
+    /// Answers the gate that the run is held at, or replaces an approval that no step has used.
+    /// Returns the request that was waiting.
     pub fn decide(&mut self, decision: Decision, by: Signature) -> Result<Request, Error> {
         let history = self.history();
-        let Some(request) = history.pending.filter(|_| !history.aborted) else {
+        let withdraws = decision != Decision::Approve && history.has_unused_approval();
+        let open = history.pending.or(history.approved.filter(|_| withdraws));
+        let Some(request) = open.filter(|_| !history.aborted) else {
             return Err(Error::Invalid(format!(
                 "no step is waiting for a decision: {}",
                 history.state()

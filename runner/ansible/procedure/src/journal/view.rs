@@ -1,5 +1,6 @@
 //! What people and agents may see of a journal's payloads.
 
+use std::borrow::Cow;
 use std::collections::BTreeMap;
 
 use playrunner_dialect::secrets::Secrets;
@@ -23,6 +24,12 @@ pub struct Pending {
 /// Hides `no_log` steps, and also their values wherever a later step uses them.
 pub struct Viewer(Secrets);
 
+fn learn_variables(secrets: &mut Secrets, input: &Input) {
+    for (name, value) in &input.variables {
+        secrets.learn_named(&serde_json::json!({name: value}));
+    }
+}
+
 impl Viewer {
     pub fn new(history: &History) -> Self {
         let mut secrets = Secrets::default();
@@ -30,6 +37,7 @@ impl Viewer {
             request, outcome, ..
         } in &history.steps
         {
+            learn_variables(&mut secrets, &request.sealed);
             let result = outcome.map_or(Value::Null, result);
             if request.call.no_log {
                 secrets.learn(&parse(&request.sealed.arguments));
@@ -52,7 +60,11 @@ impl Viewer {
         let mut arguments = if call.no_log {
             NO_LOG.into()
         } else {
-            self.0.hide(&parse(&sealed.arguments))
+            let mut secrets = Cow::Borrowed(&self.0);
+            if !sealed.variables.is_empty() {
+                learn_variables(secrets.to_mut(), sealed);
+            }
+            secrets.hide(&parse(&sealed.arguments))
         };
         if let Some(fields) = arguments.as_object_mut() {
             fields.shift_remove("_uses_shell");

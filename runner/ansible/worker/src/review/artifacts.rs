@@ -3,6 +3,7 @@
 use std::io;
 use std::path::Path;
 
+use fs_err::os::unix::fs::OpenOptionsExt;
 use playrunner_files::{PRIVATE, write_atomic};
 use playrunner_run::report::Run;
 use serde::Serialize;
@@ -36,6 +37,12 @@ pub fn keep(
         }
     }
     ci_result::path(run).map_or(Ok(()), |path| write_json(&path, verdict))
+}
+
+pub fn open_log(artifact_dir: &Path) -> io::Result<fs_err::File> {
+    let mut options = fs_err::OpenOptions::new();
+    options.create(true).append(true).mode(PRIVATE);
+    options.open(artifact_dir.join("playrunner.log"))
 }
 
 fn write_json(path: &Path, value: &impl Serialize) -> io::Result<()> {

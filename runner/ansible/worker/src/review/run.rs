@@ -5,11 +5,11 @@ use std::path::Path;
 use std::pin::pin;
 
 use playrunner_protocol::Sink;
-use playrunner_run::Request;
 use playrunner_run::engine::{PostStatus, Progress, Verdict};
 use playrunner_run::report::{Run, text};
 use playrunner_run::settings::forge;
 use playrunner_run::settings::{Caller, Purpose};
+use playrunner_run::{Request, log};
 use serde_json::{Value, json};
 use tokio::sync::mpsc;
 use tokio_util::sync::CancellationToken;
@@ -82,6 +82,12 @@ impl ReviewJob {
         cancel: CancellationToken,
     ) -> Outcome {
         let publisher = Publisher::new(&self.variables, &self.environment);
+        if let Some(directory) = artifact_dir
+            && let Err(error) =
+                log::start(&self.environment, false, || artifacts::open_log(directory))
+        {
+            self.refusal.get_or_insert(format!("{error:#}"));
+        }
         if let Some(error) = &self.refusal {
             let verdict = ci_result::refused(error, &publisher.shards());
             return Outcome {

@@ -81,6 +81,8 @@ impl Client {
             // Waiting for a turn costs nothing, so it spends no retry.
             failures += u32::from(written.is_some() || !matches!(retry, Retry::Together(_)));
             tracing::debug!(target: "playrunner_llm", "{}, attempt failed: {error}", request.conversation.stage);
+            // The other calls wait too, whether or not this one tries again.
+            let may_wait = matches!(retry, Retry::Together(asked) if self.0.pace.refused(asked, limits.patience));
             match retry {
                 Retry::Resample if failures > limits.retries.min(MAX_RESAMPLES) => {
                     // An empty reply, whose cost is in `calls` already.
@@ -96,7 +98,7 @@ impl Client {
                 _ if limits.retries == 0 || failures > limits.retries => return Err(error),
                 Retry::Once if failures > 1 => return Err(error),
                 Retry::Once | Retry::Alone => tokio::time::sleep(backoff(failures)).await,
-                Retry::Together(asked) if self.0.pace.refused(asked, limits.patience) => {}
+                Retry::Together(_) if may_wait => {}
                 Retry::Together(asked) => {
                     let Error::Unavailable { service, detail } = error else {
                         return Err(error);

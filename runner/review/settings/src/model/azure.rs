@@ -1,7 +1,7 @@
 //! Azure OpenAI, which takes OpenAI's variables and an endpoint from the environment.
 
 use anyhow::Context;
-use playrunner_llm::{Api, Auth, Route};
+use playrunner_llm::{Api, Auth, Route, Service};
 
 use super::sources::Sources;
 use super::{Family, openai};
@@ -37,12 +37,12 @@ impl Sources<'_> {
             (api, _) => (api, "openai/v1"),
         };
         base.set_path(&format!("{}/{path}", base.path().trim_end_matches('/')));
-        self.service(
-            api,
-            Some(base),
-            "",
-            auth,
-            "AZURE_OPENAI_API_KEY or AZURE_OPENAI_AD_TOKEN",
-        )
+        let credential = "AZURE_OPENAI_API_KEY or AZURE_OPENAI_AD_TOKEN";
+        let service = self.service(api, Some(base), "", auth, credential)?;
+        Ok(Service {
+            is_openai: true,
+            ..service
+        }
+        .into())
     }
 }

@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 
 use anyhow::{Context, bail};
-use playrunner_llm::{Api, Auth, AwsCredentials, Route};
+use playrunner_llm::{Api, Auth, AwsCredentials, Route, Service};
 use secrecy::SecretString;
 
 use super::Family;
@@ -83,11 +83,9 @@ impl Sources<'_> {
         let api = Api::Anthropic {
             version: self.anthropic_version("2023-06-01")?,
         };
-        let mut route = self.service(api, base, "api.anthropic.com", auth, name)?;
-        if let Route::Http(service) = &mut route {
-            service.headers = self.anthropic_headers()?;
-        }
-        Ok(route)
+        let service = self.service(api, base, "api.anthropic.com", auth, name)?;
+        let headers = self.anthropic_headers()?;
+        Ok(Service { headers, ..service }.into())
     }
 
     /// ANTHROPIC_CUSTOM_HEADERS has one `Name: value` on each line.
@@ -130,6 +128,7 @@ impl Sources<'_> {
         let base = self.endpoint("ANTHROPIC_VERTEX_BASE_URL", "/v1")?;
         let api = Api::AnthropicVertex { version, place };
         self.service(api, base, &host, self.google(), GOOGLE_CREDENTIAL)
+            .map(Route::from)
     }
 
     fn bedrock(&self, mantle: bool) -> anyhow::Result<Route> {
@@ -180,6 +179,7 @@ impl Sources<'_> {
             .secret("AWS_BEARER_TOKEN_BEDROCK")
             .map_or(signed, Auth::Bearer);
         self.service(api, base, &host, auth, AWS_CREDENTIAL)
+            .map(Route::from)
     }
 
     fn anthropic_version(&self, default: &str) -> anyhow::Result<String> {

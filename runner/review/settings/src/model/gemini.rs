@@ -68,6 +68,7 @@ impl Sources<'_> {
             auth,
             "GEMINI_API_KEY",
         )
+        .map(Route::from)
     }
 
     fn gemini_on_vertex(&self) -> anyhow::Result<Route> {
@@ -83,5 +84,6 @@ impl Sources<'_> {
             self.google(),
             GOOGLE_CREDENTIAL,
         )
+        .map(Route::from)
     }
 }

@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use anyhow::bail;
-use playrunner_llm::{Api, Auth, Route};
+use playrunner_llm::{Api, Auth, Route, Service};
 use secrecy::SecretString;
 
 use super::sources::{Sources, base_url};
@@ -98,16 +98,19 @@ impl Sources<'_> {
                  local server"
             ),
         };
-        let api = self.openai_api(match base.as_ref().and_then(|url| url.host_str()) {
-            None | Some("api.openai.com") => Api::Responses,
-            Some(host)
-                if host.ends_with(".api.openai.com") || host.ends_with(".openai.azure.com") =>
-            {
-                Api::Responses
-            }
-            Some(_) => Api::Chat,
-        })?;
-        self.service(api, base, "api.openai.com/v1", auth, "OPENAI_API_KEY")
+        let host = base.as_ref().and_then(|url| url.host_str());
+        let is_openai = host.is_none_or(|host| {
+            host == "api.openai.com"
+                || host.ends_with(".api.openai.com")
+                || host.ends_with(".openai.azure.com")
+        });
+        let api = self.openai_api(if is_openai { Api::Responses } else { Api::Chat })?;
+        let service = self.service(api, base, "api.openai.com/v1", auth, "OPENAI_API_KEY")?;
+        Ok(Service {
+            is_openai,
+            ..service
+        }
+        .into())
     }
 
     pub(super) fn openai_api(&self, default: Api) -> anyhow::Result<Api> {

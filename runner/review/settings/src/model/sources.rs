@@ -4,7 +4,7 @@
 //! the environment first, and a region, which becomes part of a host name, is checked.
 
 use anyhow::{Context, ensure};
-use playrunner_llm::{Api, Auth, Route, Service, VertexPlace};
+use playrunner_llm::{Api, Auth, Service, VertexPlace};
 use playrunner_process::Environment;
 use secrecy::SecretString;
 use url::Url;
@@ -30,18 +30,19 @@ impl Sources<'_> {
         default_address: &str,
         auth: Auth,
         credential_name: &'static str,
-    ) -> anyhow::Result<Route> {
+    ) -> anyhow::Result<Service> {
         let base = base.map_or_else(|| format!("https://{default_address}").parse(), Ok)?;
         let network = playrunner_net::Network::of(self.environment);
-        Ok(Route::Http(Box::new(Service {
+        Ok(Service {
             api,
             base,
             auth,
             credential_name,
             network,
             headers: Vec::new(),
+            is_openai: false,
             may_change_api: !self.variables.is_set(&super::openai::OPENAI_API),
-        })))
+        })
     }
 
     pub(super) fn choice(&self, variable: &Var<Option<String>>) -> anyhow::Result<Option<String>> {

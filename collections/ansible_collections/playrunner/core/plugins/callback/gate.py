@@ -18,6 +18,7 @@ import hashlib
 import inspect
 import json
 import os
+import re
 import signal
 import socket
 import sys
@@ -94,6 +95,30 @@ def encode(value: Any) -> Any:
 
 def decode(text: str) -> Any:
     return json.loads(text, object_hook=lambda o: DECODERS[o[TAG]](o["value"]) if TAG in o else o)
+
+
+def variables_in(task: Any, variables: Mapping[str, Any]) -> list[tuple[str, str]]:
+    """The name and text of each variable that the task names, directly or through another, and
+    that is in its arguments. Nothing is templated, since that would run lookups again."""
+    arguments = json.dumps(encode(task.args))
+    found, seen = [], set()
+    pending: list[tuple[str, Any]] = [("", getattr(task, "_ds", None))]
+    while pending:
+        name, value = pending.pop()
+        if isinstance(value, dict):
+            pending.extend((name and f"{name}.{key}", item) for key, item in dict.items(value))
+        elif isinstance(value, list):
+            pending.extend((name, item) for item in list.__iter__(value))
+        elif value is not None:
+            with contextlib.suppress(errors.AnsibleError):  # A vault that we have no key to.
+                text = str(value)
+                if name and json.dumps(text)[1:-1] in arguments:
+                    found.append((name, text))
+                for word in set(re.findall(r"\w+", text) if "{" in text else ()) - seen:
+                    seen.add(word)
+                    if word not in ("hostvars", "vars", "groups", "ansible_facts"):
+                        pending.append((word, variables.get(word)))
+    return found
 
 
 def digest(value: Any) -> str:
@@ -254,7 +279,7 @@ class Worker:
             outcome=json.dumps(encode(outcome)),
         )
 
-    def describe(self, task: Any) -> Json:
+    def describe(self, task: Any, variables: Mapping[str, Any]) -> Json:
         """Made once, because actions change their arguments and a retry would seem different."""
         if id(task) not in self.described:
             action = short_name(task.action)
@@ -265,6 +290,7 @@ class Worker:
                 "input": {
                     "digest": "" if action in ANY_ARGUMENTS else digest(how),
                     "arguments": json.dumps(encode(task.args)),
+                    "variables": variables_in(task, variables),
                 },
             }
             self.described[id(task)] = (task, step)
@@ -278,7 +304,7 @@ class Worker:
         if self.nested:
             return work()
         self.no_log = self.no_log or bool(handler._play_context.no_log)
-        step = self.describe(handler._task)
+        step = self.describe(handler._task, kwargs.get("task_vars") or {})
         outcome = self.ask(step)
         if outcome is None:
             return self.perform(work, {"variables": self.watch_variables(handler, step)})
