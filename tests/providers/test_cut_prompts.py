@@ -6,6 +6,7 @@ import json
 import pytest
 
 from support.binary import Playrunner
+from support.providers.dialects import Chat
 from support.providers.script import Say
 from support.providers.server import HTTP_ROUTES, StandIn
 from support.providers.trial import DEFECT, Trial, finds, is_confirmed
@@ -16,7 +17,7 @@ def usage(route, tokens):
     """The fields in which each API gives its count."""
     if "gemini" in route:
         return {"usageMetadata": {"promptTokenCount": tokens, "candidatesTokenCount": 9}}
-    if route == "chat" or "azure" in route:
+    if isinstance(HTTP_ROUTES[route][0], Chat):
         return {"usage": {"prompt_tokens": tokens, "completion_tokens": 9}}
     return {"usage": {"input_tokens": tokens, "output_tokens": 9}}
 

@@ -5,25 +5,31 @@
 
 import json
 
-from support.providers.script import CACHED, INPUT, OUTPUT, THINKING, Ask, require
+from support.providers import streams
+from support.providers.script import CACHED, INPUT, OUTPUT, THINKING, Ask, Fault, Say, require
+from support.stub_model import Json
+
+Reply = tuple[int, dict[str, str], Json]
 
 
-def spoken(say):
-    return json.dumps(say.json) if say.json is not None else say.text
+def spoken(say: Say) -> str:
+    return as_text(say.json) if say.json is not None else say.text
 
 
-def texts(content):
+def texts(content: str | list[Json] | None) -> list[str]:
     if isinstance(content, str):
         return [content]
     return [part["text"] for part in content or () if "text" in part]
 
 
-def wait_header(fault):
-    return {"retry-after-ms": str(int(fault.wait * 1000))} if fault.kind == "rate" else {}
+def wait_header(fault: Fault) -> dict[str, str]:
+    return {"retry-after-ms": str(int(fault.wait * 1000))} if fault.wait else {}
 
 
 class Anthropic:
-    def read(self, body, model):
+    stream = streams.AnthropicStream()
+
+    def read(self, body: Json, model: str) -> Ask:
         messages = body["messages"]
         require("max_tokens" in body, "max_tokens: Field required")
         require(json.dumps(body).count('"cache_control"') <= 4, "too many cache breakpoints")
@@ -44,10 +50,12 @@ class Anthropic:
             ask.text += "\n" + "\n".join(texts(content))
         ask.functions = {tool["name"]: tool["input_schema"] for tool in body.get("tools", ())}
         ask.forced = body.get("tool_choice", {}).get("name")
+        thinks = body.get("thinking", {}).get("type") in ("adaptive", "enabled")
+        require(not (thinks and ask.forced), "Thinking may not be enabled when a call is forced")
         ask.schema = body.get("output_config", {}).get("format", {}).get("schema")
         return ask
 
-    def write(self, say, model, serial):
+    def write(self, say: Say, model: str, serial: int) -> tuple[Json, list]:
         content = [
             {"type": "thinking", "thinking": "Weighing it…", "signature": f"signed+{serial}=="},
             {"type": "redacted_thinking", "data": f"opaque{serial}"},
@@ -76,7 +84,7 @@ class Anthropic:
         }
         return body, [content]
 
-    def fault(self, fault):
+    def fault(self, fault: Fault) -> Reply:
         status, kind, message = {
             "key": (401, "authentication_error", "invalid x-api-key"),
             "rate": (429, "rate_limit_error", "Too many requests"),
@@ -84,13 +92,16 @@ class Anthropic:
             "too_long": (400, "invalid_request_error", "prompt is too long: 9 tokens > 8 maximum"),
             "server": (529, "overloaded_error", "Overloaded"),
             "request": (400, "invalid_request_error", ""),
+            "model": (404, "not_found_error", "model: no-such-model"),
         }[fault.kind]
         error = {"type": kind, "message": fault.message or message}
         return status, wait_header(fault), {"type": "error", "error": error}
 
 
 class Bedrock(Anthropic):
-    def fault(self, fault):
+    stream = streams.BedrockStream()
+
+    def fault(self, fault: Fault) -> Reply:
         status, kind, message = {
             "key": (403, "UnrecognizedClientException", "The security token is invalid."),
             "rate": (429, "ThrottlingException", "Too many tokens, please wait."),
@@ -98,26 +109,30 @@ class Bedrock(Anthropic):
             "too_long": (400, "ValidationException", "Input is too long for requested model."),
             "server": (503, "ServiceUnavailableException", "Try again."),
             "request": (400, "ValidationException", ""),
+            "model": (400, "ValidationException", "The provided model identifier is invalid."),
         }[fault.kind]
         return status, {"x-amzn-errortype": kind}, {"message": fault.message or message}
 
 
 class OpenAi:
-    def fault(self, fault):
+    def fault(self, fault: Fault) -> Reply:
         status, code, message = {
             "key": (401, "invalid_api_key", "Incorrect API key provided"),
             "rate": (429, "rate_limit_exceeded", "Rate limit reached"),
             "quota": (429, "insufficient_quota", "You exceeded your current quota"),
             "too_long": (400, "context_length_exceeded", "Your input exceeds the context window"),
-            "server": (500, None, "The server had an error"),
+            "server": (500, "server_error", "The server had an error"),
             "request": (400, None, ""),
+            "model": (404, "model_not_found", "The model `no-such-model` does not exist"),
         }[fault.kind]
         error = {"message": fault.message or message, "type": "error", "param": None, "code": code}
         return status, wait_header(fault), {"error": error}
 
 
 class Chat(OpenAi):
-    def read(self, body, model):
+    stream = streams.ChatStream()
+
+    def read(self, body: Json, model: str) -> Ask:
         ask, open_calls = Ask(model, ""), []
         for message in body["messages"]:
             if message["role"] == "tool":
@@ -140,7 +155,7 @@ class Chat(OpenAi):
         ask.schema = body.get("response_format", {}).get("json_schema", {}).get("schema")
         return ask
 
-    def write(self, say, model, serial):
+    def write(self, say: Say, model: str, serial: int) -> tuple[Json, list]:
         refusal = "I cannot help with that." if say.stop == "refused" else None
         message = {"role": "assistant", "content": spoken(say) or None, "refusal": refusal}
         calls = [
@@ -152,7 +167,8 @@ class Chat(OpenAi):
             for index, (name, arguments) in enumerate(say.calls)
         ]
         # As vLLM and llama.cpp send thinking.
-        message |= {"reasoning_content": f"thought {serial}", "tool_calls": calls}
+        thought = say.thought or f"Weighing it… {serial}"
+        message |= {"reasoning_content": thought, "tool_calls": calls}
         reason = "length" if say.stop == "truncated" else "tool_calls" if calls else "stop"
         usage = {
             "prompt_tokens": INPUT,
@@ -169,15 +185,17 @@ class Chat(OpenAi):
             "choices": [{"index": 0, "message": message, "finish_reason": reason}],
             "usage": usage,
         }
-        return body, [[f"thought {serial}", [call["id"] for call in calls]]]
+        return body, [[thought, [call["id"] for call in calls]]]
 
 
-def as_text(arguments):
-    return arguments if isinstance(arguments, str) else json.dumps(arguments)
+def as_text(arguments: Json | str) -> str:
+    return arguments if isinstance(arguments, str) else json.dumps(arguments, ensure_ascii=False)
 
 
 class Responses(OpenAi):
-    def read(self, body, model):
+    stream = streams.ResponsesStream()
+
+    def read(self, body: Json, model: str) -> Ask:
         ask, open_calls, items = Ask(model, body.get("instructions", "")), [], body["input"]
         for index, item in enumerate(items):
             if item.get("type") == "function_call_output":
@@ -198,7 +216,7 @@ class Responses(OpenAi):
         ask.schema = body.get("text", {}).get("format", {}).get("schema")
         return ask
 
-    def write(self, say, model, serial):
+    def write(self, say: Say, model: str, serial: int) -> tuple[Json, list]:
         secret = {"encrypted_content": f"sealed{serial}"}
         output = [{"type": "reasoning", "id": f"rs_{serial}", "summary": [], **secret}]
         part = {"type": "output_text", "text": spoken(say), "annotations": []}
@@ -236,14 +254,16 @@ class Responses(OpenAi):
 
 
 class Gemini:
-    def read(self, body, model):
+    stream = streams.GeminiStream()
+
+    def read(self, body: Json, model: str) -> Ask:
         ask = Ask(model, "\n".join(texts(body.get("systemInstruction", {}).get("parts"))))
         open_calls = []
         for content in body["contents"]:
             parts = content["parts"]
             require(parts, "contents.parts must not be empty")
             if content["role"] == "model":
-                ask.echoed.append(parts)
+                ask.echoed.append(streams.rejoined(parts))
                 open_calls = [part["functionCall"] for part in parts if "functionCall" in part]
             elif open_calls:
                 require(len(parts) == len(open_calls), "one response part for each call part")
@@ -261,7 +281,7 @@ class Gemini:
         ask.schema = body.get("generationConfig", {}).get("responseJsonSchema")
         return ask
 
-    def write(self, say, model, serial):
+    def write(self, say: Say, model: str, serial: int) -> tuple[Json, list]:
         parts = [{"text": '{"findings": []}', "thought": True}]
         if spoken(say):
             parts.append({"text": spoken(say)})
@@ -277,20 +297,23 @@ class Gemini:
             "thoughtsTokenCount": THINKING,
         }
         candidate = {"content": {"role": "model", "parts": parts}, "finishReason": reason}
+        candidate |= say.candidate
         return {"candidates": [candidate], "usageMetadata": usage, "modelVersion": model}, [parts]
 
-    def fault(self, fault):
+    def fault(self, fault: Fault) -> Reply:
         delay = {"@type": "type.googleapis.com/google.rpc.RetryInfo"}
         delay["retryDelay"] = f"{fault.wait}s"
+        waits = [delay] if fault.wait else []
         daily = {"violations": [{"quotaId": "GenerateRequestsPerDayPerProjectPerModel"}]}
         too_long = "The input token count exceeds the maximum number of tokens allowed"
         status, name, message, details = {
             "key": (400, "INVALID_ARGUMENT", "API key not valid", [{"reason": "API_KEY_INVALID"}]),
-            "rate": (429, "RESOURCE_EXHAUSTED", "You exceeded your current quota", [delay]),
+            "rate": (429, "RESOURCE_EXHAUSTED", "You exceeded your current quota", waits),
             "quota": (429, "RESOURCE_EXHAUSTED", "You exceeded your current quota", [daily]),
             "too_long": (400, "INVALID_ARGUMENT", too_long, []),
             "server": (503, "UNAVAILABLE", "The model is overloaded", []),
             "request": (400, "INVALID_ARGUMENT", "", []),
+            "model": (404, "NOT_FOUND", "models/no-such-model is not found", []),
         }[fault.kind]
         error = {"code": status, "status": name, "message": fault.message or message}
         return status, {}, {"error": {**error, "details": details}}

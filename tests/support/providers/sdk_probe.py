@@ -6,16 +6,23 @@ the SDK's request types.
 
 import json
 import sys
+from collections.abc import Callable
+from typing import Any
 
 import anthropic
 import jsonschema
 import openai
 import pydantic
-from anthropic.types.message_create_params import MessageCreateParamsNonStreaming
+from anthropic.types.message_create_params import MessageCreateParamsStreaming
 from google import genai
 from google.oauth2.credentials import Credentials
-from openai.types.chat.completion_create_params import CompletionCreateParamsNonStreaming
-from openai.types.responses.response_create_params import ResponseCreateParamsNonStreaming
+from openai.lib.streaming.chat import ChatCompletionStreamState
+from openai.types.chat.completion_create_params import CompletionCreateParamsStreaming
+from openai.types.responses.response_create_params import ResponseCreateParamsStreaming
+
+Json = dict[str, Any]
+# A reply's calls, why it stopped, its input and output tokens, its text and its thinking.
+Seen = list[Any]
 
 JOB = json.load(sys.stdin)
 KEY, TOKEN, AWS = JOB["key"], JOB["google_token"], JOB["aws"]
@@ -23,45 +30,86 @@ STRICT = {"max_retries": 0, "_strict_response_validation": True}
 SCHEMA = {"type": "object", "properties": {"findings": {"type": "array", "items": {}}}}
 
 
-def messages(client, prompt):
+def messages(client: Any, prompt: str, streamed: bool) -> Seen:
     tools = [{"name": "report", "input_schema": SCHEMA}]
     turns = [{"role": "user", "content": prompt}]
-    reply = client.messages.create(model="m", max_tokens=9, tools=tools, messages=turns)
-    calls = [block.name for block in reply.content if block.type == "tool_use"]
+    request = {"model": "m", "max_tokens": 9, "tools": tools, "messages": turns}
+    if streamed:
+        with client.messages.stream(**request) as stream:
+            reply = stream.get_final_message()
+    else:
+        reply = client.messages.create(**request)
+    calls = [[block.name, block.input] for block in reply.content if block.type == "tool_use"]
+    text = "".join(block.text for block in reply.content if block.type == "text")
     read = reply.usage.input_tokens + reply.usage.cache_read_input_tokens
-    return [calls, reply.stop_reason, read, reply.usage.output_tokens]
+    thinking = [block.to_dict() for block in reply.content if "thinking" in block.type]
+    return [calls, reply.stop_reason, read, reply.usage.output_tokens, text, thinking]
 
 
-def chat(client, prompt):
+def chat(client: Any, prompt: str, streamed: bool) -> Seen:
     tools = [{"type": "function", "function": {"name": "report", "parameters": SCHEMA}}]
-    turns = [{"role": "user", "content": prompt}]
-    reply = client.chat.completions.create(model="m", tools=tools, messages=turns)
-    choice = reply.choices[0]
-    calls = [call.function.name for call in choice.message.tool_calls]
-    stop = "refusal" if choice.message.refusal else choice.finish_reason
-    return [calls, stop, reply.usage.prompt_tokens, reply.usage.completion_tokens]
+    request = {"model": "m", "tools": tools, "messages": [{"role": "user", "content": prompt}]}
+    if streamed:
+        state, options = ChatCompletionStreamState(), {"include_usage": True}
+        for chunk in client.chat.completions.create(**request, stream=True, stream_options=options):
+            state.handle_chunk(chunk)
+        reply = state.current_completion_snapshot
+    else:
+        reply = client.chat.completions.create(**request)
+    message, usage = reply.choices[0].message, reply.usage
+    functions = [call.function for call in message.tool_calls or ()]
+    calls = [[function.name, json.loads(function.arguments)] for function in functions]
+    stop = "refusal" if message.refusal else reply.choices[0].finish_reason
+    thinking = getattr(message, "reasoning_content", None)
+    text = message.content or ""
+    return [calls, stop, usage.prompt_tokens, usage.completion_tokens, text, thinking]
 
 
-def responses(client, prompt):
+def last_response(client: Any, request: Json) -> Any:
+    """The response that ends a stream, which must be what its deltas add up to."""
+    with client.responses.stream(**request) as stream:
+        *events, last = stream
+    if last.type == "error":
+        raise openai.OpenAIError(last.message)
+    built = {event.item_id: event.snapshot for event in events if hasattr(event, "snapshot")}
+    for item in last.response.output:
+        if item.type == "function_call":
+            assert built[item.id] == item.arguments
+        elif item.type == "message" and item.content[0].type == "output_text":
+            assert built[item.id] == item.content[0].text
+    return last.response
+
+
+def responses(client: Any, prompt: str, streamed: bool) -> Seen:
     tools = [{"type": "function", "name": "report", "parameters": SCHEMA, "strict": False}]
-    turns = [{"role": "user", "content": prompt}]
-    reply = client.responses.create(model="m", tools=tools, input=turns)
-    calls = [item.name for item in reply.output if item.type == "function_call"]
+    request = {"model": "m", "tools": tools, "input": [{"role": "user", "content": prompt}]}
+    reply = last_response(client, request) if streamed else client.responses.create(**request)
+    called = [item for item in reply.output if item.type == "function_call"]
+    calls = [[item.name, json.loads(item.arguments)] for item in called]
     parts = [part.type for item in reply.output if item.type == "message" for part in item.content]
     stop = "refusal" if "refusal" in parts else reply.status
-    return [calls, stop, reply.usage.input_tokens, reply.usage.output_tokens]
+    thinking, usage = reply.output[0].encrypted_content, reply.usage
+    return [calls, stop, usage.input_tokens, usage.output_tokens, reply.output_text, thinking]
 
 
-def generate(client, prompt):
+def generate(client: Any, prompt: str, streamed: bool) -> Seen:
     tools = [{"function_declarations": [{"name": "report"}]}]
-    reply = client.models.generate_content(model="m", contents=prompt, config={"tools": tools})
-    usage = reply.usage_metadata
+    request = {"model": "m", "contents": prompt, "config": {"tools": tools}}
+    if streamed:
+        replies = list(client.models.generate_content_stream(**request))
+    else:
+        replies = [client.models.generate_content(**request)]
+    parts = [part for reply in replies for part in reply.candidates[0].content.parts]
+    calls = [[p.function_call.name, p.function_call.args] for p in parts if p.function_call]
+    text = "".join(part.text or "" for part in parts if not part.thought)
+    thinking = ["".join(part.text for part in parts if part.thought)]
+    thinking += [part.thought_signature.hex() for part in parts if part.thought_signature]
+    usage, stop = replies[-1].usage_metadata, replies[-1].candidates[0].finish_reason.value
     written = usage.candidates_token_count + usage.thoughts_token_count
-    calls = [call.name for call in reply.function_calls or ()]
-    return [calls, reply.candidates[0].finish_reason.value, usage.prompt_token_count, written]
+    return [calls, stop, usage.prompt_token_count, written, text, thinking]
 
 
-def client_for(route, url):
+def client_for(route: str, url: str) -> tuple[Callable[..., Seen], Any]:
     match route:
         case "anthropic":
             return messages, anthropic.Anthropic(base_url=url, api_key=KEY, **STRICT)
@@ -73,9 +121,9 @@ def client_for(route, url):
         case "bedrock-mantle":
             base = f"{url}/anthropic"
             return messages, anthropic.AnthropicBedrockMantle(base_url=base, **AWS, **STRICT)
-        case "chat" | "responses" | "azure" | "stub":
-            base = f"{url}/openai/v1" if route == "azure" else f"{url}/v1"
-            ask = responses if route == "responses" else chat
+        case "chat" | "responses" | "azure" | "azure-chat" | "stub":
+            base = f"{url}/openai/v1" if "azure" in route else f"{url}/v1"
+            ask = responses if route in ("responses", "azure") else chat
             return ask, openai.OpenAI(base_url=base, api_key=KEY, **STRICT)
         case "azure-deployment":
             place = {"azure_endpoint": url, "api_version": "2024-10-21"}
@@ -89,16 +137,16 @@ def client_for(route, url):
     return generate, genai.Client(vertexai=True, **place, http_options=options)
 
 
-def outcome(ask, client, prompt):
+def outcome(ask: Callable[..., Seen], client: Any, prompt: str, streamed: bool) -> Seen | Json:
     try:
-        return ask(client, prompt)
-    except (anthropic.APIStatusError, openai.APIStatusError) as error:
-        return error.status_code
+        return ask(client, prompt, streamed)
+    except (anthropic.APIStatusError, openai.OpenAIError) as error:
+        return {"status": getattr(error, "status_code", None), "message": str(error)}
     except genai.errors.APIError as error:
-        return error.code
+        return {"status": error.code, "message": str(error)}
 
 
-def closed(schema):
+def closed(schema: Json) -> jsonschema.Draft202012Validator:
     """`schema`, with every object refusing the fields that it does not name."""
     for definition in [schema, *schema["$defs"].values()]:
         if "properties" in definition:
@@ -106,7 +154,7 @@ def closed(schema):
     return jsonschema.Draft202012Validator(schema)
 
 
-def check_gemini(body):
+def check_gemini(body: Json) -> None:
     types = genai.types
     kinds = {
         "contents": list[types.Content],
@@ -119,24 +167,25 @@ def check_gemini(body):
         pydantic.TypeAdapter(kinds[name]).validate_json(json.dumps(value))
 
 
-def complaints(dialect, bodies):
+def complaints(dialect: str, bodies: list[Json]) -> list[str]:
     if dialect == "Gemini":
         for body in bodies:
             check_gemini(body)
         return []
     kind = {
-        "Anthropic": MessageCreateParamsNonStreaming,
-        "Chat": CompletionCreateParamsNonStreaming,
-        "Responses": ResponseCreateParamsNonStreaming,
+        "Anthropic": MessageCreateParamsStreaming,
+        "Chat": CompletionCreateParamsStreaming,
+        "Responses": ResponseCreateParamsStreaming,
     }[dialect]
     validator = closed(pydantic.TypeAdapter(kind).json_schema())
     errors = [jsonschema.exceptions.best_match(validator.iter_errors(body)) for body in bodies]
     return [f"{error.json_path}: {error.message[-300:]}" for error in errors if error]
 
 
-seen = {}
+seen, streamed = {}, {}
 for route, (url, prompts) in JOB["servers"].items():
     ask, client = client_for(route, url)
-    seen[route] = {prompt: outcome(ask, client, prompt) for prompt in prompts}
+    seen[route] = {p: outcome(ask, client, p, False) for p in prompts if p != "error event"}
+    streamed[route] = {prompt: outcome(ask, client, prompt, True) for prompt in prompts}
 faults = {dialect: complaints(dialect, bodies) for dialect, bodies in JOB["requests"].items()}
-json.dump({"seen": seen, "complaints": faults}, sys.stdout)
+json.dump({"seen": seen, "streamed": streamed, "complaints": faults}, sys.stdout)

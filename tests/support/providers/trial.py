@@ -1,13 +1,20 @@
 """One small change with one defect, reviewed through a stand-in."""
 
+import dataclasses
+import itertools
 import json
+import threading
+from collections.abc import Callable
 from pathlib import Path
 
-from support.providers.script import Say
+from support.providers.script import Ask, Fault, Raw, Say
+from support.repos import Repo
 from support.stub_model import finding, verdict
 
 DEFECT = "    return total / len(items)"
 FINDING = finding("mean.py", 3, DEFECT, description="An empty list divides by zero.")
+SMALL_WINDOW = 16000
+Script = Callable[[Ask], Say | Fault | Raw]
 NOTE = "Callers may pass an empty list."
 
 
@@ -30,6 +37,17 @@ def looks_first(ask):
     if ask.stage == "verify" and len(ask.results) == 2:
         return Say([ask.call("search", pattern="sum(")], text="Now the callers.")
     return finds(ask)
+
+
+def varied(script: Callable[[Ask], Say] = finds, **fields: object) -> Script:
+    """`script`, with these fields of each Say changed."""
+    return lambda ask: dataclasses.replace(script(ask), **fields)
+
+
+def at_first(odd: Script, times: int = 1) -> Script:
+    """As `finds`, but `odd` answers the first requests of the lens that has the finding."""
+    asked = itertools.count()
+    return lambda ask: (odd if ask.stage == "review" and next(asked) < times else finds)(ask)
 
 
 class Trial:
@@ -61,5 +79,33 @@ class Trial:
         return self.output + "".join(path.read_text(errors="replace") for path in files)
 
 
+def commit_parts(repo: Repo, count: int) -> None:
+    """The defect, and `count` files that each fill a part under SMALL_WINDOW."""
+    repo.commit({"mean.py": "def mean(items):\n    return 0\n"})
+    lines = "".join(f"setting_number_{n} = lookup('setting', {n})\n" for n in range(250))
+    files = {f"more/part_{n}.py": lines for n in range(count)}
+    repo.commit({"mean.py": f"def mean(items):\n    total = sum(items)\n{DEFECT}\n", **files})
+
+
+class Turnstile:
+    """A script that admits one request in each `interval`, and tells the rest to wait as long."""
+
+    def __init__(self, interval: float) -> None:
+        self.interval, self.opens, self.admitted = interval, 0.0, 0
+        self.lock = threading.Lock()
+
+    def __call__(self, ask: Ask) -> Say | Fault:
+        with self.lock:
+            if ask.arrived < self.opens:
+                return Fault("rate", wait=self.interval)
+            self.opens, self.admitted = ask.arrived + self.interval, self.admitted + 1
+        return finds(ask) if DEFECT in ask.text else ask.answer({"findings": []})
+
+
 def is_confirmed(summary):
     return [(f["line"], f["evidence_status"]) for f in summary["findings"]] == [(3, "verified")]
+
+
+def is_whole(summary: dict) -> bool:
+    """Whether the defect was confirmed, and nothing went unreviewed."""
+    return is_confirmed(summary) and (summary["verdict"], summary["gaps"]) == ("NEEDS_CHANGES", [])
