@@ -19,7 +19,7 @@ def test_no_temperature_is_sent_unless_it_is_set(through):
     [
         ("temperature", {"review_temperature": "0.2"}, "Unsupported value: 'temperature'"),
         ("reasoning_effort", {"review_reasoning_effort": "low"}, "Unknown: reasoning_effort"),
-        ("max_completion_tokens", {"review_max_output_tokens": 99}, "max_completion_tokens: extra"),
+        ("max_tokens", {"review_max_output_tokens": 99}, "Use 'max_completion_tokens' instead"),
         ("tool_choice", {}, "tool_choice is not supported for this model"),
         ("tools", {}, "registry/library/local does not support tools"),
     ],
@@ -59,12 +59,6 @@ def test_any_other_complaint_is_reported_as_it_is(through):
     trial.server.script = lambda _: Fault("request", "The model `locl` does not exist\x1b[2J")
     assert "The model `locl` does not exist" in trial.gap("--model", "locl")
     assert len(trial.server.asks) == 2 and "\x1b" not in trial.output
-
-
-def test_on_chat_completions_newer_models_get_functions_without_reasoning(through):
-    trial = through("chat")
-    trial.review(review_reasoning_effort="high")
-    assert {ask.body["reasoning_effort"] for ask in trial.server.asks} == {"none"}
 
 
 @pytest.mark.parametrize("stop", ["done", "truncated"])

@@ -110,7 +110,9 @@ def test_a_refused_credential_is_named_and_never_shown(through, route):
     trial.server.script = lambda _: Fault("key", f"Incorrect API key: {secret}")
     gap = trial.gap(review_model_concurrency=1)
     assert "authentication" in gap and "Check " in gap
-    assert len(trial.server.asks) == 1
+    # Bedrock's 403 may be about streams alone, which have a permission of their own.
+    assert len(trial.server.asks) == (2 if route == "bedrock" else 1)
+    assert "stream" not in trial.output
     assert secret not in trial.everything_written()
 
 

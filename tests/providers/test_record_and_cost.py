@@ -91,11 +91,11 @@ def test_an_unknown_price_is_unknown_and_not_zero(through):
 
 def test_a_spent_budget_stops_the_calls_keeps_the_findings_and_resumes(through):
     trial = through("chat")
-    # Each call costs $0.0244.
-    summary = trial.review(code=None, review_max_cost_usd="0.04")
+    # Each call costs $0.0116.
+    summary = trial.review(code=None, review_max_cost_usd="0.02")
     assert not trial.server.stage("verify")
     assert len(summary["findings"]) == 1 and "review_max_cost_usd" in summary["gaps"][0]
-    assert is_confirmed(trial.review(review_max_cost_usd="0.04"))
+    assert is_confirmed(trial.review(review_max_cost_usd="0.02"))
     assert len(trial.server.asks) == 3
 
 

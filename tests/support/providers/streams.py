@@ -92,6 +92,11 @@ class AnthropicStream(Stream):
         return [self.frame(last), self.frame({"type": "message_stop"})]
 
 
+def aws_prelude(head_size: int, payload_size: int) -> bytes:
+    lengths = struct.pack(">II", 16 + head_size + payload_size, head_size)
+    return lengths + struct.pack(">I", zlib.crc32(lengths))
+
+
 def aws_frame(headers: dict[str, str], payload: Json) -> bytes:
     """A message of AWS's event stream encoding. Header type 7 is a string."""
     head = b"".join(
@@ -99,8 +104,7 @@ def aws_frame(headers: dict[str, str], payload: Json) -> bytes:
         for name, value in {**headers, ":content-type": "application/json"}.items()
     )
     data = encoded(payload)
-    lengths = struct.pack(">II", 16 + len(head) + len(data), len(head))
-    message = lengths + struct.pack(">I", zlib.crc32(lengths)) + head + data
+    message = aws_prelude(len(head), len(data)) + head + data
     return message + struct.pack(">I", zlib.crc32(message))
 
 

@@ -99,7 +99,9 @@ class Turnstile:
             if ask.arrived < self.opens:
                 return Fault("rate", wait=self.interval)
             self.opens, self.admitted = ask.arrived + self.interval, self.admitted + 1
-        return finds(ask) if DEFECT in ask.text else ask.answer({"findings": []})
+        say = finds(ask) if DEFECT in ask.text else ask.answer({"findings": []})
+        # The same count for prompts of different lengths would look like a cut.
+        return dataclasses.replace(say, counted=False)
 
 
 def is_confirmed(summary):
