@@ -270,6 +270,15 @@ def test_a_failed_check_hides_no_standing_blocker(forge, blocked, pods, model):
     assert pods.one(blocked.url, "--post")["verdict"] == READY
 
 
+def test_a_blocker_that_was_not_checked_is_not_tallied_at_its_old_line(forge, blocked, pods):
+    blocked.push(source(race=12, above=4))
+    blocked.check("optional", "failure" if "GITHUB_TOKEN" in forge.env else "failed")
+    pods.one(blocked.url, "--post")
+    delete_everything(blocked)
+    [kept] = pods.one(blocked.url, "--post", "-ereview_require_ci_passing=false")["findings"]
+    assert (kept["line"], kept["evidence"]) == (16, flaw("race"))
+
+
 @pytest.mark.parametrize("old", [None, source()["app.py"]], ids=["renamed", "moved"])
 def test_a_blocker_follows_its_code_to_another_file(blocked, pods, model, old):
     model.answer = lambda stage, _: (

@@ -6,7 +6,7 @@ import tomllib
 from support.tools import ROOT
 
 MANIFESTS = [ROOT / "runner/cli/Cargo.toml", *ROOT.glob("runner/*/*/Cargo.toml")]
-USES = {it.parent.name: set(tomllib.loads(it.read_text())["dependencies"]) for it in MANIFESTS}
+USES = {it.parent.name: tomllib.loads(it.read_text()).get("dependencies", {}) for it in MANIFESTS}
 HALF = {it.parent.name: it.parent.parent.name for it in MANIFESTS}
 EDGES = {
     (crate, used.removeprefix("playrunner-"))

@@ -11,6 +11,8 @@ use crate::{Prices, Profile, Route};
 const DEFAULT_CONTEXT_WINDOW: usize = 128_000;
 /// Room left for the answer when nothing caps it.
 const DEFAULT_OUTPUT_TOKENS: usize = 8192;
+/// A higher cap is there for a rare long thought, and need not shrink every prompt.
+const MOST_ROOM_FOR_OUTPUT: usize = 32_768;
 
 #[derive(Clone, Debug)]
 pub struct Config {
@@ -84,7 +86,7 @@ impl Setup {
         let profile = self.profile(model);
         let context = profile.context_window.unwrap_or(DEFAULT_CONTEXT_WINDOW);
         let output = profile.max_output_tokens.unwrap_or(DEFAULT_OUTPUT_TOKENS);
-        context - output.min(context / 4)
+        context - output.min(MOST_ROOM_FOR_OUTPUT).min(context / 4)
     }
 
     /// Equal for two runs exactly when their models were set up alike.

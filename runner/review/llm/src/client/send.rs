@@ -11,7 +11,7 @@ use crate::exchange::{Reply, Request, Response, Stop};
 use crate::http::{Failure, Retry};
 use crate::plan::Plan;
 use crate::wire::Format;
-use crate::{AnswerMode, Call, Error, Route, Service, Usage, lock};
+use crate::{AnswerMode, Call, Error, Feature, Route, Service, Usage, lock};
 
 /// Held back from the budget for each call in flight, beside its input.
 const EXPECTED_OUTPUT_TOKENS: u64 = 4096;
@@ -67,7 +67,10 @@ impl Client {
                 self.with_profile(model, |profile| {
                     profile.refuses.get_or_insert_default().insert(feature)
                 });
-                self.notice(feature.notice(model));
+                // A wrong model or key looks like a refusal to stream, until a plain request works.
+                if feature != Feature::Streaming {
+                    self.notice(feature.notice(model));
+                }
                 if self.plan(request).is_some_and(|(_, next)| next != *plan) {
                     continue;
                 }
@@ -225,6 +228,9 @@ impl Client {
             return sent;
         };
         sent.reply.asked_by = tried.answer;
+        if !tried.streams && self.setup().profile(model).accepts(Feature::Streaming) {
+            self.notice(Feature::Streaming.notice(model));
+        }
         if tried.goes_without_reasoning() {
             self.notice(format!(
                 "{model} worked without reasoning, and so may have missed more"

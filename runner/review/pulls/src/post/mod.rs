@@ -13,7 +13,7 @@ use std::collections::BTreeMap;
 use anyhow::ensure;
 use playrunner_engine::checklist::CheckResult;
 use playrunner_engine::{
-    Finding, PostStatus, Posting, Progress, Report, Stage, Summary, Target, Verdict,
+    Finding, PostStatus, Posting, Progress, Report, Source, Stage, Summary, Target, Verdict,
 };
 use playrunner_forge::{Forge, MAX_COMMENT, Outcome};
 
@@ -31,8 +31,11 @@ const STATE_MARGIN: usize = 512;
 /// Two runs that post at once agree after the second round.
 const MAX_ROUNDS: usize = 3;
 
-/// A review's tally and headline, for the status. `unchecked` is what it never got to.
+/// A review's tally and headline, for the status. `unchecked` is what it never got to, so their
+/// lines may be those of an earlier commit.
 pub(super) fn standing(summary: &Summary, unchecked: &[Finding]) -> (Tally, String) {
+    let mut placed = summary.findings.clone();
+    placed.retain(|finding| !holds(unchecked, finding));
     let outcome = match summary.verdict {
         Verdict::ReadyForHumanReview | Verdict::RulesPassed | Verdict::NothingToReview => {
             Outcome::Success
@@ -41,7 +44,7 @@ pub(super) fn standing(summary: &Summary, unchecked: &[Finding]) -> (Tally, Stri
         Verdict::Incomplete | Verdict::Skipped => Outcome::Error,
     };
     (
-        Tally::new(outcome, &summary.findings, unchecked),
+        Tally::new(outcome, &placed, unchecked),
         wording::headline(summary),
     )
 }
@@ -319,15 +322,24 @@ impl Post<'_, '_> {
         if history.has_extras() || is_overwritten || (self.is_whole() && has_late_blocker) {
             return Ok(false);
         }
-        let standing = standing(
-            &self.summary,
-            if self.is_whole() { &[] } else { &unchecked },
-        );
+        let standing = self.standing(if self.is_whole() { &[] } else { &unchecked });
         Ok(self
             .batch
             .status_due(self.forge, &self.pending, standing)
             .await?
             .is_none())
+    }
+
+    /// [`standing`], where what the summary took over from another review is unchecked too.
+    fn standing(&self, unchecked: &[Finding]) -> (Tally, String) {
+        let taken_over = self.summary.findings.iter().filter(|it| {
+            self.adopted.contains(&it.fingerprint)
+                || (self.origin == Origin::RulesAlone && it.source != Source::Rules)
+        });
+        standing(
+            &self.summary,
+            &Vec::from_iter(taken_over.chain(unchecked).cloned()),
+        )
     }
 
     fn next_state(&self, unchecked: &[Finding]) -> State {
@@ -398,7 +410,7 @@ impl Post<'_, '_> {
     }
 
     async fn set_status(&mut self, state: &mut State, unchecked: &[Finding]) -> anyhow::Result<()> {
-        let (tally, headline) = standing(&self.summary, unchecked);
+        let (tally, headline) = self.standing(unchecked);
         let due = self
             .batch
             .status_due(self.forge, &self.pending, (tally, headline.clone()));

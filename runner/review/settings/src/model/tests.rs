@@ -82,6 +82,14 @@ fn each_route_has_its_public_endpoint_and_default_models() {
             "Responses at api.openai.com",
         ),
         (
+            "OPENAI_API_KEY=k OPENAI_BASE_URL=https://eu.api.openai.com/v1",
+            "Responses at eu.api.openai.com",
+        ),
+        (
+            "AZURE_OPENAI_ENDPOINT=https://r AZURE_OPENAI_API_KEY=k OPENAI_API_VERSION=2024-10-21",
+            "Responses at r/openai/v1:",
+        ),
+        (
             "AZURE_OPENAI_ENDPOINT=https://r/openai/v1/ AZURE_OPENAI_API_KEY=k",
             "Responses at r/openai/v1:",
         ),
