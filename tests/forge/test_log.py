@@ -33,6 +33,7 @@ def test_a_failure_is_logged_masked_and_a_filter_picks_a_part(github, pods, mode
     assert "[REDACTED]/chat/completions: 401" in log and key not in log and "git fetch" not in log
 
 
-def test_a_word_that_is_no_level_is_refused(playrunner):
-    run = playrunner("review", env={"PLAYRUNNER_LOG": "verbose"}, code=1)
+@pytest.mark.parametrize("typo", ["verbose", "playrunner_gti=debug", "playrunner_git=debgu"])
+def test_a_misspelt_filter_is_refused(playrunner, typo):
+    run = playrunner("review", env={"PLAYRUNNER_LOG": typo}, code=1)
     assert "PLAYRUNNER_LOG must be a level" in run.stderr

@@ -14,6 +14,7 @@ use playrunner_protocol::marker::Decoder;
 use playrunner_protocol::stream::{Message, Reader};
 use playrunner_rules::{Masker, secrets_in};
 
+#[expect(clippy::disallowed_methods, reason = "libFuzzer owns the command line")]
 static PARSER: LazyLock<String> = LazyLock::new(|| std::env::var("PARSER").unwrap_or_default());
 
 libfuzzer_sys::fuzz_target!(|bytes: &[u8]| {

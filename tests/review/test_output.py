@@ -151,3 +151,12 @@ def test_the_variable_reference_is_current(playrunner):
 def test_completions_cover_both_sets_of_commands(playrunner):
     script = playrunner("completions", "bash").stdout
     assert "--allow-incomplete" in script and "--private-data-dir" in script
+
+
+def test_a_run_with_other_settings_keeps_the_earlier_record(playrunner, review, model):
+    review(code=2)
+    [record] = playrunner.home.glob("reviews/*/*/2*/calls.jsonl")
+    paid_for = record.read_bytes()
+    model.answer = lambda *_: 404
+    review("--model", "misspelt", code=1)
+    assert [it.read_bytes() for it in record.parent.glob("calls.*.jsonl")] == [paid_for]

@@ -39,7 +39,7 @@ pub struct Args {
     /// The same as --format json
     #[arg(long, conflicts_with = "format", help_heading = "Output")]
     json: bool,
-    /// Show every stage on stderr
+    /// Show every stage, and log every HTTP, git and gRPC call, on stderr
     #[arg(short, long, help_heading = "Output")]
     verbose: bool,
 }

@@ -24,7 +24,7 @@ pub struct Args {
     /// Add the Markdown report to the text
     #[arg(long, help_heading = "Output")]
     full: bool,
-    /// Show every stage on stderr; implies --full
+    /// Show every stage, and log every HTTP, git and gRPC call, on stderr; implies --full
     #[arg(short, long, action = ArgAction::Count, help_heading = "Output")]
     verbose: u8,
     /// The same as -vv

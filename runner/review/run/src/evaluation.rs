@@ -91,7 +91,7 @@ pub async fn evaluate(
         .await
         .iter()
         .for_each(|warning| tell(warning));
-    Ok(report.transpose()?)
+    report.transpose()
 }
 
 /// The same for the same file and settings, which is what lets a run resume unasked.

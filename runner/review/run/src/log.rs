@@ -12,6 +12,16 @@ use tracing_subscriber::prelude::*;
 
 pub const VARIABLE: &str = "PLAYRUNNER_LOG";
 
+/// The crates that log, after the prefix that stands for them all.
+const PARTS: [&str; 6] = [
+    "playrunner",
+    "playrunner_engine",
+    "playrunner_git",
+    "playrunner_llm",
+    "playrunner_net",
+    "playrunner_sandbox",
+];
+
 static LOG: Mutex<Option<Log>> = Mutex::new(None);
 
 struct Log {
@@ -28,8 +38,9 @@ pub fn start<Sink: Write + Send + 'static>(
     let Some(filter) = environment.get(VARIABLE).or(verbose.then_some("debug")) else {
         return Ok(());
     };
-    let filter = parse(filter)
-        .with_context(|| format!("{VARIABLE} must be a level, such as `debug`, or a list such as `playrunner_git=debug,playrunner_net=debug`"))?;
+    let filter = parse(filter).with_context(|| {
+        format!("{VARIABLE} must be a level, such as `debug`, or a list of PART=LEVEL, where PART is one of {}", PARTS.join(", "))
+    })?;
     let log = Log {
         sink: Box::new(sink().context("cannot open the log")?),
         maskers: vec![Masker::new(playrunner_settings::credentials(environment))],
@@ -48,10 +59,11 @@ pub fn start<Sink: Write + Send + 'static>(
     Ok(())
 }
 
-/// A bare word that is no level would be taken for a module's name, and log nothing.
+/// A misspelt word would be taken for the name of a part, and log nothing.
 fn parse(filter: &str) -> Option<Targets> {
-    let is_meant = |part: &str| {
-        part.starts_with("playrunner") || part.contains('=') || part.parse::<LevelFilter>().is_ok()
+    let is_meant = |word: &str| {
+        let part = word.split(['=', ':']).next().unwrap_or_default();
+        PARTS.contains(&part) || word.parse::<LevelFilter>().is_ok()
     };
     filter
         .split(',')

@@ -11,8 +11,8 @@ duration_seconds: 0
 phase_durations_seconds:
 commit: "f5cef7c"
 branch: "main"
-cost_usd: 0.0512
-total_input_tokens: 10806
+cost_usd: 0.0663
+total_input_tokens: 10850
 total_output_tokens: 400
 total_thinking_tokens: 0
 agent_family: "openai"
@@ -335,12 +335,12 @@ targets:
       calls: 4
       reused_calls: 0
       usage:
-        input_tokens: 10806
+        input_tokens: 10850
         cache_read_tokens: 0
         cache_write_tokens: 0
         output_tokens: 400
         thinking_tokens: 0
-      cost_usd: 0.05122399999999999
+      cost_usd: 0.06625
       reused_usage:
         input_tokens: 0
         cache_read_tokens: 0
@@ -354,45 +354,45 @@ targets:
       - stage: "security"
         model: "gpt-5.6"
         usage:
-          input_tokens: 2693
+          input_tokens: 2704
           cache_read_tokens: 0
           cache_write_tokens: 0
           output_tokens: 100
           thinking_tokens: 0
-        cost_usd: 0.012772
+        cost_usd: 0.01652
         reused: false
         seconds: 0
       - stage: "review"
         model: "gpt-5.6"
         usage:
-          input_tokens: 3120
+          input_tokens: 3131
           cache_read_tokens: 0
           cache_write_tokens: 0
           output_tokens: 100
           thinking_tokens: 0
-        cost_usd: 0.01448
+        cost_usd: 0.018655
         reused: false
         seconds: 0
       - stage: "verify"
         model: "gpt-5.6"
         usage:
-          input_tokens: 2500
+          input_tokens: 2511
           cache_read_tokens: 0
           cache_write_tokens: 0
           output_tokens: 100
           thinking_tokens: 0
-        cost_usd: 0.012
+        cost_usd: 0.015555
         reused: false
         seconds: 0
       - stage: "verify"
         model: "gpt-5.6"
         usage:
-          input_tokens: 2493
+          input_tokens: 2504
           cache_read_tokens: 0
           cache_write_tokens: 0
           output_tokens: 100
           thinking_tokens: 0
-        cost_usd: 0.011972
+        cost_usd: 0.01552
         reused: false
         seconds: 0
     phase_durations_seconds:

@@ -201,10 +201,10 @@ proptest! {
         let pull = hosts.pull(&format!("{}:{owner}/{name}/{number}", kind.name)).unwrap();
         prop_assert_eq!((pull.repo.path(), pull.number), (&*format!("{owner}/{name}"), number));
         prop_assert_eq!(&hosts.pull(&(pull.pull_url() + &tail)).unwrap(), &pull);
-        let short = match kind {
-            Kind::GITHUB => format!("{owner}/{name}#{number}"),
-            Kind::GITLAB => format!("{owner}/{name}!{number}"),
-            Kind::GITEA => format!("gitea:{owner}/{name}#{number}"),
+        let short = match kind.name {
+            "github" => format!("{owner}/{name}#{number}"),
+            "gitlab" => format!("{owner}/{name}!{number}"),
+            _ => format!("gitea:{owner}/{name}#{number}"),
         };
         prop_assert_eq!(hosts.pull(&short).unwrap(), pull);
     }

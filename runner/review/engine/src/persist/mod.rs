@@ -345,6 +345,7 @@ impl BranchStore {
         )?;
         let has_record = self.record().exists();
         if has_record {
+            keep_other_record(&files.directory, &report.summary.cache_key)?;
             write_atomic(
                 files.directory.join(RECORD),
                 fs_err::read(self.record())?,
@@ -400,6 +401,18 @@ fn newest_first<T: DeserializeOwned>(
         .into_iter()
         .rev()
         .filter_map(|(_, path)| read_json(&path).ok().map(|content| (path, content)))
+}
+
+/// A review with other settings stays in the cache, so its record stays too, under its run's id.
+fn keep_other_record(directory: &Path, cache_key: &str) -> io::Result<()> {
+    let record = directory.join(RECORD);
+    match newest_first::<Summary>([directory.join(SUMMARY)].into_iter()).next() {
+        Some((_, other)) if other.cache_key != cache_key && record.exists() => {
+            let run_id = other.run_id.replace('/', "");
+            fs_err::rename(&record, record.with_extension(format!("{run_id}.jsonl")))
+        }
+        _ => Ok(()),
+    }
 }
 
 fn unwritable(error: io::Error) -> String {

@@ -103,10 +103,9 @@ impl Sources<'_> {
 /// `text` as a base URL. People often paste it with some of `own_path`, which requests add.
 pub(super) fn base_url(name: &str, text: &str, own_path: &str) -> anyhow::Result<Url> {
     // The value is left out of the message: a URL may hold a password.
-    let url = Url::parse(text.trim_matches(['"', '\''])).ok();
-    let mut url = url
-        .filter(|url| matches!(url.scheme(), "http" | "https"))
-        .with_context(|| format!("{name} must be a URL that starts with http:// or https://"))?;
+    let advice = || format!("{name} must be a URL that starts with http:// or https://");
+    let mut url = Url::parse(text.trim_matches(['"', '\''])).with_context(advice)?;
+    ensure!(matches!(url.scheme(), "http" | "https"), advice());
     let path = url.path().trim_end_matches('/');
     let first_part = own_path.rsplit_once('/').map_or("", |(first, _)| first);
     let bare = [own_path, first_part]
