@@ -30,6 +30,9 @@ pub struct Args {
     /// The same as -vv
     #[arg(long, help_heading = "Output")]
     debug: bool,
+    /// Estimate calls, tokens and cost; ask no model and post nothing
+    #[arg(long, help_heading = "How")]
+    dry_run: bool,
     /// Keep --provider and --model as the defaults
     #[arg(long, help_heading = "How")]
     pub save: bool,
@@ -125,6 +128,15 @@ fn formats() -> impl TypedValueParser<Value = Format> {
 }
 
 impl Args {
+    pub fn variables(&self) -> anyhow::Result<Variables> {
+        let mut variables = self.shaping.variables()?;
+        // Over `-e` too, since whoever typed the flag expects no bill.
+        if self.dry_run {
+            variables.set(&review::DRY_RUN, true);
+        }
+        Ok(variables)
+    }
+
     pub fn format(&self) -> Format {
         let shorthand = [(self.json, Format::JSON), (self.yaml, Format::YAML)]
             .into_iter()

@@ -16,7 +16,7 @@ use live::Live;
 
 pub fn main(args: Args, as_plaibook: bool, environment: &Environment) -> anyhow::Result<ExitCode> {
     let Finished { run, .. } = follow(
-        args.shaping.variables()?,
+        args.variables()?,
         Purpose::Review,
         args.verbose(),
         environment,

@@ -2,11 +2,13 @@
 
 use std::sync::{Arc, Mutex, PoisonError};
 
-use playrunner_llm::{self as llm, Answer, Budget, Conversation, Function, Role, Session, Toolbox};
+use playrunner_llm::{Answer, Budget, Conversation, Function, Role, Session, Toolbox};
 use serde_json::{Value, json};
 
 use crate::answer::Attempts;
 use crate::briefing::{Briefing, Part};
+use crate::ceiling::{Ceiling, Meter, Unanswered};
+use crate::estimate::tokens;
 use crate::{Finding, Options, Source, Target, prompts};
 use playrunner_text::{clip, clip_bytes, one_line, quoted};
 
@@ -21,6 +23,7 @@ pub(crate) struct Conversations {
     pub session: Session,
     pub briefing: Arc<Briefing>,
     pub options: Options,
+    pub ceiling: Arc<Ceiling>,
     /// The previous review's findings, as the model is shown them.
     prior: String,
     system: String,
@@ -43,7 +46,7 @@ pub(crate) struct Question<'a> {
 pub(crate) struct StageOutput {
     pub findings: Vec<Finding>,
     /// Each with the paths that it left unreviewed.
-    pub failures: Vec<(llm::Error, Vec<String>)>,
+    pub failures: Vec<(Unanswered, Vec<String>)>,
     pub cut_short: bool,
 }
 
@@ -64,6 +67,7 @@ impl Conversations {
         options: Options,
         prior: &[Finding],
         can_run: bool,
+        ceiling: Arc<Ceiling>,
     ) -> Self {
         let sources = &briefing.sources;
         let masker = sources.masker.clone();
@@ -91,6 +95,7 @@ impl Conversations {
             session,
             briefing,
             options,
+            ceiling,
         }
     }
 
@@ -140,7 +145,7 @@ impl Conversations {
         crate::blocking(move || briefing.split(limit, context_tokens, screening)).await
     }
 
-    fn prefix(&self, part: &Part) -> String {
+    pub fn prefix(&self, part: &Part) -> String {
         let values = json!({
             "audit": self.audit,
             "description": self.description,
@@ -153,6 +158,12 @@ impl Conversations {
         prompts::render("briefing", values)
     }
 
+    /// The tokens of a conversation's first request.
+    pub fn size(&self, instruction: &str, prefix: &str) -> u64 {
+        let functions = json!(self.functions).to_string();
+        tokens(functions.len() + self.system.len() + prefix.len() + instruction.len())
+    }
+
     pub async fn ask<T: Send>(
         &self,
         question: &Question<'_>,
@@ -160,7 +171,7 @@ impl Conversations {
         answer: &str,
         tools: &dyn Toolbox,
         validate: impl Fn(Value) -> Result<T, String> + Send + Sync,
-    ) -> Result<Answer<T>, llm::Error> {
+    ) -> Result<Answer<T>, Unanswered> {
         let Question {
             stage,
             model,
@@ -177,7 +188,10 @@ impl Conversations {
             prefix: &self.prefix(part),
             functions: &self.functions,
         };
-        self.session.converse(&conversation, tools, validate).await
+        let meter = Meter::new(&self.ceiling, &self.session, tools);
+        let opening = self.size(instruction, conversation.prefix);
+        let answer = self.session.converse(&conversation, &meter, validate);
+        self.ceiling.bound(&meter, opening, answer).await
     }
 
     /// Asks for findings, splitting the part for as long as the model finds it too long.
@@ -205,7 +219,8 @@ impl Conversations {
             output.findings.extend(attempts.findings);
             match result {
                 Ok(answer) => output.cut_short |= answer.budget_spent,
-                Err(error) => match matches!(error, llm::Error::InputTooLong { .. })
+                Err(error) => match error
+                    .is_too_long()
                     .then(|| self.briefing.subdivide(&part))
                     .flatten()
                 {

@@ -11,16 +11,12 @@ use crate::{Source, prompts};
 
 /// Security's findings come before Review's, which is how merge breaks ties.
 pub(crate) async fn run(conversations: &Conversations, parts: &[Part]) -> StageOutput {
-    let mut readings = Vec::new();
+    let readings = Reading::all(conversations);
+    let mut pending = Vec::new();
     for part in parts {
-        for pass in 1..=conversations.options.passes {
-            readings.extend(
-                [Source::Security, Source::Review]
-                    .map(|source| read(conversations, part, source, pass)),
-            );
-        }
+        pending.extend(readings.iter().map(|it| it.read(conversations, part)));
     }
-    let mut output = futures::stream::iter(readings)
+    let mut output = futures::stream::iter(pending)
         .buffered(CONVERSATIONS_AT_ONCE)
         .collect::<Vec<_>>()
         .await
@@ -32,44 +28,75 @@ pub(crate) async fn run(conversations: &Conversations, parts: &[Part]) -> StageO
     output
 }
 
-async fn read(
-    conversations: &Conversations,
-    part: &Part,
+/// The model and the input tokens of each request that [`run`] starts with.
+pub(crate) fn sizes<'a>(conversations: &'a Conversations, parts: &[Part]) -> Vec<(&'a str, u64)> {
+    let readings = Reading::all(conversations);
+    let mut sizes = Vec::new();
+    for part in parts {
+        let prefix = conversations.prefix(part);
+        let size = |it: &Reading<'a>| (it.model, conversations.size(&it.instruction, &prefix));
+        sizes.extend(readings.iter().map(size));
+    }
+    sizes
+}
+
+/// One lens in one pass.
+struct Reading<'a> {
     source: Source,
     pass: u32,
-) -> StageOutput {
-    let stage = if source == Source::Security {
-        "security"
-    } else {
-        "review"
-    };
-    let domains = conversations
-        .briefing
-        .domains
-        .iter()
-        .filter(|domain| domain.security || source == Source::Review);
-    let guidance: Vec<&str> = domains.map(|domain| domain.guidance.trim()).collect();
-    let instruction = prompts::render(stage, json!({"domains": guidance, "pass": pass}));
-    let chosen = conversations
-        .options
-        .pass_models
-        .iter()
-        .cycle()
-        .nth(pass as usize - 1);
-    let model = chosen.map_or(conversations.model(Role::Lens), String::as_str);
+    stage: &'static str,
+    model: &'a str,
+    instruction: String,
+}
 
-    let question = Question {
-        stage,
-        model,
-        instruction: &instruction,
-        budget: Budget::NONE,
-    };
-    let mut output = conversations
-        .output(&question, part, source, &NoTools)
-        .await;
-    output
-        .findings
-        .iter_mut()
-        .for_each(|finding| finding.passes = vec![pass]);
-    output
+impl<'a> Reading<'a> {
+    fn all(conversations: &'a Conversations) -> Vec<Self> {
+        let both =
+            |pass| [Source::Security, Source::Review].map(|it| Self::new(conversations, it, pass));
+        (1..=conversations.options.passes).flat_map(both).collect()
+    }
+
+    fn new(conversations: &'a Conversations, source: Source, pass: u32) -> Self {
+        let stage = if source == Source::Security {
+            "security"
+        } else {
+            "review"
+        };
+        let domains = conversations
+            .briefing
+            .domains
+            .iter()
+            .filter(|domain| domain.security || source == Source::Review);
+        let guidance: Vec<&str> = domains.map(|domain| domain.guidance.trim()).collect();
+        let chosen = conversations
+            .options
+            .pass_models
+            .iter()
+            .cycle()
+            .nth(pass as usize - 1);
+        Self {
+            source,
+            pass,
+            stage,
+            model: chosen.map_or(conversations.model(Role::Lens), String::as_str),
+            instruction: prompts::render(stage, json!({"domains": guidance, "pass": pass})),
+        }
+    }
+
+    async fn read(&self, conversations: &Conversations, part: &Part) -> StageOutput {
+        let question = Question {
+            stage: self.stage,
+            model: self.model,
+            instruction: &self.instruction,
+            budget: Budget::NONE,
+        };
+        let mut output = conversations
+            .output(&question, part, self.source, &NoTools)
+            .await;
+        output
+            .findings
+            .iter_mut()
+            .for_each(|finding| finding.passes = vec![self.pass]);
+        output
+    }
 }

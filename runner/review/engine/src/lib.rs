@@ -2,6 +2,7 @@
 //! [`Report`]. Whatever goes wrong on the way is a gap in that report, never a clean result.
 
 // What a review is given, and what it gives back.
+mod estimate;
 mod fate;
 mod finding;
 mod gap;
@@ -34,8 +35,10 @@ mod persist;
 
 // What the stages share.
 mod answer;
+mod ceiling;
 mod conversations;
 pub mod functions;
+mod layout;
 mod lazy_sandbox;
 mod pipeline;
 mod prompts;
@@ -43,6 +46,7 @@ mod reviewer;
 mod sources;
 
 pub use briefing::{Category, TrustedConfig};
+pub use estimate::Estimate;
 pub use fate::Fate;
 pub use finding::*;
 pub use gap::Gap;

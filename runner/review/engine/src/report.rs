@@ -3,7 +3,7 @@
 use playrunner_git::ObjectId;
 use serde::Serialize;
 
-use crate::{Files, Finding, Gap, Identity, Source, Summary, Verdict};
+use crate::{Estimate, Files, Finding, Gap, Identity, Source, Summary, Verdict};
 use playrunner_text::visible;
 
 #[derive(Clone, Debug)]
@@ -17,6 +17,8 @@ pub struct Report {
     pub failed: bool,
     pub skipped: Option<Skipped>,
     pub posting: Option<Posting>,
+    /// Only in a dry run.
+    pub estimate: Option<Estimate>,
 }
 
 #[derive(Clone, Debug, Default)]
@@ -60,6 +62,7 @@ impl Report {
             failed: false,
             skipped: None,
             posting: None,
+            estimate: None,
         }
     }
 
@@ -74,8 +77,41 @@ impl Report {
         }
     }
 
+    /// What a dry run says of a target. It has no findings and no files, and counts as skipped.
+    pub(crate) fn estimated(identity: Identity, commit: String, estimate: Estimate) -> Self {
+        let summary = Summary {
+            commit,
+            verdict: Verdict::Skipped,
+            notes: Vec::from_iter(estimate.missing_price()),
+            ..Summary::begin(&identity)
+        };
+        Self {
+            skipped: Some(Skipped {
+                reason: "This was a dry run: nothing was reviewed.".to_owned(),
+                hint: "Run it without --dry-run or `review_dry_run`".to_owned(),
+                ..Skipped::default()
+            }),
+            estimate: Some(estimate),
+            ..Self::new(identity, summary)
+        }
+    }
+
+    /// What a dry run says in place of an earlier review that would be shown again.
+    pub fn reused_for_nothing(self) -> Self {
+        Self {
+            cache_hit: true,
+            ..Self::estimated(self.identity, self.summary.commit, Estimate::NOTHING)
+        }
+    }
+
     /// Marks a change that only the built-in rules checked as skipped. Blockers still block.
     pub fn skip(&mut self, skipped: Skipped, mut open: Vec<Finding>) {
+        if self.estimate.is_some() {
+            return self
+                .summary
+                .notes
+                .push(format!("It would be skipped. {}", skipped.reason));
+        }
         // Only a model can clear a model's blocker, and none was asked.
         open.retain(|finding| finding.source != Source::Rules && finding.blocks());
         if !open.is_empty() {

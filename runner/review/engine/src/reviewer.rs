@@ -8,7 +8,9 @@ use playrunner_rules::Masker;
 use playrunner_sandbox::Backend;
 use serde_json::json;
 
+use crate::ceiling::Ceiling;
 use crate::checklist::Checklist;
+use crate::layout::Layout;
 use crate::lazy_sandbox::LazySandbox;
 use crate::persist::Inputs;
 use crate::pipeline::Pipeline;
@@ -40,6 +42,10 @@ pub struct Reviewer {
     pub store: Store,
     /// Whether an identical earlier review may stand for this one.
     pub use_cache: bool,
+    /// For one target. It is in no digest, so that raising it resumes a review.
+    pub max_input_tokens: Option<u64>,
+    /// Only estimate: ask no model, run nothing and store nothing.
+    pub dry_run: bool,
 }
 
 impl Reviewer {
@@ -100,29 +106,41 @@ impl Reviewer {
         {
             *text = self.masker.mask(text).into_owned();
         }
-        let can_run = match &self.engine {
-            Engine::Replay(recording) => recording.inputs.can_run,
-            _ => self.sandbox.is_some(),
+        let (can_run, layout, ceiling) = match &self.engine {
+            Engine::Replay(recording) => (
+                recording.inputs.can_run,
+                recording.inputs.layout,
+                Ceiling::replaying(&recording.summary),
+            ),
+            _ => (
+                self.sandbox.is_some(),
+                Layout::Brief,
+                Ceiling::new(self.max_input_tokens),
+            ),
         };
-        let inputs = Inputs::of(&target, &self.options, can_run);
+        let inputs = Inputs::of(&target, &self.options, can_run, layout);
         let key = sha256_hex(json!([self.settings_digest(), inputs.for_cache_key()]).to_string());
         let branch_store = self.store.for_target(&target, &key);
         let label = &target.identity.label;
 
         // Whoever waits here then finds the other run's answer in the cache, and pays nothing.
-        let _lock = branch_store
-            .lock(|| {
-                observer.notify(
-                    label,
-                    Progress::Note("waiting for an identical review that is under way".to_owned()),
-                )
-            })
-            .await?;
+        let waiting = || {
+            let note = "waiting for an identical review that is under way";
+            observer.notify(label, Progress::Note(note.to_owned()))
+        };
+        let _lock = if self.dry_run {
+            None
+        } else {
+            Some(branch_store.lock(waiting).await?)
+        };
         let replaying = matches!(self.engine, Engine::Replay(_));
         if let Some(report) = (self.use_cache && !replaying)
             .then(|| branch_store.cached(&target.identity))
             .flatten()
         {
+            if self.dry_run {
+                return Ok(report.reused_for_nothing());
+            }
             observer.notify(
                 label,
                 Progress::Note("unchanged since its last review, which is shown again".to_owned()),
@@ -130,12 +148,19 @@ impl Reviewer {
             return Ok(report);
         }
 
+        let open = |client: &Client| {
+            if self.dry_run {
+                Ok(client.unrecorded())
+            } else {
+                client.resume(&branch_store.record())
+            }
+        };
         let session = match &self.engine {
             Engine::Model(client) if target.kind.is_remote() => client
                 .allow_untrusted()
-                .and_then(|()| client.resume(&branch_store.record()))
+                .and_then(|()| open(client))
                 .map(Some),
-            Engine::Model(client) => client.resume(&branch_store.record()).map(Some),
+            Engine::Model(client) => open(client).map(Some),
             Engine::Replay(recording) if recording.summary.used_model => {
                 Session::replay(&recording.record()).map(Some)
             }
@@ -156,6 +181,8 @@ impl Reviewer {
                 .clone()
                 .map(|backend| LazySandbox::new(backend, label.clone(), target.head.clone())),
             can_run,
+            layout,
+            ceiling: Arc::new(ceiling),
             prior: match &session {
                 Some(session) => remembered(session, &prior)?,
                 None => prior,
@@ -176,6 +203,9 @@ impl Reviewer {
             },
             unfinished: false,
         };
+        if self.dry_run {
+            return self.estimate(pipeline, session).await;
+        }
         pipeline.run(self.masker.clone(), session).await?;
         // The sandbox is deleted while the reports are written.
         pipeline.sandbox = None;
@@ -208,6 +238,25 @@ impl Reviewer {
             .summary
             .phase_durations_seconds
             .append(&mut pipeline.summary.phase_durations_seconds);
+        Ok(report)
+    }
+
+    async fn estimate(
+        &self,
+        mut pipeline: Pipeline<'_>,
+        session: Option<Session>,
+    ) -> Result<Report, Gap> {
+        let model = match &self.engine {
+            Engine::Model(client) => session.map(|session| (session, client.prices())),
+            _ => None,
+        };
+        let (estimate, gaps) = pipeline.estimate(self.masker.clone(), model).await?;
+        let identity = pipeline.target.identity.clone();
+        let mut report = Report::estimated(identity, pipeline.summary.commit, estimate);
+        let foreseen = gaps
+            .iter()
+            .map(|gap| format!("It would be incomplete: {gap}"));
+        report.summary.notes.extend(foreseen);
         Ok(report)
     }
 }

@@ -3,15 +3,17 @@
 use std::sync::Arc;
 
 use futures::StreamExt;
-use playrunner_llm::{self as llm, Answer, Role};
+use playrunner_llm::{Answer, Role};
 use serde::Deserialize;
 use serde_json::{Value, json};
 
 use crate::answer::field;
 use crate::briefing::Part;
+use crate::ceiling::Unanswered;
 use crate::conversations::{Conversations, Question};
 use crate::functions::{Functions, found_no_program};
 use crate::ground::{self, Support};
+use crate::layout::Layout;
 use crate::lazy_sandbox::LazySandbox;
 use crate::pipeline::CONVERSATIONS_AT_ONCE;
 use crate::{
@@ -19,6 +21,9 @@ use crate::{
     prompts,
 };
 use playrunner_text::{quoted, squeezed};
+
+/// A larger part costs more to send again in each turn, even from a provider's cache, than it helps.
+const MAX_RESENT_PART_BYTES: usize = 32 << 10;
 
 /// A Minor finding that speaks of these may be a worse one, misjudged.
 const SECURITY_WORDS: [&str; 12] = [
@@ -75,7 +80,7 @@ pub(crate) fn is_eligible(finding: &Finding, options: &Options) -> bool {
 impl Verifier<'_> {
     /// Verifies each finding, and gives the failure of each that could not be.
     /// `recheck` says that they were reported of an earlier revision.
-    pub async fn run(&self, findings: Vec<&mut Finding>, recheck: bool) -> Vec<llm::Error> {
+    pub async fn run(&self, findings: Vec<&mut Finding>, recheck: bool) -> Vec<Unanswered> {
         let conversations: Vec<_> = findings
             .into_iter()
             .map(|finding| self.verify(finding, recheck))
@@ -87,7 +92,7 @@ impl Verifier<'_> {
         results.into_iter().filter_map(Result::err).collect()
     }
 
-    async fn verify(&self, finding: &mut Finding, recheck: bool) -> Result<(), llm::Error> {
+    async fn verify(&self, finding: &mut Finding, recheck: bool) -> Result<(), Unanswered> {
         let Answer {
             value: verdict,
             tool_uses,
@@ -176,7 +181,7 @@ impl Verifier<'_> {
         Ok(())
     }
 
-    async fn ask(&self, finding: &Finding, recheck: bool) -> Result<Answer<Verdict>, llm::Error> {
+    async fn ask(&self, finding: &Finding, recheck: bool) -> Result<Answer<Verdict>, Unanswered> {
         let Self {
             conversations,
             checks,
@@ -209,12 +214,27 @@ impl Verifier<'_> {
             .iter()
             .find(|part| part.reaches(briefing, &finding.file, finding.line))
             .or(only)
+            .filter(|part| {
+                briefing.layout == Layout::Whole || part.bytes(briefing) <= MAX_RESENT_PART_BYTES
+            })
         {
             match conversations
                 .ask(&question, part, "report_verdict", &tools, validate)
                 .await
             {
-                Err(llm::Error::InputTooLong { .. }) => {}
+                Err(why) if why.is_too_long() => {}
+                result => return result,
+            }
+        }
+        if briefing.layout == Layout::Brief {
+            let (briefing, finding) = (Arc::clone(briefing), finding.clone());
+            let screening = conversations.options.screening;
+            let near = crate::blocking(move || briefing.part_near(&finding, screening)).await;
+            match conversations
+                .ask(&question, &near, "report_verdict", &tools, validate)
+                .await
+            {
+                Err(why) if why.is_too_long() => {}
                 result => return result,
             }
         }

@@ -30,7 +30,7 @@ struct Shared {
 
 impl Client {
     /// A session that keeps no record.
-    pub(crate) fn unrecorded(&self) -> Session {
+    pub fn unrecorded(&self) -> Session {
         Session::new(self.setup().clone(), Some(self.clone()), Record::default())
     }
 

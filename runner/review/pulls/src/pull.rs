@@ -162,6 +162,9 @@ impl Batch<'_> {
             return None;
         }
         let mut report = state.report(described(&pending.pull), &pending.dismissed)?;
+        if self.reviewer.dry_run {
+            return Some(report.reused_for_nothing());
+        }
         // The review is safe in its comment, so a disk that cannot take a copy loses nothing.
         let unkept = self.reviewer.store.keep(&mut report).err();
         report.summary.notes.extend(unkept);

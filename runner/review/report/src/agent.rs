@@ -46,6 +46,8 @@ pub fn render(run: &Run) -> String {
                 .iter()
                 .map(|skipped| line("skipped", [Some(skipped.reason.clone())])),
         );
+        let estimate = report.estimate.iter().map(crate::estimate::figures);
+        lines.extend(estimate.map(|figures| line("estimate", [Some(figures)])));
         lines.extend(
             report
                 .files

@@ -5,6 +5,7 @@ use std::path::Path;
 
 use jiff::Timestamp;
 use playrunner_engine::{Report, Verdict};
+use playrunner_llm::Prices;
 use serde_json::{Map, Value, json};
 
 use crate::{Run, markdown};
@@ -42,7 +43,7 @@ impl Run {
         run
     }
 
-    fn describe(&self, targets: Vec<Map<String, Value>>) -> Value {
+    fn describe(&self, mut targets: Vec<Map<String, Value>>) -> Value {
         let summaries = || self.reports.iter().map(|report| &report.summary);
         let mut phases: BTreeMap<&str, f64> =
             PHASES.into_iter().map(|phase| (phase, 0.0)).collect();
@@ -88,6 +89,14 @@ impl Run {
             "exploration_incomplete": summaries().any(|summary| summary.exploration_incomplete),
             "html_report_path": path(self.page_path.as_deref()),
         });
+        if let Some(total) = self.estimate() {
+            run["dry_run"] = true.into();
+            run["estimate"] = json!(total);
+            run["prices_as_of"] = Prices::date().into();
+            for (target, report) in targets.iter_mut().zip(&self.reports) {
+                target.insert("estimate".to_owned(), json!(report.estimate));
+            }
+        }
         run["targets"] = targets.into();
         run
     }

@@ -3,6 +3,7 @@
 mod agent;
 mod asides;
 mod code_quality;
+mod estimate;
 mod html;
 mod last_run;
 mod markdown;

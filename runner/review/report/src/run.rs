@@ -3,7 +3,7 @@
 use std::path::PathBuf;
 
 use jiff::Timestamp;
-use playrunner_engine::{PostStatus, Report, Verdict};
+use playrunner_engine::{Estimate, PostStatus, Report, Verdict};
 use playrunner_llm::{Call, Totals};
 use playrunner_text::visible;
 
@@ -21,6 +21,7 @@ pub struct Run {
     pub gate: bool,
     pub allow_incomplete: bool,
     pub is_sweep: bool,
+    pub dry_run: bool,
     pub started_at: Timestamp,
     pub finished_at: Timestamp,
     pub last_run_path: Option<PathBuf>,
@@ -78,6 +79,12 @@ impl Run {
         } else {
             0
         }
+    }
+
+    /// A dry run's total.
+    pub fn estimate(&self) -> Option<Estimate> {
+        let each = self.reports.iter().filter_map(|it| it.estimate.clone());
+        self.dry_run.then(|| each.sum())
     }
 
     pub fn totals(&self) -> Totals {

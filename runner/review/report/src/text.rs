@@ -8,7 +8,7 @@ use playrunner_engine::{Finding, PostStatus, Report, Severity, Verdict};
 use playrunner_text::{count, one_line};
 
 use super::asides::asides;
-use super::{Detail, Run};
+use super::{Detail, Run, estimate};
 
 const BOLD: Style = Style::new().bold();
 const DIM: Style = Style::new().dimmed();
@@ -23,12 +23,18 @@ pub fn plain(styled: &str) -> String {
 pub(crate) fn render(run: &Run, detail: Detail) -> String {
     let full = detail == Detail::Full;
     // A sweep's findings are on its page; in a terminal they would bury the table.
-    let shown = run.reports.iter().filter(|_| full || !run.is_sweep);
+    let shown = run
+        .reports
+        .iter()
+        .filter(|_| full || !run.is_sweep || run.dry_run);
     String::from_iter(shown.map(|it| report(it, full) + "\n")) + &closing(run)
 }
 
 /// One target: its findings, whatever else needs saying, and last its verdict.
 pub fn report(report: &Report, full: bool) -> String {
+    if let Some(estimate) = &report.estimate {
+        return estimate::target(report, estimate);
+    }
     let summary = &report.summary;
     let mut text: String = summary
         .standing()
@@ -192,6 +198,9 @@ fn delivery(report: &Report) -> Vec<(&'static str, String)> {
 
 /// After the reports: a table if there are several, and what the run cost.
 pub fn closing(run: &Run) -> String {
+    if let Some(total) = run.estimate() {
+        return estimate::closing(run, &total);
+    }
     let mut lines = Vec::new();
     if run.is_sweep && run.reports.is_empty() && run.error.is_none() {
         lines.push("No open pull requests to review.".to_owned());

@@ -26,6 +26,10 @@ pub(crate) fn sweep_page(run: &mut Run, base: &Path) {
 
 /// last_run.json, in plaibook's place, and a line in the ledger.
 pub(crate) fn last_run(run: &mut Run, environment: &Environment, ledger: Option<&Path>) {
+    // Its readers take the file for the latest review.
+    if run.dry_run {
+        return;
+    }
     let directory = environment.home().join(".cache/ansible-plaibook");
     let latest = directory.join("last_run.json");
     let write = || -> io::Result<()> {

@@ -29,9 +29,10 @@ impl Prepared {
             (_, Provider::Model(config)) => {
                 let client = Client::new((**config).clone());
                 settings.secrets.extend(client.secrets());
+                let verb = if settings.dry_run { "would be" } else { "is" };
                 settings
                     .notices
-                    .push(format!("code is sent to {}", client.destination()));
+                    .push(format!("code {verb} sent to {}", client.destination()));
                 Engine::Model(client)
             }
         };
@@ -55,6 +56,8 @@ impl Prepared {
                 markdown: playrunner_report::markdown,
             },
             use_cache: settings.use_cache,
+            max_input_tokens: settings.max_input_tokens,
+            dry_run: settings.dry_run,
         };
         Self {
             settings,

@@ -39,7 +39,8 @@ pub struct Finished {
 }
 
 impl Request<'_> {
-    /// Does what the variables name, and writes last_run.json however that goes.
+    /// Does what the variables name, and writes last_run.json however that goes, unless it is
+    /// a dry run.
     pub async fn run(self) -> Finished {
         let Self {
             variables,
@@ -51,6 +52,7 @@ impl Request<'_> {
             cancel,
         } = self;
         let (mut run, mut fixes) = (begin(), Vec::new());
+        run.dry_run = Settings::asks_for_dry_run(&variables, environment);
         let prepared = match Settings::resolve(variables, purpose, caller, environment, cwd) {
             Ok(settings) => Prepared::new(settings, environment, cwd),
             Err(error) => {
@@ -114,7 +116,7 @@ impl Request<'_> {
             )
         });
         run.finished_at = Timestamp::now();
-        if run.is_sweep {
+        if run.is_sweep && !run.dry_run {
             keep::sweep_page(&mut run, &settings.output_base);
         }
         keep::last_run(&mut run, environment, settings.ledger.as_deref());
@@ -182,6 +184,7 @@ fn begin() -> Run {
         gate: false,
         allow_incomplete: false,
         is_sweep: false,
+        dry_run: false,
         started_at: Timestamp::now(),
         finished_at: Timestamp::now(),
         last_run_path: None,

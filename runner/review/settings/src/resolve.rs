@@ -11,8 +11,8 @@ use playrunner_sandbox::Backend;
 use crate::fix::{self, Fix};
 use crate::model::{self, Provider};
 use crate::review::{
-    self, ALLOW_INCOMPLETE, EXPLORE_TURNS, FAST_PATH, GATE, LEDGER, LEDGER_DIRECTORY, LEDGER_HOST,
-    OUTPUT_BASE, REPO_PATH, RULES, TIMEOUT, TYPE, USE_SANDBOX,
+    self, ALLOW_INCOMPLETE, DRY_RUN, EXPLORE_TURNS, FAST_PATH, GATE, LEDGER, LEDGER_DIRECTORY,
+    LEDGER_HOST, MAX_INPUT_TOKENS, OUTPUT_BASE, REPO_PATH, RULES, TIMEOUT, TYPE, USE_SANDBOX,
 };
 use crate::{Local, ReviewType, Selection, Variables, credentials, forge, sandbox, selection};
 
@@ -51,6 +51,8 @@ pub struct Settings {
     pub gate: bool,
     pub allow_incomplete: bool,
     pub use_cache: bool,
+    pub dry_run: bool,
+    pub max_input_tokens: Option<u64>,
     pub output_base: PathBuf,
     pub timeout: Option<Duration>,
     pub ledger: Option<PathBuf>,
@@ -61,6 +63,16 @@ pub struct Settings {
 }
 
 impl Settings {
+    /// Whether a dry run is meant, even by variables that cannot be resolved.
+    pub fn asks_for_dry_run(variables: &Variables, environment: &Environment) -> bool {
+        let layered = variables.clone().layered(environment);
+        layered
+            .as_ref()
+            .unwrap_or(variables)
+            .get(&DRY_RUN)
+            .unwrap_or(true)
+    }
+
     /// Relative paths start at `cwd`.
     pub fn resolve(
         variables: Variables,
@@ -93,6 +105,15 @@ impl Settings {
             names_nothing && forge::add_pull_of_ci_job(&mut forge, variables, environment)?;
         let selection = selection::select(variables, &mut forge, &path, caller)?;
         let (is_own_change, options) = options(&selection, variables)?;
+        let dry_run = variables.get(&DRY_RUN)?;
+        if dry_run {
+            ensure!(
+                matches!(purpose, Purpose::Review | Purpose::AsTheVariablesSay)
+                    && !matches!(selection, Selection::Replay { .. }),
+                "a dry run estimates a review, and not a fix, an evaluation or a replay. Leave out --dry-run or `review_dry_run`"
+            );
+            forge.post = false;
+        }
         let mut fix = None;
         if let Purpose::Fix { apply } = purpose {
             let checkout = path(variables.get(&REPO_PATH)?.unwrap_or_default());
@@ -132,6 +153,8 @@ impl Settings {
                 .unwrap_or(is_own_change || is_own_pull),
             allow_incomplete: variables.get(&ALLOW_INCOMPLETE)?,
             use_cache: variables.get(&FAST_PATH)?,
+            dry_run,
+            max_input_tokens: Some(variables.get(&MAX_INPUT_TOKENS)?).filter(|limit| *limit > 0),
             output_base: path(variables.get(&OUTPUT_BASE)?),
             timeout: variables
                 .get(&TIMEOUT)?
@@ -209,7 +232,9 @@ pub struct Checkup {
 
 impl Checkup {
     pub fn resolve(variables: Variables, environment: &Environment) -> anyhow::Result<Self> {
-        let variables = variables.layered(environment)?;
+        let mut variables = variables.layered(environment)?;
+        // A check-up calls the model, and so needs its key.
+        variables.set(&DRY_RUN, false);
         Ok(Self {
             // As in a job, having no model is a failure unless the rules alone were asked for.
             provider: model::resolve(

@@ -2,7 +2,7 @@
 
 use std::path::PathBuf;
 
-use playrunner_run::engine::{Finding, Side, Verdict};
+use playrunner_run::engine::{Estimate, Finding, Side, Verdict};
 use playrunner_run::report::Run;
 use playrunner_text::prose;
 use serde::Serialize;
@@ -52,6 +52,9 @@ pub struct CiResult {
     truncated: bool,
     pub check_conclusion: Conclusion,
     shards: Vec<String>,
+    /// A dry run's total. Its targets are skipped, so it never concludes in success.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    estimate: Option<Estimate>,
     targets: Vec<Value>,
 }
 
@@ -60,7 +63,8 @@ pub struct CiResult {
 pub fn of(run: &Run, shards: &[String]) -> CiResult {
     let (mut room, mut truncated) = (MAX_COMMENT_BYTES, false);
     let mut targets = Vec::new();
-    for summary in run.reports.iter().map(|report| &report.summary) {
+    for report in &run.reports {
+        let summary = &report.summary;
         let mut standing: Vec<&Finding> = summary.standing().collect();
         standing.sort_by_key(|finding| std::cmp::Reverse(finding.severity));
         let candidates = standing.iter().take(MAX_COMMENTS_OF_A_TARGET);
@@ -72,13 +76,17 @@ pub fn of(run: &Run, shards: &[String]) -> CiResult {
             })
             .collect();
         truncated |= comments.len() < standing.len();
-        targets.push(json!({
+        let mut target = json!({
             "target": summary.target,
             "commit": summary.commit,
             "verdict": summary.verdict,
             "score": summary.score_overall,
             "comments": comments,
-        }));
+        });
+        if run.dry_run {
+            target["estimate"] = json!(report.estimate);
+        }
+        targets.push(target);
     }
     let failures = run.failures();
     let text = |path: &PathBuf| path.to_string_lossy().into_owned();
@@ -92,6 +100,7 @@ pub fn of(run: &Run, shards: &[String]) -> CiResult {
         truncated,
         check_conclusion: Conclusion::of(run, shards),
         shards: shards.to_vec(),
+        estimate: run.estimate(),
         targets,
     }
 }
@@ -108,6 +117,7 @@ pub fn refused(error: &str, shards: &[String]) -> CiResult {
         truncated: false,
         check_conclusion: Conclusion::Failure,
         shards: shards.to_vec(),
+        estimate: None,
         targets: Vec::new(),
     }
 }

@@ -10,11 +10,14 @@ use super::omission::{MAX_FILE_LINES, Omission, has_false_mark, is_binary, is_lf
 use super::paths::changes_role;
 use crate::sources::MAX_FILE_BYTES;
 use crate::{Screening, Sources};
-use playrunner_text::one_line;
+use playrunner_text::{count, one_line};
 
 const CONTEXT_LINES: usize = 5;
 /// A longer line is wrapped, so that minified code can be split like any other.
 const ROW_BYTES: usize = 2000;
+/// A deleted file with a longer diff is shown by its head.
+const MAX_DELETED_BYTES: usize = 2000;
+const DELETED_HEAD_BYTES: usize = 600;
 
 /// What there is to read of an entry. For a submodule that is the commit it points to.
 pub(crate) fn content(repository: &Repository, entry: &Entry) -> Result<Blob> {
@@ -185,6 +188,8 @@ pub(crate) struct ChangedFile {
     pub removed: Vec<usize>,
     /// Numbered rows, masked. Empty for an omitted file.
     pub diff: String,
+    /// It is deleted, and `diff` holds only its head.
+    pub is_shortened: bool,
     rows: Vec<Row>,
 }
 
@@ -213,10 +218,26 @@ impl ChangedFile {
                 .collect(),
             diff,
             rows,
+            is_shortened: false,
             omission: loaded.omission,
             sent_before,
             change: loaded.change,
         }
+    }
+
+    /// Keeps only the head of a long deleted file. What matters of a deletion is who still needs
+    /// the file, and the context shows that.
+    pub(super) fn shorten_if_deleted(&mut self) {
+        if self.change.after().is_some() || self.diff.len() <= MAX_DELETED_BYTES {
+            return;
+        }
+        let head = &self.diff[..self.diff.floor_char_boundary(DELETED_HEAD_BYTES)];
+        self.diff = format!(
+            "all {} removed; only the start is shown, and `read_file` has the rest at revision `base`\n{}",
+            count(self.removed.len(), "line"),
+            &head[..head.rfind('\n').map_or(0, |end| end + 1)]
+        );
+        self.is_shortened = true;
     }
 
     pub fn path(&self) -> &str {

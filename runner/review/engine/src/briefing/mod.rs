@@ -3,6 +3,7 @@
 mod config;
 mod domains;
 mod file;
+mod near;
 mod omission;
 mod parts;
 mod paths;
@@ -22,10 +23,11 @@ pub(crate) use parts::Part;
 pub use paths::Category;
 pub(crate) use paths::is_prose;
 
+use crate::layout::Layout;
 use crate::{
     Coverage, DiffStat, Earlier, Finding, Gap, Omitted, Options, Sources, Summary, Target,
 };
-use playrunner_text::{clip, one_line};
+use playrunner_text::{clip, count, one_line};
 
 const MAX_TODO_LINES: usize = 10;
 /// A repository this young gets the guidance for new ones.
@@ -54,6 +56,7 @@ impl From<Error> for Gap {
 
 pub(crate) struct Briefing {
     pub sources: Sources,
+    pub layout: Layout,
     /// Sorted by path.
     pub files: Vec<ChangedFile>,
     pub guidelines: Vec<Guideline>,
@@ -69,7 +72,12 @@ pub(crate) struct Briefing {
 }
 
 impl Briefing {
-    pub fn prepare(target: &Target, options: &Options, masker: Masker) -> Result<Self, Error> {
+    pub fn prepare(
+        target: &Target,
+        options: &Options,
+        layout: Layout,
+        masker: Masker,
+    ) -> Result<Self, Error> {
         let repository = target.head.repository();
         fetch_missing(target)?;
         let changes = target.head.changes_from(&target.base)?;
@@ -82,6 +90,7 @@ impl Briefing {
                 head: target.head.clone(),
                 masker,
             },
+            layout,
             files: Vec::with_capacity(changes.len()),
             guidelines: Vec::new(),
             checklist: config.checklist.clone(),
@@ -162,12 +171,11 @@ impl Briefing {
             }
             self.check_completeness(&loaded);
         }
-        self.files.push(ChangedFile::new(
-            loaded,
-            sent_before,
-            options.screening,
-            &self.sources,
-        ));
+        let mut file = ChangedFile::new(loaded, sent_before, options.screening, &self.sources);
+        if self.layout == Layout::Brief {
+            file.shorten_if_deleted();
+        }
+        self.files.push(file);
     }
 
     fn check_completeness(&mut self, loaded: &file::Loaded) {
@@ -232,6 +240,13 @@ impl Briefing {
             }
         }
         summary.coverage = coverage;
+        let shortened = self.files.iter().filter(|file| file.is_shortened).count();
+        if shortened > 0 && summary.used_model {
+            summary.notes.push(format!(
+                "The lenses are shown only the start of {}.",
+                count(shortened, "long deleted file")
+            ));
+        }
         summary.completeness_checks.todo_fixme =
             self.todo_lines.iter().map(|line| clip(line, 200)).collect();
         summary.completeness_checks.trailing_whitespace = self.trailing_whitespace;

@@ -1,4 +1,4 @@
-//! Splitting a diff into parts that fit a model's window. Nothing is ever cut off.
+//! Splitting a diff into parts that fit a model's window. No row is ever left out.
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::fmt::Write;
@@ -8,12 +8,13 @@ use playrunner_context::{self as context, Excerpt};
 
 use super::paths::subject;
 use super::{Briefing, ChangedFile};
-use crate::{Screening, Side};
+use crate::{Finding, Screening, Side};
 use playrunner_text::one_line;
 
 /// If a model finds a part this small too long, splitting it further will not help.
 const SMALLEST_PART_BYTES: usize = 2500;
 const MAX_LISTED_FILES: usize = 60;
+const MAX_LISTED_BESIDE_A_FINDING: usize = 5;
 
 /// Whole rows of one file's diff.
 #[derive(Clone)]
@@ -27,6 +28,8 @@ struct Piece {
 pub(crate) struct Part {
     pieces: Vec<Piece>,
     excerpts: Vec<Excerpt>,
+    /// It is only what is around one finding.
+    is_close_up: bool,
 }
 
 impl Briefing {
@@ -99,6 +102,28 @@ impl Briefing {
             .unwrap_or_default()
     }
 
+    /// The diff and the code around a finding.
+    pub fn part_near(&self, finding: &Finding, screening: Screening) -> Part {
+        let mut part = Part {
+            is_close_up: true,
+            ..Part::default()
+        };
+        let mut surrounded = false;
+        if let Some(file) = self.files.iter().position(|it| it.path() == finding.file) {
+            // No line of a file that is kept from the model may come in as an excerpt.
+            if self.files[file].omission.is_some() {
+                return part;
+            }
+            let bytes;
+            (bytes, surrounded) = self.files[file].rows_near(finding.side, finding.line);
+            part.pieces.push(Piece { file, bytes });
+        }
+        if !surrounded {
+            part.excerpts.extend(self.lines_near(finding, screening));
+        }
+        part
+    }
+
     fn pack(&self, groups: impl IntoIterator<Item = Vec<Piece>>, limit: usize) -> Vec<Part> {
         let mut parts: Vec<Part> = Vec::new();
         let mut room = 0;
@@ -114,7 +139,7 @@ impl Briefing {
                     _ => {
                         parts.push(Part {
                             pieces: vec![piece],
-                            excerpts: Vec::new(),
+                            ..Part::default()
                         });
                         room = limit;
                     }
@@ -191,6 +216,13 @@ impl Part {
         self.pieces.iter().map(|piece| &briefing.files[piece.file])
     }
 
+    /// The size of its diff and its context.
+    pub fn bytes(&self, briefing: &Briefing) -> usize {
+        let diff = self.pieces.iter().map(|piece| briefing.size(piece));
+        diff.chain(self.excerpts.iter().map(|it| it.text.len()))
+            .sum()
+    }
+
     /// Whether it shows `path` as far as `line`.
     pub fn reaches(&self, briefing: &Briefing, path: &str, line: usize) -> bool {
         self.pieces.iter().any(|piece| {
@@ -261,7 +293,12 @@ impl Part {
                 file.removed.len()
             )
         };
-        let mut lines: Vec<String> = others.take(MAX_LISTED_FILES).map(describe).collect();
+        let most = if self.is_close_up {
+            MAX_LISTED_BESIDE_A_FINDING
+        } else {
+            MAX_LISTED_FILES
+        };
+        let mut lines: Vec<String> = others.take(most).map(describe).collect();
         let unlisted = briefing.files.len() - shown.len() - lines.len();
         lines.extend((unlisted > 0).then(|| format!("- and {unlisted} more")));
         briefing.sources.clean(&lines.join("\n"))

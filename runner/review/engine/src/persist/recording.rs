@@ -8,6 +8,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
 use super::{INPUTS, RECORD, SUMMARY, read_json};
+use crate::layout::Layout;
 use crate::{Earlier, Finding, Identity, Kind, Options, Summary, Target};
 
 const INPUTS_VERSION: u32 = 1;
@@ -30,10 +31,12 @@ pub(crate) struct Inputs {
     dismissed: BTreeSet<String>,
     options: Options,
     pub can_run: bool,
+    #[serde(default)]
+    pub layout: Layout,
 }
 
 impl Inputs {
-    pub fn of(target: &Target, options: &Options, can_run: bool) -> Self {
+    pub fn of(target: &Target, options: &Options, can_run: bool, layout: Layout) -> Self {
         let earlier = target.earlier.as_ref();
         Self {
             schema_version: INPUTS_VERSION,
@@ -51,13 +54,18 @@ impl Inputs {
             dismissed: target.dismissed.clone(),
             options: options.clone(),
             can_run,
+            layout,
         }
     }
 
-    /// All but where the repository happens to lie, which in a job differs every time.
+    /// All but where the repository happens to lie, which in a job differs every time, and
+    /// the layout.
     pub fn for_cache_key(&self) -> Value {
         let mut inputs = json!(self);
         inputs["repository"].take();
+        if let Some(fields) = inputs.as_object_mut() {
+            fields.shift_remove("layout");
+        }
         inputs
     }
 }

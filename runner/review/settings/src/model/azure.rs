@@ -21,9 +21,12 @@ impl Sources<'_> {
         let key = self
             .secret("AZURE_OPENAI_API_KEY")
             .map(|key| Auth::Header("api-key", key));
-        let auth = key
-            .or(self.secret("AZURE_OPENAI_AD_TOKEN").map(Auth::Bearer))
-            .context("the provider `azure` needs AZURE_OPENAI_API_KEY or AZURE_OPENAI_AD_TOKEN")?;
+        let auth = match key.or(self.secret("AZURE_OPENAI_AD_TOKEN").map(Auth::Bearer)) {
+            Some(auth) => auth,
+            None => self.without_key(
+                "the provider `azure` needs AZURE_OPENAI_API_KEY or AZURE_OPENAI_AD_TOKEN",
+            )?,
+        };
         let version = self
             .environment
             .first(&["OPENAI_API_VERSION", "AZURE_OPENAI_API_VERSION"]);

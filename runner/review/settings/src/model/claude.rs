@@ -78,7 +78,10 @@ impl Sources<'_> {
             (Some(key), _) => (Auth::Header("x-api-key", key), "ANTHROPIC_API_KEY"),
             (None, Some(token)) => (Auth::Bearer(token), "ANTHROPIC_AUTH_TOKEN"),
             (None, None) if base.is_some() => (Auth::None, "ANTHROPIC_API_KEY"),
-            (None, None) => bail!("the provider `claude` needs a key. Set ANTHROPIC_API_KEY"),
+            (None, None) => (
+                self.without_key("the provider `claude` needs a key. Set ANTHROPIC_API_KEY")?,
+                "ANTHROPIC_API_KEY",
+            ),
         };
         let api = Api::Anthropic {
             version: self.anthropic_version("2023-06-01")?,

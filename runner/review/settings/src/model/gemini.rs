@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use anyhow::{Context, bail};
+use anyhow::bail;
 use playrunner_llm::{Api, Auth, Route};
 use secrecy::SecretString;
 
@@ -57,10 +57,11 @@ pub(super) const FAMILY: Family = Family {
 
 impl Sources<'_> {
     fn gemini(&self) -> anyhow::Result<Route> {
-        let key = self.variables.get(&GEMINI_KEY)?;
-        let key = key.context("the provider `gemini` needs a key. Set GEMINI_API_KEY")?;
+        let auth = match self.variables.get(&GEMINI_KEY)? {
+            Some(key) => Auth::Header("x-goog-api-key", key),
+            None => self.without_key("the provider `gemini` needs a key. Set GEMINI_API_KEY")?,
+        };
         let base = self.endpoint("GOOGLE_GEMINI_BASE_URL", "/v1beta")?;
-        let auth = Auth::Header("x-goog-api-key", key);
         self.service(
             Api::Gemini,
             base,

@@ -93,10 +93,10 @@ impl Sources<'_> {
             }
             Some(key) => Auth::Bearer(key),
             None if base.is_some() => Auth::None,
-            None => bail!(
+            None => self.without_key(
                 "the provider `openai` needs a key. Set OPENAI_API_KEY, or OPENAI_BASE_URL for a \
-                 local server"
-            ),
+                 local server",
+            )?,
         };
         let host = base.as_ref().and_then(|url| url.host_str());
         let is_openai = host.is_none_or(|host| {

@@ -45,6 +45,13 @@ impl Sources<'_> {
         })
     }
 
+    /// What stands for a key that is not set: nothing in a dry run, which sends no request, and
+    /// otherwise the error `complaint`.
+    pub(super) fn without_key(&self, complaint: &'static str) -> anyhow::Result<Auth> {
+        ensure!(self.variables.get(&crate::review::DRY_RUN)?, complaint);
+        Ok(Auth::None)
+    }
+
     pub(super) fn choice(&self, variable: &Var<Option<String>>) -> anyhow::Result<Option<String>> {
         Ok(self
             .variables

@@ -1,20 +1,25 @@
 //! One target's way through the stages, from its briefing to its verdict.
 
-use std::collections::BTreeSet;
+mod dry_run;
+mod earlier;
+
+use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 use std::time::Instant;
 
-use playrunner_llm::{self as llm, Session, Totals};
+use playrunner_llm::{Session, Totals};
 
 use crate::briefing::{Briefing, Part};
+use crate::ceiling::{Ceiling, Unanswered};
 use crate::checklist::{self, Checklist};
 use crate::conversations::{Conversations, StageOutput};
+use crate::layout::Layout;
 use crate::lazy_sandbox::LazySandbox;
 use crate::merge::{mark_echoes, merge};
 use crate::verify::{Verifier, is_eligible};
 use crate::{
-    ContinuityStatus, EvidenceStatus, Finding, Gap, Observer, Omitted, Options, Progress, Side,
-    Source, Stage, Summary, Target, continuity, explore, ground, lenses,
+    EvidenceStatus, Finding, Gap, Observer, Omitted, Options, Progress, Side, Source, Stage,
+    Summary, Target, explore, ground, lenses,
 };
 use playrunner_text::count;
 
@@ -27,6 +32,8 @@ pub(crate) struct Pipeline<'a> {
     pub observer: &'a dyn Observer,
     pub sandbox: Option<LazySandbox>,
     pub can_run: bool,
+    pub layout: Layout,
+    pub ceiling: Arc<Ceiling>,
     /// The previous review's standing findings.
     pub prior: Vec<Finding>,
     /// Results to use instead of running the checklist.
@@ -63,10 +70,36 @@ impl Pipeline<'_> {
         masker: playrunner_rules::Masker,
         session: Option<Session>,
     ) -> Result<(), Gap> {
+        let briefing = self.brief(masker).await?;
+        match session.filter(|_| !self.summary.coverage.reviewed.is_empty()) {
+            Some(session) => self.ask_models(&briefing, session).await,
+            None => {
+                let checklist = self.checklist(&briefing).await;
+                self.take_checklist(checklist);
+                // Only a model can say that a model's finding no longer holds, unless its code is gone.
+                let open = self.identify(&briefing).await;
+                let earlier = self.target.open_findings().iter();
+                let was_quoted: BTreeSet<&String> = earlier
+                    .filter(|finding| finding.grounded && !finding.evidence.is_empty())
+                    .map(|finding| &finding.fingerprint)
+                    .collect();
+                self.file_open_findings(open, |finding| {
+                    !finding.grounded
+                        && (was_quoted.contains(&finding.fingerprint)
+                            || briefing.file(&finding.file).is_none())
+                });
+            }
+        }
+        Ok(())
+    }
+
+    async fn brief(&mut self, masker: playrunner_rules::Masker) -> Result<Arc<Briefing>, Gap> {
         let stage = self.start(Stage::Briefing);
-        let (target, options) = (self.target.clone(), self.options.clone());
+        let (target, options, layout) = (self.target.clone(), self.options.clone(), self.layout);
         let briefing =
-            match crate::blocking(move || Briefing::prepare(&target, &options, masker)).await {
+            match crate::blocking(move || Briefing::prepare(&target, &options, layout, masker))
+                .await
+            {
                 Ok(briefing) => Arc::new(briefing),
                 Err(error) => {
                     self.finish(stage, "failed".to_owned());
@@ -93,48 +126,35 @@ impl Pipeline<'_> {
             count(findings.len(), "finding")
         );
         self.finish(stage, outcome);
-
-        match session.filter(|_| !self.summary.coverage.reviewed.is_empty()) {
-            Some(session) => self.ask_models(&briefing, session).await,
-            None => {
-                let checklist = self.checklist(&briefing).await;
-                self.take_checklist(checklist);
-                // Only a model can say that a model's finding no longer holds, unless its code is gone.
-                let open = self.identify(&briefing).await;
-                let earlier = self.target.open_findings().iter();
-                let was_quoted: BTreeSet<&String> = earlier
-                    .filter(|finding| finding.grounded && !finding.evidence.is_empty())
-                    .map(|finding| &finding.fingerprint)
-                    .collect();
-                self.file_open_findings(open, |finding| {
-                    !finding.grounded
-                        && (was_quoted.contains(&finding.fingerprint)
-                            || briefing.file(&finding.file).is_none())
-                });
-            }
-        }
-        Ok(())
+        Ok(briefing)
     }
 
-    async fn ask_models(&mut self, briefing: &Arc<Briefing>, session: Session) {
+    fn conversations(&self, briefing: &Arc<Briefing>, session: Session) -> Conversations {
         let shown_prior: Vec<Finding> = self
             .prior
             .iter()
             .filter(|finding| finding.source != Source::Rules)
             .cloned()
             .collect();
-        let conversations = Conversations::new(
+        Conversations::new(
             session,
             Arc::clone(briefing),
             self.target,
             self.options.clone(),
             &shown_prior,
             self.can_run,
-        );
+            Arc::clone(&self.ceiling),
+        )
+    }
 
+    async fn ask_models(&mut self, briefing: &Arc<Briefing>, session: Session) {
+        let conversations = self.conversations(briefing, session);
         let stage = self.start(Stage::Lenses);
         let reading = async {
             let parts = conversations.parts().await;
+            let sizes = lenses::sizes(&conversations, &parts);
+            self.ceiling
+                .foresee(sizes.iter().map(|(_, tokens)| tokens).sum());
             let output = lenses::run(&conversations, &parts).await;
             (parts, output)
         };
@@ -326,7 +346,12 @@ impl Pipeline<'_> {
         self.summary.checklist = checklist;
     }
 
-    fn fail(&mut self, what: &str, error: &llm::Error, conversations: &Conversations) {
+    fn fail(&mut self, what: &str, why: &Unanswered, conversations: &Conversations) {
+        self.unfinished = true;
+        let error = match why {
+            Unanswered::Model(error) => error,
+            Unanswered::Ceiling(gap) => return self.summary.add_gap(gap.clone()),
+        };
         let cause = conversations.briefing.sources.clean(&error.to_string());
         // One cause, such as a refused key, fails every call after it. It is said once.
         if !self
@@ -337,22 +362,29 @@ impl Pipeline<'_> {
         {
             self.summary.add_gap(Gap::caused(what, cause));
         }
-        self.unfinished = true;
     }
 
     fn omit_unreviewed(&mut self, output: &StageOutput) {
-        let unreviewed: BTreeSet<&String> = output
+        let unreviewed: BTreeMap<&String, &Unanswered> = output
             .failures
             .iter()
-            .flat_map(|(_, paths)| paths)
+            .flat_map(|(why, paths)| paths.iter().map(move |path| (path, why)))
             .collect();
         let coverage = &mut self.summary.coverage;
-        coverage.reviewed.retain(|path| !unreviewed.contains(path));
+        coverage
+            .reviewed
+            .retain(|path| !unreviewed.contains_key(path));
         coverage
             .omitted
-            .extend(unreviewed.into_iter().map(|path| Omitted {
-                path: path.clone(),
-                reason: "a model call failed".to_owned(),
+            .extend(unreviewed.into_iter().map(|(path, why)| {
+                Omitted {
+                    path: path.clone(),
+                    reason: match why {
+                        Unanswered::Model(_) => "a model call failed",
+                        Unanswered::Ceiling(_) => "past the limit on input tokens",
+                    }
+                    .to_owned(),
+                }
             }));
     }
 
@@ -398,93 +430,5 @@ impl Pipeline<'_> {
             findings
         })
         .await
-    }
-
-    /// Places the earlier review's findings in this revision.
-    async fn carried_over(&self, briefing: &Arc<Briefing>, mut open: Vec<Finding>) -> Vec<Finding> {
-        let (briefing, screening) = (Arc::clone(briefing), self.options.screening);
-        let then = self.target.earlier.as_ref().and_then(|it| it.head.clone());
-        crate::blocking(move || {
-            for finding in &mut open {
-                continuity::quote_again(finding, &briefing.sources);
-            }
-            let mut placed = open.clone();
-            ground::ground(&briefing, &mut placed, screening);
-            if let Some(then) = then {
-                let now = &briefing.sources.head;
-                let follow = |(old, new)| continuity::followed(old, new, &then, now);
-                placed = open.into_iter().zip(placed).map(follow).collect();
-            }
-            ground::follow_moves(&briefing, &mut placed, screening);
-            placed
-        })
-        .await
-    }
-
-    /// Gives the findings their fingerprints. Returns the earlier review's open ones that were not
-    /// found again, placed in this revision and ready to be checked.
-    async fn identify(&mut self, briefing: &Arc<Briefing>) -> Vec<Finding> {
-        let carrying_on = self.target.earlier.is_some();
-        let (by_rules, by_models): (Vec<_>, Vec<_>) = self
-            .target
-            .open_findings()
-            .iter()
-            .cloned()
-            .partition(|finding| finding.source == Source::Rules);
-        let earlier = if carrying_on {
-            [self.carried_over(briefing, by_models).await, by_rules].concat()
-        } else {
-            self.prior.clone()
-        };
-        let mut open = continuity::identify(&mut self.summary.findings, earlier);
-        if carrying_on {
-            continuity::keep_blockers(&mut self.summary.findings, self.target.open_findings());
-        } else {
-            open.clear();
-        }
-        for finding in &mut open {
-            (
-                finding.evidence_status,
-                finding.verification_evidence,
-                finding.reason,
-            ) = (None, None, None);
-        }
-        for finding in self
-            .summary
-            .findings
-            .iter_mut()
-            .chain(&mut open)
-            .filter(|finding| self.target.dismissed.contains(&finding.fingerprint))
-        {
-            finding.dismissed = true;
-            finding.reason = Some("a maintainer dismissed it".to_owned());
-        }
-        open
-    }
-
-    /// Puts each of the earlier review's open findings among those that stand, or those fixed.
-    fn file_open_findings(&mut self, open: Vec<Finding>, is_fixed: impl Fn(&Finding) -> bool) {
-        let found_anew = (self.summary.blocking())
-            .any(|finding| finding.continuity_status == Some(ContinuityStatus::NotClaimed));
-        for finding in open {
-            if finding.is_lost_record() {
-                let replaced = found_anew && finding.evidence == self.summary.head_id;
-                self.summary.findings.extend((!replaced).then_some(finding));
-                continue;
-            }
-            // The rules always see the whole change, so a hit that they did not repeat is gone.
-            let fixed = finding.source == Source::Rules
-                || if finding.dismissed {
-                    !finding.grounded
-                } else {
-                    is_fixed(&finding)
-                };
-            if fixed {
-                &mut self.summary.fixed
-            } else {
-                &mut self.summary.findings
-            }
-            .push(finding);
-        }
     }
 }
