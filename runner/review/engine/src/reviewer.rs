@@ -119,8 +119,9 @@ impl Reviewer {
             ),
         };
         let inputs = Inputs::of(&target, &self.options, can_run, layout);
-        let key = sha256_hex(json!([self.settings_digest(), inputs.for_cache_key()]).to_string());
-        let branch_store = self.store.for_target(&target, &key);
+        let [key, record_key] = [inputs.for_cache_key(), inputs.for_record_key()]
+            .map(|inputs| sha256_hex(json!([self.settings_digest(), inputs]).to_string()));
+        let branch_store = self.store.for_target(&target, &key, &record_key);
         let label = &target.identity.label;
 
         // Whoever waits here then finds the other run's answer in the cache, and pays nothing.

@@ -32,6 +32,8 @@ const REPLAYS: &str = "replays";
 /// A branch whose last reviews were all by the rules alone has no prior review worth showing.
 const MAX_PRIOR_CANDIDATES: usize = 20;
 const MAX_NAME_BYTES: usize = 120;
+/// How much of a key goes into a pending file's name.
+const KEY_IN_NAME: usize = 24;
 
 #[derive(Clone)]
 pub struct Store {
@@ -108,6 +110,8 @@ pub(crate) struct BranchStore {
     /// What follows the date in this review's directory name.
     revision: String,
     key: String,
+    /// Names the lock and the call record.
+    record_key: String,
     store: Store,
     owner: Owner,
     uncommitted: Option<String>,
@@ -122,14 +126,22 @@ impl Store {
         self.base.join(names.map(file_name).collect::<PathBuf>())
     }
 
-    pub(crate) fn for_target(&self, target: &Target, key: &str) -> BranchStore {
+    pub(crate) fn for_target(&self, target: &Target, key: &str, record_key: &str) -> BranchStore {
         let (head, base) = (target.head.id().short(), target.base.id().short());
         let revision = match target.kind {
             Kind::Range | Kind::Base => format!("{head}-{base}"),
             _ => head.to_owned(),
         };
+        let branch = self.branch(&target.identity);
+        // A record that an older version left unfinished is named by the cache key.
+        let is_older = |path: PathBuf| {
+            let name = path.file_name().unwrap_or_default().to_string_lossy();
+            name.starts_with(&key[..KEY_IN_NAME]) && name.ends_with(".jsonl")
+        };
+        let has_older = children(&branch.join(PENDING)).any(is_older);
         BranchStore {
-            branch: self.branch(&target.identity),
+            record_key: if has_older { key } else { record_key }.to_owned(),
+            branch,
             revision,
             key: key.to_owned(),
             store: self.clone(),
@@ -184,7 +196,7 @@ impl BranchStore {
     fn pending(&self, extension: &str) -> PathBuf {
         self.branch
             .join(PENDING)
-            .join(&self.key[..24])
+            .join(&self.record_key[..KEY_IN_NAME])
             .with_extension(extension)
     }
 

@@ -68,6 +68,15 @@ impl Inputs {
         }
         inputs
     }
+
+    /// The same without the earlier review's outcome, which changes when an unfinished review is
+    /// posted. The run that finishes it must still find its call record.
+    pub fn for_record_key(&self) -> Value {
+        let mut inputs = self.for_cache_key();
+        inputs["open"].take();
+        inputs["earlier_omitted"] = json!([]);
+        inputs
+    }
 }
 
 /// A stored review, opened for replay.
