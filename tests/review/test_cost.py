@@ -7,8 +7,10 @@ from pathlib import Path
 
 import pytest
 
+from support.binary import BINARY
 from support.forge_flaws import source, spotting
 from support.forge_stand_in import GitHub
+from support.jobs_controller import REVIEW, Job
 from support.reviews import DIVISION, by_stage, commit_defect, division, github_token, reviewed
 from support.stub_model import Call, finding, reporting, results, verdict
 
@@ -123,6 +125,19 @@ def test_a_sweep_is_estimated_and_nothing_is_posted(playrunner, model, github):
     assert not (playrunner.home / "reviews").exists()
 
 
+def test_a_job_s_dry_run_never_concludes_in_success(playrunner, model, github, tmp_path):
+    pull = github.project("acme/shop", source()).pull({"a.py": "a = 1\n"})
+    variables = {"review_orgs": [f"{github.url}/acme"], "review_dry_run": True}
+    job = Job(tmp_path / "job", variables, {}, playbook=REVIEW)
+    result = job.run([BINARY, "worker"], playrunner.env)
+    assert result.status == "successful" and "total: 2 calls" in result.text, result.text
+    published = result.data("playbook_on_stats")[-1]["artifact_data"]["plaibook_ci"]
+    [target] = published["targets"]
+    assert (published["check_conclusion"], published["last_run_file"]) == ("failure", None)
+    assert (target["verdict"], target["estimate"]["calls"]) == ("SKIPPED", 2)
+    assert (model.calls, pull.comments) == ([], [])
+
+
 def test_lenses_past_the_ceiling_are_never_asked(playrunner, model, repo):
     commit_defect(repo)
     foreseen = reviewed(playrunner, repo, "--dry-run", limit(100))
@@ -130,7 +145,11 @@ def test_lenses_past_the_ceiling_are_never_asked(playrunner, model, repo):
     assert "would be incomplete" in foreseen["notes"][-1]
     target = reviewed(playrunner, repo, limit(needed - 1), code=1)
     [gap] = target["gaps"]
-    assert (target["verdict"], target["coverage"]["reviewed"], model.calls) == ("INCOMPLETE", [], [])
+    assert (target["verdict"], target["coverage"]["reviewed"], model.calls) == (
+        "INCOMPLETE",
+        [],
+        [],
+    )
     assert f"{needed} input tokens, and `review_max_input_tokens` is {needed - 1}" in gap
     assert reviewed(playrunner, repo, limit(needed))["verdict"] == "READY_FOR_HUMAN_REVIEW"
     assert reviewed(playrunner, repo, limit(1))["cache_hit"]

@@ -39,7 +39,7 @@ super::variables! {
     OUTPUT_BASE: PathBuf = "review_output_base", default "~/reviews", env "ANSIBLE_REVIEW_OUTPUT_BASE";
     /// Stop the whole run after this long. No limit by default.
     TIMEOUT: Option<Duration> = "review_timeout", env "PLAIBOOK_PLAYBOOK_TIMEOUT";
-    /// Estimate calls, input tokens and [cost](cost.md), and review, post and store nothing. Also `--dry-run`.
+    /// Only estimate calls, input tokens and [cost](cost.md). Nothing is reviewed, posted or stored. Also `--dry-run`.
     DRY_RUN: bool = "review_dry_run", default "false";
     /// The most input tokens for one target, past which it is incomplete. 0 for no limit.
     MAX_INPUT_TOKENS: u64 = "review_max_input_tokens", default "5000000";
