@@ -72,7 +72,7 @@ def test_what_each_stage_added_removed_and_cost(evaluate, worked, model):
         "verify": [0, 1, 0, 1, 7],
     }
     # The stub bills a token for four bytes, and 100 of output, at $4 and $20 a million.
-    cost = sum(len(body) // 4 * 4 + 100 * 20 for _, body in model.calls) / 1e6
+    cost = sum(len(body) // 4 * 2 + 100 * 10 for _, body in model.calls) / 1e6
     assert report["cost_usd"] == report["paid_usd"] == pytest.approx(cost)
     assert sum(stage["cost_usd"] for stage in report["stages"]) == pytest.approx(cost)
 

@@ -189,7 +189,7 @@ def test_a_spent_budget_ends_the_attempts(fix, project, model):
     [
         (["--post"], "--post needs a pull request"),
         (["--provider=rules"], "needs a model"),
-        (["-e", "fix_severities=Grave"], "not `Grave`"),
+        (["-e", "fix_severities=Grave"], 'not "Grave"'),
         (["-e", "fix_max_attempts=0"], "must be more than 0"),
         (["--issue="], "--issue is empty"),
     ],

@@ -104,7 +104,7 @@ def test_a_closed_pipe_keeps_the_exit_code(review):
         ("review_zzzzzzzzzzzzzzzzzzzzzzzz=1", "playrunner variables"),
         ("review_verify_enabled=maybe", "takes true or false"),
         ("review_verify_max_turns=-1", "takes a whole number"),
-        ("review_verify_severities=Bad", "is Critical, Major, Minor or Nit"),
+        ("review_verify_severities=Bad", "takes a list of Critical"),
         ("review_type=nope", "takes commit"),
         ("last_run_id=x", "cannot be set"),
         ("novalue", "KEY=VALUE"),

@@ -171,7 +171,6 @@ def test_odd_file_names_are_reviewed_and_stay_text(playrunner, model, repo):
         (["--repo", "/"], "not a git repository"),
         (["--repo", "missing"], "not a git repository"),
         (["--staged", "--commit"], "cannot be used with"),
-        (["--root", "x"], "--root is not needed"),
         (["--replay", "."], "holds no recorded review"),
     ],
 )

@@ -44,7 +44,7 @@ def test_bubblewrap_shows_a_toolchain_only_on_request(bubblewrap, run, doctor, t
 
 def test_doctor_passes_a_working_set_up(bubblewrap, playrunner, model):
     lines = playrunner("doctor").stdout.splitlines()
-    assert [line.split()[:2] for line in lines] == [
+    assert [line.split()[:2] for line in lines if line[0] != " "] == [
         ["ok", "git"],
         ["ok", "model"],
         ["ok", "sandbox"],

@@ -52,6 +52,8 @@ class Setting:
         self.ports.__enter__()
         self.model, self.forge = Model(spotting()), Forge(self.path / "forge")
         self.env |= {**self.model.env, **self.forge.env, "PLAYRUNNER_STATE_KEY": KEY}
+        # The default when the fixtures were made. Another model would rightly review anew.
+        self.env["ANSIBLE_REVIEW_OPENAI_MODEL"] = "gpt-5.6"
         return self
 
     def __exit__(self, *_):
