@@ -7,7 +7,7 @@ use serde::{Deserialize, Serialize};
 
 /// Displayed and stored as its full text. The cause can name the operator's hosts, paths and
 /// settings, so only [`Self::public`] is posted to a pull request.
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Debug, Eq, Serialize, Deserialize)]
 #[serde(from = "String", into = "String")]
 pub struct Gap {
     text: String,
@@ -68,6 +68,13 @@ impl From<String> for Gap {
 impl From<Gap> for String {
     fn from(gap: Gap) -> Self {
         gap.text
+    }
+}
+
+/// Only the text is stored, and a gap must equal itself when it is read back.
+impl PartialEq for Gap {
+    fn eq(&self, other: &Self) -> bool {
+        self.text == other.text
     }
 }
 
