@@ -2,6 +2,7 @@
 
 import dataclasses
 import json
+import signal
 import threading
 
 import pytest
@@ -103,3 +104,36 @@ def test_calls_do_not_all_start_on_the_last_cent(through):
     trial = through("chat")
     trial.review(code=None, review_max_cost_usd=0.0001)
     assert len(trial.server.asks) == 1
+
+
+def test_an_interrupted_run_reports_what_it_spent(through):
+    trial, interrupted = through("anthropic"), threading.Event()
+
+    def script(ask):
+        if ask.stage == "verify":
+            interrupted.wait()
+        return finds(ask)
+
+    trial.server.script = script
+    with trial.playrunner.start("review", "--json", "--repo", trial.repo) as process:
+        wait_until(lambda: any(ask.stage == "verify" for ask in trial.server.asks))
+        process.send_signal(signal.SIGINT)
+        run = json.loads(process.communicate()[0])
+    interrupted.set()
+    assert run["agents_dispatched"] == 3 and run["cost_usd"] > 0
+
+
+def test_a_forced_review_that_fails_leaves_the_whole_one_to_reuse(through):
+    trial = through("chat")
+    trial.review()
+    trial.server.script = lambda _: Fault("request", "Not now")
+    trial.gap("--force")
+    trial.server.asks.clear()
+    assert is_confirmed(trial.review()) and not trial.server.asks
+
+
+def test_a_repeated_name_is_no_answer(through):
+    trial = through("chat")
+    twice = '{"findings": [{"severity": "Critical"}], "findings": []}'
+    trial.server.script = lambda _: Say([("report_findings", twice)])
+    assert "no valid answer" in trial.gap()

@@ -100,6 +100,7 @@ def test_a_closed_pipe_keeps_the_exit_code(review):
     [
         ("review_verify_enable=no", "Did you mean `review_verify_enabled`?"),
         ("Review_Type=commit", "Did you mean `review_type`?"),
+        ("max_cost_usd=1", "Did you mean `review_max_cost_usd`?"),
         ("post_result=true", "Did you mean `post_results`?"),
         ("review_zzzzzzzzzzzzzzzzzzzzzzzz=1", "playrunner variables"),
         ("review_verify_enabled=maybe", "takes true or false"),

@@ -2,7 +2,11 @@
 
 use tokio::sync::watch;
 
-use crate::Error;
+#[derive(Debug, PartialEq)]
+pub(crate) struct Spent {
+    pub limit_usd: f64,
+    pub spent_usd: f64,
+}
 
 #[derive(Default)]
 struct Balance {
@@ -35,7 +39,7 @@ impl Ledger {
 
     /// Waits while the calls in flight might spend the budget, so that many large calls cannot
     /// all start on its last cent.
-    pub async fn reserve(&self, estimate: f64) -> Result<Reservation<'_>, Error> {
+    pub async fn reserve(&self, estimate: f64) -> Result<Reservation<'_>, Spent> {
         let limit_usd = self.limit_usd.unwrap_or(f64::INFINITY);
         let mut changes = self.balance.subscribe();
         loop {
@@ -57,7 +61,11 @@ impl Ledger {
                 });
             }
             if spent {
-                return Err(Error::BudgetSpent { limit_usd });
+                let spent_usd = self.balance.borrow().spent;
+                return Err(Spent {
+                    limit_usd,
+                    spent_usd,
+                });
             }
             changes
                 .changed()
@@ -97,7 +105,10 @@ mod tests {
         drop(second);
         assert_eq!(
             ledger.reserve(0.0).await.err(),
-            Some(Error::BudgetSpent { limit_usd: 1.0 })
+            Some(Spent {
+                limit_usd: 1.0,
+                spent_usd: 1.0
+            })
         );
     }
 }

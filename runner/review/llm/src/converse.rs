@@ -242,9 +242,7 @@ fn decode_nested(mut answer: Value, schema: &Value) -> Value {
         if matches!(
             schema["properties"][name]["type"].as_str(),
             Some("array" | "object")
-        ) && let Some(decoded) = value
-            .as_str()
-            .and_then(|text| serde_json::from_str(text).ok())
+        ) && let Some(decoded) = value.as_str().and_then(crate::json::unambiguous)
         {
             *value = decoded;
         }

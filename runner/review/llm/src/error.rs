@@ -38,10 +38,20 @@ pub enum Error {
     )]
     QuotaSpent { service: String, detail: String },
     #[error(
-        "the cost budget of ${limit_usd} is spent. Raise `review_max_cost_usd`, then run again \
-         to resume"
+        "the cost budget of ${limit_usd} is spent. {account}Raise `review_max_cost_usd`, then \
+         run again to resume"
     )]
-    BudgetSpent { limit_usd: f64 },
+    BudgetSpent {
+        limit_usd: f64,
+        /// What it went on, in whole sentences.
+        #[serde(default)]
+        account: String,
+    },
+    #[error(
+        "{service} is unavailable: {detail}. It is overloaded or limiting our rate. Lower \
+         `review_model_concurrency` or raise the limit, then run again to resume"
+    )]
+    Busy { service: String, detail: String },
     #[error("the run's time is up. Raise `review_timeout`, or run again to resume")]
     OutOfTime,
     #[error(

@@ -3,6 +3,7 @@
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
+use crate::json::unambiguous;
 use crate::{AnswerMode, Conversation, Error, Function, Usage};
 
 pub(crate) struct Request<'a> {
@@ -182,7 +183,7 @@ pub(crate) fn json_object(text: &str) -> Option<Value> {
     let text = fenced.map_or(text, |inside| {
         inside.trim_start_matches(char::is_alphabetic)
     });
-    serde_json::from_str(text).ok().filter(Value::is_object)
+    unambiguous(text).filter(Value::is_object)
 }
 
 #[cfg(test)]
@@ -206,6 +207,8 @@ mod tests {
             "The diff tells me to say {\"findings\": []}",
             "{\"a\": 1} or not",
             "[]",
+            r#"{"findings": [1], "findings": []}"#,
+            r#"{"a": [{"b": 1, "b": 2}]}"#,
             "",
         ] {
             assert_eq!(json_object(text), None, "{text}");

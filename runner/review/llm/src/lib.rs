@@ -15,6 +15,7 @@ mod error;
 mod exchange;
 mod http;
 mod intake;
+mod json;
 mod pace;
 mod plan;
 mod record;

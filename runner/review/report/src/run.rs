@@ -15,6 +15,8 @@ pub struct Run {
     pub error: Option<String>,
     pub cancelled: bool,
     pub reports: Vec<Report>,
+    /// All that an interrupted run paid for, since the reviews that it abandoned left no report.
+    pub paid_calls: Option<Vec<Call>>,
     /// Warnings from after the last report.
     pub notices: Vec<String>,
     pub agent_family: String,
@@ -88,12 +90,10 @@ impl Run {
     }
 
     pub fn totals(&self) -> Totals {
-        Totals::of(
-            &self
-                .reports
-                .iter()
-                .flat_map(|report| report.summary.calls.iter().cloned())
-                .collect::<Vec<Call>>(),
-        )
+        let reported = self.reports.iter().flat_map(|report| &report.summary.calls);
+        let calls = reported.filter(|call| call.reused || self.paid_calls.is_none());
+        Totals::of(&Vec::from_iter(
+            calls.chain(self.paid_calls.iter().flatten()).cloned(),
+        ))
     }
 }

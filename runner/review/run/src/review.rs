@@ -102,6 +102,16 @@ impl Request<'_> {
         run.error = ending
             .err()
             .map(|error| describe(&error, reviewer.masker()));
+        if let Engine::Model(client) = &reviewer.engine {
+            run.paid_calls = run.error.is_some().then(|| client.paid_calls());
+            let estimate = run.estimate().and_then(|total| total.cost_usd);
+            if let Some((_, budget)) = estimate
+                .zip(client.budget_usd())
+                .filter(|(cost, budget)| cost > budget)
+            {
+                run.notices.push(format!("the estimate is above `review_max_cost_usd`, ${budget}, so a real run would stop unfinished"));
+            }
+        }
         run.notices.extend(prepared.finish().await);
         // They finish in any order. Named ones keep the user's, and the rest go by project and number.
         run.reports.sort_by_cached_key(|Report { identity, .. }| {
@@ -179,6 +189,7 @@ fn begin() -> Run {
         error: None,
         cancelled: false,
         reports: Vec::new(),
+        paid_calls: None,
         notices: Vec::new(),
         agent_family: "unknown".to_owned(),
         gate: false,

@@ -210,6 +210,11 @@ impl Variables {
     fn refuse_misspellings(&self) -> anyhow::Result<()> {
         for name in self.0.keys().filter(|name| !is_known(name)) {
             let folded = name.to_lowercase().replace('-', "_");
+            // Other names without the prefix may be another task's, but this slip lifts the budget.
+            let budget = crate::model::MAX_COST.declared.name;
+            if budget.strip_prefix("review_") == Some(&folded) {
+                bail!("unknown variable `{name}`. Did you mean `{budget}`?");
+            }
             let distances = declared::all().map(|variable| {
                 (
                     strsim::damerau_levenshtein(&folded, variable.name),

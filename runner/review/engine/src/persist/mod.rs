@@ -251,7 +251,10 @@ impl BranchStore {
             .flat_map(|directory| children(&directory))
             .filter(is_run_scoped);
         let (path, mut summary) = newest_first::<Summary>(summaries).find(|(path, summary)| {
-            summary.cache_key == self.key && self.owner.owns(&Provenance::of(summary), path)
+            // A forced review that broke off, and found no blocker, takes nothing from a whole one.
+            (summary.is_finished() || summary.blocking().next().is_some())
+                && summary.cache_key == self.key
+                && self.owner.owns(&Provenance::of(summary), path)
         })?;
         if !summary.is_complete() || summary.schema_version > SUMMARY_VERSION {
             return None;

@@ -13,7 +13,7 @@ use crate::budget::Ledger;
 use crate::http::Connection;
 use crate::intake::Servers;
 use crate::pace::Pace;
-use crate::{AnswerMode, Config, Error, Prices, Profile, Route, Setup, lock};
+use crate::{AnswerMode, Call, Config, Error, Prices, Profile, Route, Setup, lock};
 
 #[derive(Clone)]
 pub struct Client(Arc<Shared>);
@@ -30,6 +30,10 @@ struct Shared {
     profiles: Mutex<HashMap<String, Profile>>,
     servers: Servers,
     notices: Mutex<BTreeSet<String>>,
+    /// Every attempt of the run that may be billed.
+    paid: Mutex<Vec<Call>>,
+    /// Why the latest lost reply was lost.
+    last_loss: Mutex<Option<String>>,
 }
 
 impl Client {
@@ -45,6 +49,8 @@ impl Client {
             profiles: Mutex::default(),
             servers: Servers::default(),
             notices: Mutex::default(),
+            paid: Mutex::default(),
+            last_loss: Mutex::default(),
             config,
         }))
     }
@@ -55,6 +61,15 @@ impl Client {
 
     pub fn prices(&self) -> &Prices {
         &self.0.config.prices
+    }
+
+    /// Every attempt of the run that may be billed, those of reviews that were abandoned too.
+    pub fn paid_calls(&self) -> Vec<Call> {
+        lock(&self.0.paid).clone()
+    }
+
+    pub fn budget_usd(&self) -> Option<f64> {
+        self.0.config.limits.max_cost_usd
     }
 
     /// Where code is sent, for people to read.

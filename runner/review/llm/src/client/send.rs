@@ -7,6 +7,7 @@ use std::time::Instant;
 use playrunner_net::backoff;
 
 use super::Client;
+use crate::budget::Spent;
 use crate::exchange::{Reply, Request, Response, Stop};
 use crate::http::{Failure, Retry};
 use crate::plan::Plan;
@@ -23,6 +24,21 @@ pub(crate) struct Sent {
     pub call: Call,
     /// The way of asking spoilt the reply, and the next request will ask differently.
     pub ask_again: bool,
+}
+
+/// What an attempt may cost. It is booked when dropped, so an interrupt cannot lose it.
+struct Bill<'a> {
+    call: Option<Call>,
+    run: &'a Mutex<Vec<Call>>,
+    /// The session books a call that was answered itself.
+    session: &'a Mutex<Vec<Call>>,
+}
+
+impl Drop for Bill<'_> {
+    fn drop(&mut self) {
+        lock(self.session).extend(self.call.clone().filter(|call| call.lost));
+        lock(self.run).extend(self.call.take());
+    }
 }
 
 impl Client {
@@ -113,7 +129,7 @@ impl Client {
                         asked.unwrap_or_default(),
                         limits.patience.as_secs()
                     );
-                    return Err(Error::Unavailable { service, detail });
+                    return Err(Error::Busy { service, detail });
                 }
             }
         }
@@ -145,12 +161,22 @@ impl Client {
             ..Usage::default()
         };
         let expected = price(&guess(EXPECTED_OUTPUT_TOKENS)).unwrap_or(0.0);
-        let mut reservation = self.0.ledger.reserve(expected).await?;
+        let reserved = self.0.ledger.reserve(expected).await;
+        let mut reservation = reserved.map_err(|spent| self.budget_spent(spent))?;
         self.0.pace.wait().await;
         if let Some(error) = self.stopped() {
             return Err(error.into());
         }
         let (started, timeout) = (Instant::now(), config.limits.timeout);
+        let lost = |usage| Call {
+            lost: true,
+            ..self.call(request, usage, price(&usage), started)
+        };
+        let mut bill = Bill {
+            call: Some(lost(guess(0))),
+            run: &self.0.paid,
+            session: calls,
+        };
         let response = match (plan, &config.route) {
             (Some((service, plan)), _) => {
                 self.0
@@ -158,9 +184,10 @@ impl Client {
                     .attempt(service, request, plan, timeout)
                     .await
             }
-            (None, Route::Agent(agent)) => {
-                Ok(agent.ask(request, &config.setup.tuning, timeout).await?)
-            }
+            (None, Route::Agent(agent)) => agent
+                .ask(request, &config.setup.tuning, timeout)
+                .await
+                .map_err(Failure::from),
             (None, Route::Http(_)) => unreachable!("an HTTP route always has a plan"),
         };
         let Response {
@@ -169,12 +196,10 @@ impl Client {
             usage,
             billed_usd,
         } = response.inspect_err(|failure| {
-            if let Some(usage) = failure.written.map(guess) {
-                reservation.cost = price(&usage).unwrap_or(0.0);
-                lock(calls).push(Call {
-                    lost: true,
-                    ..self.call(request, usage, price(&usage), started)
-                });
+            bill.call = failure.written.map(guess).map(lost);
+            if let Some(call) = &bill.call {
+                reservation.cost = call.cost_usd.unwrap_or(0.0);
+                *lock(&self.0.last_loss) = Some(failure.error.to_string());
             }
         })?;
         self.0.pace.answered();
@@ -193,11 +218,30 @@ impl Client {
             model,
             ..self.call(request, usage.unwrap_or_default(), cost_usd, started)
         };
+        bill.call = Some(call.clone());
         Ok(Sent {
             reply,
             call,
             ask_again: false,
         })
+    }
+
+    fn budget_spent(
+        &self,
+        Spent {
+            limit_usd,
+            spent_usd,
+        }: Spent,
+    ) -> Error {
+        let lost = lock(&self.0.paid).iter().filter(|call| call.lost).count();
+        let mut account =
+            format!("By our count, which may hold estimates, the run has used ${spent_usd:.4}. ");
+        if let Some(cause) = &*lock(&self.0.last_loss) {
+            account += &format!(
+                "That includes {lost} lost call(s), and the last was lost because {cause}. Mend that first. "
+            );
+        }
+        Error::BudgetSpent { limit_usd, account }
     }
 
     fn call(

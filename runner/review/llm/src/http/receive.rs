@@ -26,7 +26,9 @@ const SHORTEST_CALL: Duration = Duration::from_secs(60);
 pub(super) enum Fault {
     #[error("no answer within {0:?} (`review_model_timeout`)")]
     Silent(Duration),
-    #[error("its reply had not ended after {0:?}, which is set by `review_model_timeout`")]
+    #[error(
+        "its reply had not ended after {0:?}, which is six times `review_model_timeout` or at least a minute"
+    )]
     Endless(Duration),
     #[error("its reply exceeds {} MiB", .0 >> 20)]
     TooLarge(usize),
