@@ -101,7 +101,8 @@ def variables_in(task: Any, variables: Mapping[str, Any]) -> list[tuple[str, str
     """The name and text of each variable that the task names, directly or through another, and
     that is in its arguments. Nothing is templated, since that would run lookups again."""
     arguments = json.dumps(encode(task.args))
-    found, seen = [], set()
+    found: list[tuple[str, str]] = []
+    seen: set[str] = set()
     pending: list[tuple[str, Any]] = [("", getattr(task, "_ds", None))]
     while pending:
         name, value = pending.pop()
