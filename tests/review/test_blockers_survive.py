@@ -34,7 +34,7 @@ def test_a_time_limit_keeps_what_was_found_and_what_it_cost(playrunner, model, r
     target = reviewed(playrunner, repo, "-e", "review_timeout=8", code=2)
     over.set()
     assert len(target["findings"]) == 1 and "review_timeout" in target["gaps"][0]
-    assert len(target["calls"]) == 2
+    assert [call.get("lost") for call in target["calls"]] == [None, None, True]
 
 
 def test_an_agent_is_told_of_a_cleared_blocker(playrunner, model, repo):
