@@ -34,7 +34,8 @@ pub(crate) enum Demand {
     Free,
     /// It must answer.
     Answer,
-    /// It was told to answer and did something else.
+    /// It was told to answer and did something else. It is asked as for `Answer`, but stored records
+    /// have this word in their keys.
     Insist,
 }
 

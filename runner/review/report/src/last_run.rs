@@ -60,14 +60,14 @@ impl Run {
             .values_mut()
             .for_each(|seconds| *seconds = rounded(*seconds, 3));
 
-        let (failures, totals) = (self.failures(), self.totals());
+        let ((status, error), totals) = (self.status_and_error(), self.totals());
         let stamp = |time: Timestamp| time.strftime("%Y-%m-%dT%H:%M:%S.%6f").to_string();
         let last = summaries().next_back();
         let mut run = json!({
             "schema_version": LAST_RUN_VERSION,
             "run_id": self.run_id,
-            "status": if failures.is_empty() { "ok" } else { "failed" },
-            "error": failures.join("\n"),
+            "status": status,
+            "error": error,
             "exit_code": self.exit_code(),
             "host": self.host,
             "started_at": stamp(self.started_at),

@@ -71,6 +71,15 @@ impl Run {
             .collect()
     }
 
+    /// The fields `status` and `error`, as last_run.json and a job's result both have them.
+    pub fn status_and_error(&self) -> (&'static str, String) {
+        let failures = self.failures();
+        (
+            if failures.is_empty() { "ok" } else { "failed" },
+            failures.join("\n"),
+        )
+    }
+
     pub fn exit_code(&self) -> u8 {
         if self.cancelled {
             130

@@ -10,7 +10,7 @@ use playrunner_text::one_line;
 use tracing_subscriber::filter::{LevelFilter, Targets, filter_fn};
 use tracing_subscriber::prelude::*;
 
-pub const VARIABLE: &str = "PLAYRUNNER_LOG";
+const VARIABLE: &str = "PLAYRUNNER_LOG";
 
 /// The crates that log, after the prefix that stands for them all.
 const PARTS: [&str; 6] = [

@@ -88,13 +88,13 @@ pub fn of(run: &Run, shards: &[String]) -> CiResult {
         }
         targets.push(target);
     }
-    let failures = run.failures();
+    let (status, error) = run.status_and_error();
     let text = |path: &PathBuf| path.to_string_lossy().into_owned();
     CiResult {
         schema: SCHEMA,
         run_id: run.run_id.clone(),
-        status: if failures.is_empty() { "ok" } else { "failed" },
-        error: failures.join("\n"),
+        status,
+        error,
         last_run_file: run.last_run_path.as_ref().map(text),
         ci_result_file: path(run).as_ref().map(text),
         truncated,

@@ -97,10 +97,9 @@ def decode(text: str) -> Any:
     return json.loads(text, object_hook=lambda o: DECODERS[o[TAG]](o["value"]) if TAG in o else o)
 
 
-def variables_in(task: Any, variables: Mapping[str, Any]) -> list[tuple[str, str]]:
+def variables_in(task: Any, arguments: str, variables: Mapping[str, Any]) -> list[tuple[str, str]]:
     """The name and text of each variable that the task names, directly or through another, and
     that is in its arguments. Nothing is templated, since that would run lookups again."""
-    arguments = json.dumps(encode(task.args))
     found: list[tuple[str, str]] = []
     seen: set[str] = set()
     pending: list[tuple[str, Any]] = [("", getattr(task, "_ds", None))]
@@ -285,13 +284,14 @@ class Worker:
         if id(task) not in self.described:
             action = short_name(task.action)
             how = [task.args, task.delegate_to, task.check_mode, task.become, task.become_user]
+            arguments = json.dumps(encode(task.args))
             step = {
                 "action": action,
                 "nature": "effect" if task.async_val else NATURES.get(action, "effect"),
                 "input": {
                     "digest": "" if action in ANY_ARGUMENTS else digest(how),
-                    "arguments": json.dumps(encode(task.args)),
-                    "variables": variables_in(task, variables),
+                    "arguments": arguments,
+                    "variables": variables_in(task, arguments, variables),
                 },
             }
             self.described[id(task)] = (task, step)

@@ -33,11 +33,10 @@ pub async fn in_writing_team(api: &Api, repo: &Repo, user: &User) -> Result<bool
         }
     }
     // Only its own members may list the team of the organisation's owners.
-    let organisation = repo.path().split('/').next().unwrap_or_default();
     let path = format!(
         "/users/{}/orgs/{}/permissions",
         segment(&user.login),
-        segment(organisation)
+        segment(repo.owner())
     );
     Ok(api.get::<Value>(&path).await?["is_owner"] == true)
 }
