@@ -1,12 +1,13 @@
 //! Revisions, diffs and trees, read from git objects.
 //!
-//! Only git's plumbing is used, and lines are compared here, so no hook, filter, attribute or diff
+//! Only git's plumbing and `blame` are used, and lines are compared here, so no hook, filter, attribute or diff
 //! setting of a repository runs or changes what is seen. Calls block, except those of the clone
 //! cache and of remotes, which are asynchronous.
 
 pub mod cache;
 mod change;
 mod export;
+mod history;
 mod hunks;
 mod logged;
 mod objects;
@@ -18,6 +19,7 @@ mod uncommitted;
 
 pub use change::Change;
 pub use export::Scratch;
+pub use history::{Blamed, History};
 pub use hunks::{Hunk, Line, LineKind, hunks};
 pub use logged::Logged;
 pub use objects::{Blob, Commit, ObjectId};

@@ -52,6 +52,23 @@ pub struct Commit {
     pub message: String,
 }
 
+impl Commit {
+    pub fn subject(&self) -> &str {
+        self.message.lines().next().unwrap_or_default()
+    }
+
+    /// The message without its blank lines, and without the lines that name people or reviews.
+    pub fn explanation(&self) -> String {
+        let is_trailer = |line: &str| {
+            let key = line.split_once(": ").map_or("", |(key, _)| key);
+            let key = key.to_ascii_lowercase();
+            !key.contains(' ') && (key.ends_with("-by") || ["cc", "change-id"].contains(&&*key))
+        };
+        let lines = self.message.lines().map(str::trim_end);
+        Vec::from_iter(lines.filter(|line| !line.is_empty() && !is_trailer(line))).join("\n")
+    }
+}
+
 /// A file's content, up to the limit that its reader set.
 #[derive(Default)]
 pub struct Blob {

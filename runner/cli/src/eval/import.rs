@@ -29,6 +29,20 @@ pub enum Source {
         #[arg(long, value_name = "N", default_value = "50")]
         limit: usize,
     },
+    /// Print a case for each commit that a later fix names as its cause, and some clean ones
+    Regressions {
+        #[arg(default_value = ".")]
+        repo: PathBuf,
+        /// The branch or commit whose history is mined
+        #[arg(long, value_name = "REF", default_value = "HEAD")]
+        sha: String,
+        /// The most regressions, from the latest fix back
+        #[arg(long, value_name = "N", default_value = "50")]
+        limit: usize,
+        /// The most presumed-clean commits
+        #[arg(long, value_name = "N", default_value = "15")]
+        clean: usize,
+    },
     /// Print the cases of your copy of AACR-Bench
     #[command(alias = "aacr-bench")]
     Aacr {
@@ -66,6 +80,12 @@ pub fn main(source: &Source, environment: &Environment) -> anyhow::Result<()> {
             return Ok(());
         }
         Source::History { repo, sha, limit } => import::history(&git.open(repo)?, sha, *limit)?,
+        Source::Regressions {
+            repo,
+            sha,
+            limit,
+            clean,
+        } => import::regressions(&git.open(repo)?, sha, *limit, *clean)?,
         Source::Aacr { path, category } => import::aacr(path, category)?,
         Source::Ossf { path } => import::ossf(path)?,
     };
@@ -75,6 +95,9 @@ pub fn main(source: &Source, environment: &Environment) -> anyhow::Result<()> {
     let cause = match source {
         Source::History { .. } => {
             "no commit is a small change to code whose subject says that it fixes a bug"
+        }
+        Source::Regressions { .. } => {
+            "no fix names its cause by a hash, as in `Fixes: 1a2b3c4`, and no commit is old enough to be presumed clean"
         }
         _ => "none of its records could be used",
     };

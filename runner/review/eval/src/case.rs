@@ -22,6 +22,9 @@ pub struct Case {
     /// Review only these files' difference, so that a removed test cannot give the defect away.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub only: Vec<String>,
+    /// Show the head's commit message as what the change's author says.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub show_message: bool,
     #[serde(default)]
     pub defects: Vec<Defect>,
     /// Who or what says that these are the defects.

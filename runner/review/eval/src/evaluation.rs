@@ -229,7 +229,12 @@ impl Evaluation {
         folder: &str,
         revisions: &Revisions<'_>,
     ) -> anyhow::Result<Summary> {
-        let Revisions { base, head, clone } = revisions;
+        let Revisions {
+            base,
+            head,
+            description,
+            clone,
+        } = revisions;
         let key = sha256_hex(format!("{name}\n{}\n{}", base.id(), head.id()))[..16].to_owned();
         let mut reviewer = self.reviewer.clone();
         let days = fs_err::read_dir(reviewer.store.base.join(folder).join(&key));
@@ -263,7 +268,10 @@ impl Evaluation {
         } else {
             Kind::Range
         };
-        let target = Target::new(identity, kind, base.clone(), head.clone(), base.clone());
+        let target = Target {
+            description: description.clone(),
+            ..Target::new(identity, kind, base.clone(), head.clone(), base.clone())
+        };
         let report = reviewer.review(target, &|_: &str, _: Progress| {}).await;
         match report.files.filter(|_| report.cache_hit) {
             // The stored summary still has the calls that an earlier run paid for.

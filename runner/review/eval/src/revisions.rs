@@ -30,6 +30,8 @@ pub struct Repositories {
 pub(crate) struct Revisions<'a> {
     pub base: Tree,
     pub head: Tree,
+    /// What the model is told of the change.
+    pub description: String,
     /// Keeps a remote repository's clone in the cache.
     pub clone: Option<CachedClone<'a>>,
 }
@@ -60,10 +62,20 @@ impl Repositories {
                 Some(repository) => repository,
                 None => git.open(&path).ok().with_context(missing)?,
             };
-            trees(&repository, &case)
+            let (base, head) = trees(&repository, &case)?;
+            let description = match case.show_message {
+                true => repository.commit(&case.head)?.message,
+                false => String::new(),
+            };
+            anyhow::Ok((base, head, description))
         };
-        let (base, head) = tokio::task::spawn_blocking(resolve).await??;
-        Ok(Revisions { base, head, clone })
+        let (base, head, description) = tokio::task::spawn_blocking(resolve).await??;
+        Ok(Revisions {
+            base,
+            head,
+            description,
+            clone,
+        })
     }
 
     async fn fetched(&self, case: &Case, may_fetch: bool) -> anyhow::Result<CachedClone<'_>> {
@@ -105,10 +117,17 @@ fn trees(repository: &Repository, case: &Case) -> anyhow::Result<(Tree, Tree)> {
         Some(base) => {
             // Diff from the merge base, as for a pull request. In a reversed fix the head is an
             // ancestor of the base, so the base is kept.
-            let fork = repository
-                .merge_base(&base, head.id())?
-                .filter(|fork| fork != head.id());
-            let base = repository.tree(&fork.unwrap_or(base));
+            let fork = repository.merge_base(&base, head.id())?;
+            let base = match fork {
+                // Opened as a bare tree, it has no history to tell of the fix.
+                Some(fork) if &fork == head.id() => {
+                    let id = repository.run(&["rev-parse", &format!("{base}^{{tree}}")])?;
+                    ObjectId::parse(String::from_utf8_lossy(&id).trim())
+                        .context("git named no tree")?
+                }
+                fork => fork.unwrap_or(base),
+            };
+            let base = repository.tree(&base);
             match &case.only[..] {
                 [] => (base, head),
                 only => narrowed(&base, &head, only)?,

@@ -2,11 +2,10 @@
 
 use std::sync::LazyLock;
 
-use playrunner_engine::Category;
 use playrunner_git::{Change, Commit, LineKind, Repository, hunks};
 use regex::Regex;
 
-use super::Imported;
+use super::{Imported, is_code, is_cosmetic, local_case, words};
 use crate::revisions::LARGEST_FILE;
 use crate::{Case, Defect, Place};
 
@@ -16,17 +15,8 @@ const MOST_LINES: usize = 30;
 
 static IS_FIX: LazyLock<Regex> =
     LazyLock::new(|| words("(bug|hot)?fix(e[sd])?|bugs?|regression|crash(es)?"));
-static IS_COSMETIC: LazyLock<Regex> = LazyLock::new(|| {
-    words(
-        "typos?|spelling|grammar|wording|docs?|docstrings?|documentation|readme|changelog|comments?|lint(er|ing|s)?|\
-         clippy|flake8|mypy|typing|hints?|annotations?|codespell|build|warnings?|formatting|style|whitespace|indentation|ci|revert|\
-         fix(e[sd])? (the |a )?(\\w+ )?tests?",
-    )
-});
-
-fn words(alternatives: &str) -> Regex {
-    Regex::new(&format!(r"(?i)\b({alternatives})\b")).expect("the pattern is valid")
-}
+/// Reversed, these would not put a bug back into the program.
+static IS_UNFIT: LazyLock<Regex> = LazyLock::new(|| words("build|revert"));
 
 /// Cases from the latest `limit` small bug fixes that `revision` has.
 pub fn history(repository: &Repository, revision: &str, limit: usize) -> anyhow::Result<Imported> {
@@ -44,8 +34,8 @@ pub fn history(repository: &Repository, revision: &str, limit: usize) -> anyhow:
             break;
         }
         let commit = repository.commit(id)?;
-        let subject = commit.message.lines().next().unwrap_or_default();
-        if IS_FIX.is_match(subject) && !IS_COSMETIC.is_match(subject) {
+        let subject = commit.subject();
+        if IS_FIX.is_match(subject) && !is_cosmetic(subject) && !IS_UNFIT.is_match(subject) {
             imported
                 .cases
                 .extend(reversed(repository, &commit, subject)?);
@@ -61,11 +51,7 @@ fn reversed(repository: &Repository, fix: &Commit, subject: &str) -> anyhow::Res
     let mut changes = repository
         .tree(&fix.id)
         .changes_from(&repository.tree(parent))?;
-    // A dot file at the top configures some tool.
-    changes.retain(|change| {
-        !matches!(Category::of(change), Category::Tests | Category::Docs)
-            && !change.path().starts_with('.')
-    });
+    changes.retain(is_code);
     if changes.len() > MOST_FILES {
         return Ok(None);
     }
@@ -107,12 +93,6 @@ fn reversed(repository: &Repository, fix: &Commit, subject: &str) -> anyhow::Res
         return Ok(None);
     };
     Ok(Some(Case {
-        name: Some(format!("{}#{}", repository.name(), fix.id.short())),
-        repo: repository
-            .work_tree()
-            .unwrap_or(repository.path())
-            .display()
-            .to_string(),
         base: Some(fix.id.to_string()),
         head: parent.to_string(),
         only: changes
@@ -125,6 +105,6 @@ fn reversed(repository: &Repository, fix: &Commit, subject: &str) -> anyhow::Res
             description: Some(format!("The defect mended by: {subject}")),
         }],
         labels: Some("mined from commit messages, and not checked".to_owned()),
-        ..Case::default()
+        ..local_case(repository, &fix.id)
     }))
 }
