@@ -16,7 +16,7 @@ pub fn blank_comments<'a>(path: &str, text: &'a str, docstrings: bool) -> Cow<'a
         (_, "md" | "markdown") => delimited(text, "<!--", "-->"),
         (_, "j2" | "jinja" | "jinja2") => delimited(text, "{#", "#}"),
         // cgo compiles the comment above this import.
-        (Language::Go, _) if text.contains("import \"C\"") => Vec::new(),
+        (language, _) if language.is("Go") && text.contains("import \"C\"") => Vec::new(),
         (language, _) => parsed(language, text, docstrings),
     };
     if spans.is_empty() {
@@ -45,7 +45,7 @@ fn parsed(language: Language, text: &str, docstrings: bool) -> Vec<Range<usize>>
     let mut spans = Vec::new();
     walk(tree.root_node(), |node, ancestors| {
         let is_prose = is_comment(node) && !has_effect(text_of(node, text), node.start_byte())
-            || docstrings && language == Language::Python && is_docstring(node, ancestors);
+            || docstrings && language.is("Python") && is_docstring(node, ancestors);
         if is_prose {
             spans.push(node.byte_range());
         }
@@ -61,6 +61,10 @@ fn has_effect(comment: &str, offset: usize) -> bool {
         || offset == 0 && comment.starts_with("#!")
         || offset < 200 && (comment.contains("coding:") || comment.contains("coding="))
         || comment.contains("\\u")
+        // A backslash joins the next line to a comment in C, and `?>` ends one in PHP.
+        || comment.contains("\\\n")
+        || comment.contains("?>")
+        || offset < 200 && comment.contains("frozen_string_literal")
         || comment.contains(['\u{2028}', '\u{2029}'])
         || comment.trim_end().replace("\r\n", "").contains('\r')
 }

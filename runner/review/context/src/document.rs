@@ -110,6 +110,10 @@ impl Document {
             })
     }
 
+    pub fn has_word(&self, word: &str) -> bool {
+        !word.is_empty() && self.sites(word).next().is_some()
+    }
+
     pub fn definitions_of<'a>(&'a self, name: &'a str) -> impl Iterator<Item = &'a Definition> {
         let definitions = self.outline.definitions.iter();
         definitions.filter(move |found| found.name == name && found.kind != Kind::Block)
@@ -140,13 +144,21 @@ impl<'a> Library<'a> {
 
     pub fn open(&mut self, path: &str) -> Option<Rc<Document>> {
         if !self.documents.contains_key(path) {
-            let document = self.load(path).map(Rc::new);
+            let document = self.load(path, true).map(Rc::new);
             self.documents.insert(path.to_owned(), document);
         }
         self.documents[path].clone()
     }
 
-    fn load(&mut self, path: &str) -> Option<Document> {
+    /// A file that is wanted only for its lines, so that it is not worth parsing.
+    pub fn skim(&mut self, path: &str) -> Option<Rc<Document>> {
+        match self.documents.get(path) {
+            Some(document) => document.clone(),
+            None => self.load(path, false).map(Rc::new),
+        }
+    }
+
+    fn load(&mut self, path: &str, parse: bool) -> Option<Document> {
         let may_read =
             self.part.read < PART_ALLOWANCE.read && self.whole.read < WHOLE_ALLOWANCE.read;
         let read = may_read.then(|| self.tree.read(path, MAX_FILE_BYTES));
@@ -161,10 +173,13 @@ impl<'a> Library<'a> {
         if !blob.is_whole() || text.contains('\0') || is_minified(&text) {
             return None;
         }
-        let parse =
-            self.part.parsed < PART_ALLOWANCE.parsed && self.whole.parsed < WHOLE_ALLOWANCE.parsed;
-        self.part.parsed += text.len();
-        self.whole.parsed += if parse { text.len() } else { 0 };
+        let parse = parse
+            && self.part.parsed < PART_ALLOWANCE.parsed
+            && self.whole.parsed < WHOLE_ALLOWANCE.parsed;
+        if parse {
+            self.part.parsed += text.len();
+            self.whole.parsed += text.len();
+        }
         Some(Document::new(path, text.into_owned(), parse))
     }
 }

@@ -4,20 +4,22 @@ use playrunner_git::{Entry, Tree};
 
 use crate::document::Library;
 use crate::excerpt::{Excerpt, Found};
-use crate::outline::Lines;
-use crate::paths::{extension, is_document, is_test, is_vendored};
+use crate::outline::{Kind, Lines};
+use crate::paths::{is_binary, is_document, is_test, is_vendored};
 use crate::search::{Search, Tally};
-use crate::words::{last_word, listed};
+use crate::words::last_word;
 
 const MAX_SEARCHED_BYTES: u64 = 256 << 20;
 const MAX_SYMBOL_BYTES: usize = 200;
-const MAX_ANSWER_BYTES: usize = 12_000;
+const MAX_ANSWER_BYTES: usize = 16_000;
 const MAX_OPENED: usize = 100;
-const DEFINITION_LINES: usize = 80;
+/// A long function is cut only when it would fill the whole answer.
+const DEFINITION_LINES: usize = 250;
+/// Of a type, the start says what it holds. Its members can be asked for by name.
+const TYPE_LINES: usize = 60;
 const REFERENCES_PER_FILE: usize = 12;
-const BINARY: &str = "png jpg jpeg gif webp ico pdf zip gz xz jar woff woff2 ttf mp3 mp4 so a bin";
 
-/// Where `symbol` is defined. `Type.member` and `Type::member` prefer that type's.
+/// Where `symbol` is defined. `Type.member` and `Type::member` give only that type's, if it has one.
 pub fn definitions(tree: &Tree, symbol: &str) -> Found {
     let (owner, name) = split(symbol);
     let (paths, mut cut) = files_with(tree, name, |tally| tally.may_define);
@@ -25,7 +27,16 @@ pub fn definitions(tree: &Tree, symbol: &str) -> Found {
     let mut excerpts = Vec::new();
     for document in paths.iter().filter_map(|path| library.open(path)) {
         for definition in document.definitions_of(name).take(MAX_OPENED) {
-            let lines = definition.lines.at_most(DEFINITION_LINES);
+            let most = match definition.kind {
+                Kind::Type => TYPE_LINES,
+                _ => DEFINITION_LINES,
+            };
+            let mut bytes = 0;
+            let fitting = definition.lines.at_most(most).iter().take_while(|line| {
+                bytes += document.shown_line(*line).len() + 1;
+                bytes < MAX_ANSWER_BYTES * 3 / 4
+            });
+            let lines = definition.lines.at_most(fitting.count().max(1));
             let mut why = match &definition.owner {
                 Some(owner) => format!("defines `{name}` in `{owner}`"),
                 None => format!("defines `{name}`"),
@@ -38,7 +49,10 @@ pub fn definitions(tree: &Tree, symbol: &str) -> Found {
         }
     }
     cut |= library.cut;
-    excerpts.sort_by_key(|(is_other, _)| *is_other);
+    // Namesakes in other types are shown only if the named type has no such member.
+    if excerpts.iter().any(|(is_other, _)| !is_other) {
+        excerpts.retain(|(is_other, _)| !is_other);
+    }
     bounded(excerpts.into_iter().map(|(_, excerpt)| excerpt), cut)
 }
 
@@ -91,7 +105,7 @@ fn files_with<'a>(
     let (true, Ok(entries)) = (name.len() <= MAX_SYMBOL_BYTES, tree.entries()) else {
         return (Vec::new(), true);
     };
-    let is_text = |entry: &&Entry| entry.mode.is_file() && !listed(BINARY, extension(&entry.path));
+    let is_text = |entry: &&Entry| entry.mode.is_file() && !is_binary(&entry.path);
     let mut files: Vec<&Entry> = entries.iter().filter(is_text).collect();
     files.sort_by_cached_key(|entry| is_vendored(&entry.path));
     let search = Search::run(tree, &files, vec![name.to_owned()], MAX_SEARCHED_BYTES);
@@ -106,7 +120,9 @@ fn files_with<'a>(
         )
     });
     let paths = found.iter().take(MAX_OPENED).map(|(file, _)| file.path);
-    (paths.collect(), search.cut || found.len() > MAX_OPENED)
+    let unopened = found.get(MAX_OPENED);
+    let cut = search.cut || unopened.is_some_and(|(_, tally)| is_likely(*tally));
+    (paths.collect(), cut)
 }
 
 fn bounded(excerpts: impl Iterator<Item = Excerpt>, cut: bool) -> Found {

@@ -1,5 +1,6 @@
 //! What a path says about a file.
 
+use playrunner_files::role::Role;
 pub use playrunner_files::role::{is_document, is_test, tested_stem};
 
 use crate::words::listed;
@@ -57,4 +58,26 @@ pub fn role(path: &str) -> Option<&str> {
         .windows(2)
         .find(|p| listed(content, p[1]))?;
     Some(pair[0])
+}
+
+/// Whether both files are named after a platform, and not after the same one.
+pub fn is_for_another_platform(one: &str, other: &str) -> bool {
+    let platform = |path: &str| {
+        let mut words = path.split(|c: char| !c.is_ascii_alphanumeric());
+        words.find_map(|word| match word {
+            "win" | "win32" | "windows" => Some("windows"),
+            "unix" | "posix" | "linux" | "darwin" | "macos" | "bsd" | "freebsd" => Some("unix"),
+            _ => None,
+        })
+    };
+    matches!((platform(one), platform(other)), (Some(one), Some(other)) if one != other)
+}
+
+pub fn is_binary(path: &str) -> bool {
+    let types = "png jpg jpeg gif webp ico pdf zip gz xz jar woff woff2 ttf mp3 mp4 so a bin";
+    listed(types, extension(path))
+}
+
+pub fn is_translation(path: &str) -> bool {
+    Role::of(path) == Role::Translation
 }

@@ -6,12 +6,16 @@ use tree_sitter::Node;
 use crate::document::{Document, Library};
 use crate::language::{first_line, is_comment, last_line, text_of, walk};
 use crate::lookup::references;
-use crate::outline::{Kind, is_function};
+use crate::outline::Kind;
 use crate::words::listed;
 
 const MAX_ROWS: usize = 25;
 const MAX_CALLERS: usize = 15;
 const MAX_DEPTH: usize = 200;
+const FUNCTIONS: &str = "function_definition function_declaration generator_function_declaration \
+    function_item method_declaration method_definition constructor_declaration \
+    function_expression arrow_function func_literal closure_expression lambda_expression lambda \
+    method singleton_method local_function_statement anonymous_function";
 const BRANCHES: &str = "if_statement if_expression elif_clause else_clause for_statement \
     for_in_statement enhanced_for_statement c_style_for_statement for_expression while_statement \
     while_expression do_statement loop_expression try_statement try_with_resources_statement \
@@ -19,10 +23,13 @@ const BRANCHES: &str = "if_statement if_expression elif_clause else_clause for_s
     case_clause switch_statement switch_expression switch_case switch_default switch_rule \
     switch_block_statement_group expression_switch_statement type_switch_statement \
     select_statement expression_case type_case default_case communication_case case_statement \
-    case_item conditional_expression ternary_expression with_statement";
-const EXITS: &str = "return_statement return_expression raise_statement throw_statement";
+    case_item conditional_expression ternary_expression with_statement preproc_if preproc_ifdef \
+    preproc_else preproc_elif for_range_loop foreach_statement switch_section else_if_clause \
+    if unless elsif else while until case when rescue if_modifier unless_modifier";
+const EXITS: &str = "return_statement return_expression raise_statement throw_statement \
+    throw_expression goto_statement return";
 const LOOP_EXITS: &str = "break_statement break_expression continue_statement continue_expression";
-const ENDING_CALLS: &str = "exit return panic unreachable todo bail sys.exit os.Exit \
+const ENDING_CALLS: &str = "exit abort raise return panic unreachable todo bail sys.exit os.Exit \
     process.exit std::process::exit log.Fatal log.Fatalf";
 
 /// The conditions around a line, the exits before it, and the uses of its function.
@@ -35,8 +42,7 @@ pub fn trace_reachability(tree: &Tree, path: &str, line: usize) -> String {
     }
     let Some(mut report) = within_function(&document, line) else {
         return format!(
-            "{path} cannot be traced: it is too large, or not Python, Go, Rust, JavaScript, \
-             TypeScript, Java or shell. Read it instead."
+            "{path} cannot be traced: it is too large, or its language is not parsed. Read it instead."
         );
     };
     let mut around = document.outline.around(line);
@@ -78,7 +84,7 @@ fn within_function(document: &Document, line: usize) -> Option<String> {
     }
     let conditions = chain.windows(2).filter_map(|pair| {
         let (branch, inner) = (pair[0], pair[1]);
-        let is_otherwise = branch.kind().starts_with("if_")
+        let is_otherwise = (branch.kind().starts_with("if_") || branch.kind() == "if")
             && (branch.child_by_field_name("alternative"))
                 .map_or(inner.kind().starts_with("el"), |a| a.start_byte() <= offset);
         let note = if is_otherwise {
@@ -135,20 +141,32 @@ fn exits_before(chain: &[Node], line: usize, text: &str) -> Vec<(usize, Guard)> 
     exits
 }
 
+/// Whether a node has a body that runs when it is called.
+fn is_function(node: Node) -> bool {
+    node.is_named() && listed(FUNCTIONS, node.kind())
+}
+
 fn is_alternative(node: Node) -> bool {
     let kind = node.kind();
-    listed(BRANCHES, kind) && !kind.ends_with("_statement") && !kind.ends_with("_expression")
+    let is_statement = ["_statement", "_expression", "_modifier", "_loop"]
+        .iter()
+        .any(|end| kind.ends_with(end))
+        || listed("if unless while until case preproc_if preproc_ifdef", kind);
+    listed(BRANCHES, kind) && !is_statement
 }
 
 /// Whether `node` is an early exit, and under which condition. `ancestors` start at the statement
 /// that holds it.
 fn exit(node: Node, ancestors: &[Node], text: &str) -> Option<Guard> {
-    let kind = node.kind();
+    // A keyword has the same name as some grammars give its statement.
+    let kind = if node.is_named() { node.kind() } else { "" };
     if listed("try_expression assert_statement", kind) {
         return Some(Guard::At(first_line(node)));
     }
     let callee = match kind {
-        "call" | "call_expression" => node.child_by_field_name("function"),
+        "call" | "call_expression" => {
+            (node.child_by_field_name("function")).or(node.child_by_field_name("method"))
+        }
         "macro_invocation" => node.child_by_field_name("macro"),
         "command" => node.child_by_field_name("name"),
         _ => None,

@@ -7,7 +7,7 @@ use aho_corasick::{AhoCorasick, MatchKind};
 use playrunner_git::{Entry, Tree};
 
 use crate::document::MAX_FILE_BYTES;
-use crate::language::is_minified;
+use crate::language::{Language, is_minified};
 use crate::words::Mention;
 
 /// Inflating objects is the cost, so several git processes share it. Their number is fixed, as
@@ -165,7 +165,8 @@ fn read<'a>(
                 if !tallies.is_empty() && blob.is_whole() && !is_minified(&text) {
                     let path = entry.path.as_str();
                     sightings.push(Sighting { path, tallies });
-                } else {
+                } else if !matches!(Language::of(&entry.path, &text), Language::Text) {
+                    // Huge data, such as a lock file or a translation, holds no code to miss.
                     cut |= !tallies.is_empty() || !blob.is_whole();
                 }
             }

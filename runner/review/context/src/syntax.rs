@@ -15,8 +15,12 @@ const ISO_2022_SHIFT: &str = "\x1b$";
 /// The line of a syntax error in `new`, if `old` had none or did not exist.
 pub fn new_syntax_error(path: &str, old: Option<&str>, new: &str) -> Option<usize> {
     let language = Language::of(path, new);
-    // A shell's brackets need not pair, and a template is not yet code.
-    if language == Language::Shell || new.contains("{%") || path.contains("{{") {
+    // In the others brackets need not pair, or a preprocessor chooses among them. A template is not
+    // yet code.
+    if !language.is("Python Go Rust JavaScript TypeScript TSX Java")
+        || new.contains("{%")
+        || path.contains("{{")
+    {
         return None;
     }
     let tree = language.parse(new)?;
@@ -47,7 +51,7 @@ fn certain_fault(tree: &Tree, text: &str, language: Language) -> Option<usize> {
     let mut previous: Option<Node> = None;
     for token in tokens(tree) {
         let line = first_line(token);
-        if language == Language::Python && open.is_empty() {
+        if language.is("Python") && open.is_empty() {
             let gap = |before: Node| text.get(before.start_byte()..token.start_byte());
             let starts_statement = previous.is_none_or(|before| {
                 last_line(before) < line && gap(before).is_some_and(|gap| !gap.contains('\\'))

@@ -58,9 +58,12 @@ impl<'a> Mention<'a> {
             || self.before.ends_with(['<', '@'])
     }
 
-    /// `a` in `a.name` or `a::name`. It is empty where an expression stands there.
+    /// `a` in `a.name`, `a->name` or `a::name`. It is empty where an expression stands there.
     pub fn qualifier(self) -> Option<&'a str> {
-        let owner = (self.before.strip_suffix('.')).or(self.before.strip_suffix("::"))?;
+        let marks = ["?.", "&.", ".", "::", "?->", "->"];
+        let owner = marks
+            .iter()
+            .find_map(|mark| self.before.strip_suffix(mark))?;
         (!owner.ends_with('.')).then(|| last_word(owner))
     }
 
@@ -79,7 +82,11 @@ impl<'a> Mention<'a> {
             || before.is_empty() && after.starts_with(['(', '<']) && after.trim_end().ends_with('{')
             || (before.ends_with("exports.") || before.ends_with("prototype."))
                 && after.starts_with('=')
-            || is_typed && after.starts_with(['(', '='])
+            // C puts the type on the line above, or in a macro.
+            || (self.before.is_empty() || self.before.ends_with(") ")) && after.starts_with('(')
+            || before.ends_with("::") && !self.before.starts_with([' ', '\t'])
+            || before.ends_with("def self.")
+            || is_typed && after.starts_with(['(', '=', ';', '{'])
             || ["name:", "register:", "listen:"]
                 .iter()
                 .any(|key| before.contains(key))

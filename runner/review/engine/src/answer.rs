@@ -30,11 +30,38 @@ struct Reported {
     replacement: Option<String>,
 }
 
+/// What a later reading says about a finding that is listed for it.
+#[derive(Deserialize)]
+pub(crate) struct Revision {
+    /// Its label.
+    pub finding: String,
+    pub action: Action,
+    #[serde(default)]
+    pub duplicate_of: String,
+    #[serde(default)]
+    pub explanation: String,
+    pub severity: Option<Severity>,
+    #[serde(default)]
+    pub file: String,
+    #[serde(default)]
+    pub evidence: String,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub(crate) enum Action {
+    Correct,
+    Withdraw,
+    Duplicate,
+}
+
 /// The findings from a model's attempts at one answer. A retry cannot drop any: the well-formed
 /// ones are kept, and a malformed one must be sent again, corrected.
 #[derive(Default)]
 pub(crate) struct Attempts {
-    pub findings: Vec<Finding>,
+    /// The latest attempt's findings, then those of each earlier one that it does not repeat.
+    pub answers: Vec<Vec<Finding>>,
+    pub revisions: Vec<Revision>,
     /// The most defects that one attempt described, in any form.
     described: usize,
 }
@@ -47,11 +74,19 @@ impl Attempts {
         let descriptions = items.filter_map(|item| item["description"].as_str());
         let described = descriptions.filter(|text| !text.trim().is_empty()).count();
         self.described = self.described.max(described.min(MAX_FINDINGS_AN_ANSWER));
-        let (mut findings, complaint) = parse_findings(answer, source, clean);
-        keep_unrepeated(&mut findings, std::mem::take(&mut self.findings));
-        self.findings = findings;
+        // One that is malformed leaves its finding as it was, which loses nothing.
+        let revisions = answer["revisions"].as_array().into_iter().flatten();
+        let revisions = revisions.take(MAX_FINDINGS_AN_ANSWER);
+        self.revisions = revisions
+            .filter_map(|it| Revision::read(it, clean))
+            .collect();
+        let (findings, complaint) = parse_findings(answer, source, clean);
+        for earlier in &mut self.answers {
+            drop_repeated(earlier, &findings);
+        }
+        self.answers.insert(0, findings);
         match complaint {
-            None if self.findings.len() < self.described => {
+            None if self.answers.iter().flatten().count() < self.described => {
                 Err("a finding that was malformed has been left out, not corrected".to_owned())
             }
             complaint => complaint.map_or(Ok(()), Err),
@@ -81,8 +116,8 @@ fn parse_findings(
     (findings, complaint)
 }
 
-/// Adds the findings of an `earlier` attempt at the same answer that `latest` does not repeat.
-fn keep_unrepeated(latest: &mut Vec<Finding>, mut earlier: Vec<Finding>) {
+/// Drops the findings of an `earlier` attempt at the same answer that `latest` repeats.
+fn drop_repeated(earlier: &mut Vec<Finding>, latest: &[Finding]) {
     // One that was only reworded is kept here, and merged later like any duplicate.
     earlier.retain(|old| {
         !latest.iter().any(|new| {
@@ -90,7 +125,6 @@ fn keep_unrepeated(latest: &mut Vec<Finding>, mut earlier: Vec<Finding>) {
                 && squeezed(&new.evidence) == squeezed(&old.evidence)
         })
     });
-    latest.append(&mut earlier);
 }
 
 /// A model's text, fit to be stored and shown.
@@ -108,6 +142,18 @@ fn line_number(value: &Value) -> Option<usize> {
         .as_f64()
         .or_else(|| value.as_str()?.trim().parse::<i32>().ok().map(f64::from))?;
     Some(number as u32 as usize)
+}
+
+impl Revision {
+    fn read(item: &Value, clean: Clean) -> Option<Self> {
+        let revision = Self::deserialize(item).ok()?;
+        Some(Self {
+            explanation: bounded(clean, revision.explanation.trim()),
+            file: one_line(&bounded(clean, revision.file.trim())),
+            evidence: bounded(clean, &revision.evidence),
+            ..revision
+        })
+    }
 }
 
 impl Reported {

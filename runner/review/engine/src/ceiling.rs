@@ -11,6 +11,7 @@ use serde_json::Value;
 use tokio::sync::{Notify, watch};
 
 use crate::estimate::tokens;
+use crate::rationing::MAX_RESULT_BYTES;
 use crate::{Gap, Summary};
 
 const STOPPED: &str = "the review is too large";
@@ -65,6 +66,15 @@ impl Ceiling {
     /// Refuses every request if the lenses alone need too much, and then says so.
     pub fn foresee(&self, lens_tokens: u64) -> Option<&Gap> {
         self.refuse_over(lens_tokens, "its lenses alone need")
+    }
+
+    /// How many turns of look-ups each of some `conversations` can have, whose first requests need
+    /// `tokens` together. Each turn sends it all again, and later stages need their share.
+    pub fn affordable_turns(&self, tokens: u64, conversations: usize) -> u32 {
+        let results = self::tokens(conversations * MAX_RESULT_BYTES / 2);
+        let turns = |limit: u64| (limit / 2).saturating_sub(tokens) / (tokens + results).max(1);
+        let turns = self.limit.map(turns).and_then(|it| it.try_into().ok());
+        turns.unwrap_or(u32::MAX)
     }
 
     fn refuse_over(&self, total: u64, needs: &str) -> Option<&Gap> {

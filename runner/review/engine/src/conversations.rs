@@ -3,21 +3,25 @@
 use std::sync::{Arc, Mutex, PoisonError};
 
 use playrunner_llm::{Answer, Budget, Conversation, Function, Role, Session, Toolbox};
+use serde::Serialize;
+use serde::de::DeserializeOwned;
 use serde_json::{Value, json};
 
-use crate::answer::Attempts;
-use crate::briefing::{Briefing, Part};
+use crate::answer::{Attempts, Revision};
+use crate::briefing::{Briefing, Part, Past};
 use crate::ceiling::{Ceiling, Meter, Unanswered};
 use crate::estimate::tokens;
-use crate::{Finding, Options, Source, Target, prompts};
-use playrunner_text::{clip, clip_bytes, one_line, quoted};
+use crate::functions::Functions;
+use crate::lazy_sandbox::LazySandbox;
+use crate::rationing::Rationed;
+use crate::{Estimate, Finding, Options, Source, Target, listing, prompts};
+use playrunner_text::{clip_bytes, quoted};
 
 /// Beyond this, a model that could take more still reads it less well.
 const MAX_PART_TOKENS: usize = 80_000;
 const MIN_PART_BYTES: usize = 3000;
 const BYTES_PER_TOKEN: usize = 3;
 const MAX_AUTHOR_BYTES: usize = 8 << 10;
-const MAX_LISTED_FINDINGS: usize = 40;
 
 pub(crate) struct Conversations {
     pub session: Session,
@@ -34,6 +38,7 @@ pub(crate) struct Conversations {
 }
 
 /// What differs from one conversation to the next.
+#[derive(Clone, Copy)]
 pub(crate) struct Question<'a> {
     pub stage: &'static str,
     pub model: &'a str,
@@ -44,7 +49,9 @@ pub(crate) struct Question<'a> {
 /// What came of asking for findings about one part.
 #[derive(Default)]
 pub(crate) struct StageOutput {
-    pub findings: Vec<Finding>,
+    /// The findings of each answer. Those of one answer are never duplicates of each other.
+    pub answers: Vec<Vec<Finding>>,
+    pub revisions: Vec<Revision>,
     /// Each with the paths that it left unreviewed.
     pub failures: Vec<(Unanswered, Vec<String>)>,
     pub cut_short: bool,
@@ -52,7 +59,8 @@ pub(crate) struct StageOutput {
 
 impl StageOutput {
     pub fn add(mut self, other: Self) -> Self {
-        self.findings.extend(other.findings);
+        self.answers.extend(other.answers);
+        self.revisions.extend(other.revisions);
         self.failures.extend(other.failures);
         self.cut_short |= other.cut_short;
         self
@@ -91,7 +99,7 @@ impl Conversations {
                 target.identity.title, target.description
             )),
             comments: author(&target.comments.join("\n\n")),
-            prior: sources.clean(&listed(prior)),
+            prior: sources.clean(&listing::prior(prior)),
             session,
             briefing,
             options,
@@ -103,12 +111,9 @@ impl Conversations {
         self.session.setup().model(role)
     }
 
-    pub fn budget(&self, turns: u32) -> Budget {
-        Budget {
-            turns,
-            tool_calls: self.options.tool_calls,
-            tool_timeout: self.options.tool_timeout,
-        }
+    pub fn tools<'a>(&self, sandbox: Option<&'a LazySandbox>) -> Functions<'a> {
+        Functions::with_sandbox(self.briefing.sources.clone(), sandbox)
+            .withholding_messages(self.options.withhold_description)
     }
 
     /// The diff, in parts that leave the smallest window room for instructions and function results.
@@ -141,8 +146,26 @@ impl Conversations {
             self.options.context_tokens.min(free / 8)
         };
         let limit = ((free * 6 / 10).min(MAX_PART_TOKENS) * BYTES_PER_TOKEN).max(MIN_PART_BYTES);
+        let past = match context_tokens {
+            0 => Past::default(),
+            _ => self.past().await,
+        };
         let (briefing, screening) = (Arc::clone(&self.briefing), self.options.screening);
-        crate::blocking(move || briefing.split(limit, context_tokens, screening)).await
+        crate::blocking(move || briefing.split(limit, context_tokens, &past, screening)).await
+    }
+
+    /// As the first run saw it, so that a resumed or replayed review asks the same questions.
+    async fn past(&self) -> Past {
+        let (briefing, options) = (Arc::clone(&self.briefing), self.options.clone());
+        let past = crate::blocking(move || briefing.past(&options)).await;
+        self.remembered("past", past)
+    }
+
+    /// What the record holds under `name`, or else `current`, which is then recorded.
+    pub fn remembered<T: Serialize + DeserializeOwned>(&self, name: &str, current: T) -> T {
+        let recorded = self.session.remember(name, json!(current).to_string());
+        let recorded = recorded.ok().and_then(|it| serde_json::from_str(&it).ok());
+        recorded.unwrap_or(current)
     }
 
     pub fn prefix(&self, part: &Part) -> String {
@@ -154,6 +177,8 @@ impl Conversations {
             "elsewhere": part.elsewhere(&self.briefing),
             "diff": part.diff(&self.briefing),
             "context": self.briefing.sources.clean(&part.context()),
+            "leads": part.leads,
+            "past": part.past,
         });
         prompts::render("briefing", values)
     }
@@ -188,10 +213,28 @@ impl Conversations {
             prefix: &self.prefix(part),
             functions: &self.functions,
         };
-        let meter = Meter::new(&self.ceiling, &self.session, tools);
         let opening = self.size(instruction, conversation.prefix);
-        let answer = self.session.converse(&conversation, &meter, validate);
-        self.ceiling.bound(&meter, opening, answer).await
+        // Some of the window is kept for the model's own turns.
+        let window = self.session.setup().window(model) * 8 / 10 * BYTES_PER_TOKEN;
+        let used = (opening * Estimate::BYTES_PER_TOKEN) as usize;
+        let tools = Rationed::new(tools, window.saturating_sub(used).max(MIN_PART_BYTES));
+        let converse = async |conversation: &Conversation<'_>| {
+            let meter = Meter::new(&self.ceiling, &self.session, &tools);
+            let answer = self.session.converse(conversation, &meter, &validate);
+            self.ceiling.bound(&meter, opening, answer).await
+        };
+        match converse(&conversation).await {
+            // The part fitted, and the look-ups did not. Less context is better than no answer.
+            Err(why) if why.is_too_long() && tools.was_used() => {
+                let budget = Budget::NONE;
+                converse(&Conversation {
+                    budget,
+                    ..conversation
+                })
+                .await
+            }
+            answer => answer,
+        }
     }
 
     /// Asks for findings, splitting the part for as long as the model finds it too long.
@@ -200,8 +243,8 @@ impl Conversations {
         question: &Question<'_>,
         part: &Part,
         source: Source,
-        tools: &dyn Toolbox,
     ) -> StageOutput {
+        let tools = &self.tools(None);
         let mut output = StageOutput::default();
         let mut pending = vec![part.clone()];
         while let Some(part) = pending.pop() {
@@ -216,7 +259,8 @@ impl Conversations {
             let attempts = attempts
                 .into_inner()
                 .unwrap_or_else(PoisonError::into_inner);
-            output.findings.extend(attempts.findings);
+            output.answers.extend(attempts.answers);
+            output.revisions.extend(attempts.revisions);
             match result {
                 Ok(answer) => output.cut_short |= answer.budget_spent,
                 Err(error) => match error
@@ -238,23 +282,4 @@ impl Conversations {
         }
         output
     }
-}
-
-/// Findings as a prompt lists them.
-pub(crate) fn listed<'a>(findings: impl IntoIterator<Item = &'a Finding>) -> String {
-    let entry = |finding: &Finding| {
-        format!(
-            "- {} at {}: {}\n{}",
-            finding.severity,
-            finding.location(),
-            one_line(&clip(&finding.description, 400)),
-            quoted(&clip(&finding.evidence, 400))
-        )
-    };
-    findings
-        .into_iter()
-        .take(MAX_LISTED_FINDINGS)
-        .map(entry)
-        .collect::<Vec<_>>()
-        .join("\n")
 }

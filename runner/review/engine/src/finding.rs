@@ -67,6 +67,7 @@ pub enum Outcome {
     UnauthorizedRead,
     CrashDos,
     WrongResult,
+    BrokenBuild,
     AvailabilityDegradation,
     CosmeticStyle,
 }
@@ -76,6 +77,7 @@ pub enum Outcome {
 pub enum Reachability {
     Realistic,
     RequiresUnusualConfig,
+    RareTiming,
     TheoreticalOnly,
 }
 
@@ -87,13 +89,16 @@ pub enum TrustBoundary {
     StaysWithinTrustedInput,
 }
 
-/// The verifier's four answers, from which severity is computed.
+/// The verifier's answers, from which severity is computed.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Impact {
     pub worst_outcome_category: Outcome,
     pub reachability: Reachability,
     pub trust_boundary: TrustBoundary,
     pub silent_failure: bool,
+    /// The author chose this very consequence.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub intended: bool,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -138,6 +143,9 @@ pub struct Finding {
     pub merged: Vec<Finding>,
     /// Why it was merged, retracted, refuted, dismissed or not settled.
     pub reason: Option<String>,
+    /// Why a second reading would have withdrawn it. The verifier decides.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub objection: Option<String>,
     pub prior_context_echoed: bool,
     /// A maintainer has said that it is not to be raised again.
     pub dismissed: bool,
@@ -248,6 +256,9 @@ impl Finding {
             self.rule_id.clone(),
             status.map(str::to_owned),
             moved_from.map(|original| format!("reported as {original}")),
+            self.impact
+                .filter(|it| it.intended)
+                .map(|_| "intended".to_owned()),
             (!self.grounded).then(|| "quote not found".to_owned()),
             (self.side == Side::Old).then(|| "removed lines".to_owned()),
             (self.passes.len() > 1).then(|| format!("found by {} passes", self.passes.len())),

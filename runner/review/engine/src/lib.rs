@@ -38,10 +38,11 @@ mod answer;
 mod ceiling;
 mod conversations;
 pub mod functions;
-mod layout;
 mod lazy_sandbox;
+mod listing;
 mod pipeline;
 mod prompts;
+mod rationing;
 mod reviewer;
 mod sources;
 

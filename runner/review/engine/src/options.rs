@@ -20,9 +20,11 @@ pub struct Options {
     /// Taken in turn by the passes. Empty means the lens model for all.
     pub pass_models: Vec<String>,
 
+    /// For a lens's look-ups. `None` grows with the change, as it does for `tool_calls`.
+    pub lens_turns: Option<u32>,
     /// Zero leaves exploring out.
     pub explore_turns: u32,
-    pub tool_calls: u32,
+    pub tool_calls: Option<u32>,
     pub tool_timeout: Duration,
 
     /// Empty leaves verifying out.

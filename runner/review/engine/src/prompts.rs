@@ -12,8 +12,8 @@ macro_rules! templates {
     };
 }
 
-const TEMPLATES: [(&str, &str); 8] = templates!(
-    "system", "briefing", "security", "review", "extras", "explore", "verify", "checks"
+const TEMPLATES: [(&str, &str); 9] = templates!(
+    "system", "briefing", "leads", "security", "review", "extras", "explore", "verify", "checks"
 );
 const FUNCTIONS: &str = include_str!("../prompts/functions.json");
 
@@ -64,11 +64,14 @@ pub(crate) fn functions(can_run: bool) -> Vec<Function> {
         .collect()
 }
 
-/// All the wording, for the cache key.
-pub(crate) fn sources() -> impl Iterator<Item = &'static str> {
-    TEMPLATES
-        .into_iter()
-        .map(|(_, source)| source)
-        .chain([FUNCTIONS])
-        .chain(crate::briefing::all_guidance())
+/// Changes with any of the wording.
+pub(crate) fn digest() -> &'static str {
+    static DIGEST: LazyLock<String> = LazyLock::new(|| {
+        let sources = TEMPLATES.into_iter().map(|(_, source)| source);
+        let all = sources
+            .chain([FUNCTIONS])
+            .chain(crate::briefing::all_guidance());
+        playrunner_files::sha256_hex(Vec::from_iter(all).join("\0"))
+    });
+    &DIGEST
 }

@@ -3,14 +3,13 @@
 use std::sync::Arc;
 
 use playrunner_files::sha256_hex;
-use playrunner_llm::{Client, Session};
+use playrunner_llm::{Client, Session, Totals};
 use playrunner_rules::Masker;
 use playrunner_sandbox::Backend;
 use serde_json::json;
 
 use crate::ceiling::Ceiling;
 use crate::checklist::Checklist;
-use crate::layout::Layout;
 use crate::lazy_sandbox::LazySandbox;
 use crate::persist::Inputs;
 use crate::pipeline::Pipeline;
@@ -70,14 +69,13 @@ impl Reviewer {
             Engine::Rules | Engine::Replay(_) => String::new(),
         };
         let sandbox = self.sandbox.as_ref().map(Backend::describe);
-        let wording: Vec<&str> = prompts::sources().collect();
         sha256_hex(
             json!([
                 env!("CARGO_PKG_VERSION"),
                 *self.options,
                 model,
                 sandbox,
-                wording
+                prompts::digest()
             ])
             .to_string(),
         )
@@ -106,19 +104,14 @@ impl Reviewer {
         {
             *text = self.masker.mask(text).into_owned();
         }
-        let (can_run, layout, ceiling) = match &self.engine {
+        let (can_run, ceiling) = match &self.engine {
             Engine::Replay(recording) => (
                 recording.inputs.can_run,
-                recording.inputs.layout,
                 Ceiling::replaying(&recording.summary),
             ),
-            _ => (
-                self.sandbox.is_some(),
-                Layout::Brief,
-                Ceiling::new(self.max_input_tokens),
-            ),
+            _ => (self.sandbox.is_some(), Ceiling::new(self.max_input_tokens)),
         };
-        let inputs = Inputs::of(&target, &self.options, can_run, layout);
+        let inputs = Inputs::of(&target, &self.options, can_run);
         let [key, record_key] = [inputs.for_cache_key(), inputs.for_record_key()]
             .map(|inputs| sha256_hex(json!([self.settings_digest(), inputs]).to_string()));
         let branch_store = self.store.for_target(&target, &key, &record_key);
@@ -168,6 +161,13 @@ impl Reviewer {
             Engine::Replay(_) | Engine::Rules | Engine::RulesWithoutChecklist => Ok(None),
         };
         let session = session.map_err(|error| error.to_string())?;
+        if let Engine::Replay(recording) = &self.engine
+            && recording.is_outdated()
+        {
+            let mut report = Report::new(target.identity.clone(), as_stored(recording));
+            branch_store.store_replay(&mut report)?;
+            return Ok(report);
+        }
         let prior = if target.earlier.is_some() {
             target.open_findings().to_vec()
         } else {
@@ -182,7 +182,6 @@ impl Reviewer {
                 .clone()
                 .map(|backend| LazySandbox::new(backend, label.clone(), target.head.clone())),
             can_run,
-            layout,
             ceiling: Arc::new(ceiling),
             prior: match &session {
                 Some(session) => remembered(session, &prior)?,
@@ -260,6 +259,19 @@ impl Reviewer {
         report.summary.notes.extend(foreseen);
         Ok(report)
     }
+}
+
+/// What stands in for the replay of a review that was made with other prompts.
+fn as_stored(recording: &Recording) -> Summary {
+    let mut summary = recording.summary.clone();
+    summary.calls.iter_mut().for_each(|call| call.reused = true);
+    summary.usage = Totals::of(&summary.calls);
+    summary.notes.push(
+        "This review was recorded with other prompts, so it is shown as it was stored, and no \
+         stage was run again."
+            .to_owned(),
+    );
+    summary
 }
 
 /// The prior review as it was when this one began, so that a resumed or replayed review asks

@@ -1,4 +1,4 @@
-//! plaibook's arithmetic: scores from findings, and severity from the verifier's answers.
+//! Scores from findings, by plaibook's arithmetic, and severity from the verifier's answers.
 
 use serde::{Deserialize, Serialize};
 
@@ -45,25 +45,33 @@ fn points(severity: Severity) -> f64 {
 
 impl Impact {
     pub(crate) fn severity(self, lens: Lens) -> Severity {
-        let level = match self.worst_outcome_category {
-            Outcome::UnauthorizedWriteOrRce | Outcome::DataCorruption => Severity::Critical,
-            Outcome::UnauthorizedRead | Outcome::CrashDos | Outcome::WrongResult => Severity::Major,
-            Outcome::AvailabilityDegradation => Severity::Minor,
-            Outcome::CosmeticStyle => Severity::Nit,
+        use Outcome::*;
+        let outcome = self.worst_outcome_category;
+        let is_exploit = matches!(outcome, UnauthorizedWriteOrRce | UnauthorizedRead);
+        let level = match outcome {
+            UnauthorizedWriteOrRce | DataCorruption => Severity::Critical,
+            UnauthorizedRead | CrashDos | WrongResult | BrokenBuild => Severity::Major,
+            AvailabilityDegradation => Severity::Minor,
+            CosmeticStyle => Severity::Nit,
         };
-        let remoteness = match self.reachability {
-            Reachability::Realistic => 0,
-            Reachability::RequiresUnusualConfig => 1,
-            Reachability::TheoreticalOnly => 2,
-        };
+        // Whoever has an uncommon configuration meets the defect every time.
+        let is_theoretical = self.reachability == Reachability::TheoreticalOnly;
         // A wrong result is no less wrong for having come from trusted input.
-        let trusted =
-            lens == Lens::Security && self.trust_boundary == TrustBoundary::StaysWithinTrustedInput;
-        let level = (level as usize).saturating_sub(remoteness + usize::from(trusted))
-            + usize::from(self.silent_failure);
-        Severity::ALL
-            .get(level)
-            .copied()
-            .unwrap_or(Severity::Critical)
+        let is_trusted = is_exploit
+            && lens == Lens::Security
+            && self.trust_boundary == TrustBoundary::StaysWithinTrustedInput;
+        let lowered = 2 * usize::from(is_theoretical) + usize::from(is_trusted);
+        let level = Severity::ALL[(level as usize).saturating_sub(lowered)];
+        match level {
+            // The author is not trusted to excuse an attack, or a loss of data.
+            Severity::Major if self.intended && !is_exploit && lens != Lens::Security => {
+                Severity::Minor
+            }
+            Severity::Minor if self.silent_failure && is_exploit && !is_theoretical => {
+                Severity::Major
+            }
+            Severity::Nit if self.silent_failure => Severity::Minor,
+            level => level,
+        }
     }
 }

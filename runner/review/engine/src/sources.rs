@@ -46,3 +46,17 @@ impl Sources {
             .transpose()
     }
 }
+
+/// Such as `3, 7-9`.
+pub(crate) fn lines_of(ranges: &[std::ops::RangeInclusive<usize>]) -> String {
+    let mut ranges = ranges.to_vec();
+    ranges.sort_by_key(|range| *range.start());
+    let written = ranges
+        .iter()
+        .take(12)
+        .map(|range| match range.start() == range.end() {
+            true => range.start().to_string(),
+            false => format!("{}-{}", range.start(), range.end()),
+        });
+    Vec::from_iter(written).join(", ")
+}

@@ -11,19 +11,20 @@ use crate::answer::field;
 use crate::briefing::Part;
 use crate::ceiling::Unanswered;
 use crate::conversations::{Conversations, Question};
-use crate::functions::{Functions, found_no_program};
+use crate::functions::found_no_program;
 use crate::ground::{self, Support};
-use crate::layout::Layout;
 use crate::lazy_sandbox::LazySandbox;
 use crate::pipeline::CONVERSATIONS_AT_ONCE;
 use crate::{
     EvidenceStatus, Finding, Impact, Lens, Options, Reproduction, Severity, SeverityStatus, Source,
-    prompts,
+    listing, prompts,
 };
 use playrunner_text::{quoted, squeezed};
 
 /// A larger part costs more to send again in each turn, even from a provider's cache, than it helps.
-const MAX_RESENT_PART_BYTES: usize = 32 << 10;
+const MAX_RESENT_PART_BYTES: usize = 48 << 10;
+/// The nearest other findings, which one may follow from.
+const MAX_OTHERS: usize = 8;
 
 /// A Minor finding that speaks of these may be a worse one, misjudged.
 const SECURITY_WORDS: [&str; 12] = [
@@ -48,7 +49,8 @@ struct Verdict {
     evidence_file: Option<String>,
     rationale: Option<String>,
     requires_execution: Option<bool>,
-    /// Without all four answers, the severity stays as it was.
+    follows_from: Option<String>,
+    /// Without all of its answers, the severity stays as it was.
     #[serde(flatten)]
     impact: Option<Impact>,
 }
@@ -77,27 +79,54 @@ pub(crate) fn is_eligible(finding: &Finding, options: &Options) -> bool {
     finding.source != Source::Rules && finding.stands() && by_severity
 }
 
+#[derive(Default)]
+pub(crate) struct Verified {
+    pub failures: Vec<Unanswered>,
+    /// The places of a finding, and of another whose fix settles it too.
+    pub consequences: Vec<(usize, usize)>,
+}
+
 impl Verifier<'_> {
-    /// Verifies each finding, and gives the failure of each that could not be.
-    /// `recheck` says that they were reported of an earlier revision.
-    pub async fn run(&self, findings: Vec<&mut Finding>, recheck: bool) -> Vec<Unanswered> {
-        let conversations: Vec<_> = findings
-            .into_iter()
-            .map(|finding| self.verify(finding, recheck))
-            .collect();
-        let results: Vec<_> = futures::stream::iter(conversations)
+    /// Verifies each finding that is due. `recheck` says that they were reported of an earlier
+    /// revision.
+    pub async fn run(&self, findings: &mut [Finding], recheck: bool) -> Verified {
+        let all = if recheck {
+            Vec::new()
+        } else {
+            findings.to_vec()
+        };
+        let due = (findings.iter_mut().enumerate())
+            .filter(|(_, finding)| is_eligible(finding, &self.conversations.options));
+        let verify = |(index, finding)| {
+            let others = neighbours(&all, index);
+            async move { (index, self.verify(finding, &others, recheck).await) }
+        };
+        let results: Vec<_> = futures::stream::iter(Vec::from_iter(due.map(verify)))
             .buffered(CONVERSATIONS_AT_ONCE)
             .collect()
             .await;
-        results.into_iter().filter_map(Result::err).collect()
+        let mut verified = Verified::default();
+        for (index, result) in results {
+            match result {
+                Ok(cause) => verified.consequences.extend(cause.map(|it| (index, it))),
+                Err(why) => verified.failures.push(why),
+            }
+        }
+        verified
     }
 
-    async fn verify(&self, finding: &mut Finding, recheck: bool) -> Result<(), Unanswered> {
+    /// Returns the place of the one among `others` that it follows from, if any.
+    async fn verify(
+        &self,
+        finding: &mut Finding,
+        others: &[(usize, &Finding)],
+        recheck: bool,
+    ) -> Result<Option<usize>, Unanswered> {
         let Answer {
             value: verdict,
             tool_uses,
             ..
-        } = self.ask(finding, recheck).await?;
+        } = self.ask(finding, others, recheck).await?;
         let sources = &self.conversations.briefing.sources;
         let evidence = field(sources, &verdict.evidence);
         let support = {
@@ -178,10 +207,16 @@ impl Verifier<'_> {
         finding.reproduced = status == EvidenceStatus::Verified
             && run.is_some_and(|run| !found_no_program(&run.output))
             && !finding.requires_execution;
-        Ok(())
+        let cause = verdict.follows_from.as_deref().and_then(listing::index_of);
+        Ok(cause.filter(|cause| others.iter().any(|(index, _)| index == cause)))
     }
 
-    async fn ask(&self, finding: &Finding, recheck: bool) -> Result<Answer<Verdict>, Unanswered> {
+    async fn ask(
+        &self,
+        finding: &Finding,
+        others: &[(usize, &Finding)],
+        recheck: bool,
+    ) -> Result<Answer<Verdict>, Unanswered> {
         let Self {
             conversations,
             checks,
@@ -189,8 +224,10 @@ impl Verifier<'_> {
             ..
         } = *self;
         let briefing = &conversations.briefing;
-        let budget = conversations.budget(conversations.options.verify_turns);
-        let values = json!({"turns": budget.turns, "can_run": can_run, "recheck": recheck, "grounded": finding.grounded, "checks": checks, "finding": claim(finding)});
+        let options = &conversations.options;
+        let budget = options.budget(options.verify_turns, &Part::default());
+        let others = listing::labelled(others.iter().copied());
+        let values = json!({"others": others, "can_run": can_run, "recheck": recheck, "grounded": finding.grounded, "checks": checks, "finding": claim(finding)});
         let instruction = prompts::render("verify", values);
         let question = Question {
             stage: "verify",
@@ -198,7 +235,7 @@ impl Verifier<'_> {
             instruction: &instruction,
             budget,
         };
-        let tools = Functions::with_sandbox(briefing.sources.clone(), self.sandbox);
+        let tools = conversations.tools(self.sandbox);
         let validate = |answer: Value| {
             Verdict::deserialize(answer)
                 .map_err(|error| field(&briefing.sources, &error.to_string()))
@@ -214,9 +251,7 @@ impl Verifier<'_> {
             .iter()
             .find(|part| part.reaches(briefing, &finding.file, finding.line))
             .or(only)
-            .filter(|part| {
-                briefing.layout == Layout::Whole || part.bytes(briefing) <= MAX_RESENT_PART_BYTES
-            })
+            .filter(|part| part.bytes(briefing) <= MAX_RESENT_PART_BYTES)
         {
             match conversations
                 .ask(&question, part, "report_verdict", &tools, validate)
@@ -226,17 +261,17 @@ impl Verifier<'_> {
                 result => return result,
             }
         }
-        if briefing.layout == Layout::Brief {
-            let (briefing, finding) = (Arc::clone(briefing), finding.clone());
-            let screening = conversations.options.screening;
-            let near = crate::blocking(move || briefing.part_near(&finding, screening)).await;
-            match conversations
-                .ask(&question, &near, "report_verdict", &tools, validate)
-                .await
-            {
-                Err(why) if why.is_too_long() => {}
-                result => return result,
-            }
+        let near = {
+            let (briefing, finding, screening) =
+                (Arc::clone(briefing), finding.clone(), options.screening);
+            crate::blocking(move || briefing.part_near(&finding, screening)).await
+        };
+        match conversations
+            .ask(&question, &near, "report_verdict", &tools, validate)
+            .await
+        {
+            Err(why) if why.is_too_long() => {}
+            result => return result,
         }
         conversations
             .ask(
@@ -248,6 +283,18 @@ impl Verifier<'_> {
             )
             .await
     }
+}
+
+/// The standing findings nearest to the one at `index`, each with its place.
+fn neighbours(all: &[Finding], index: usize) -> Vec<(usize, &Finding)> {
+    let Some(own) = all.get(index) else {
+        return Vec::new();
+    };
+    let mut others = Vec::from_iter(all.iter().enumerate());
+    others.retain(|(at, other)| *at != index && other.is_scored());
+    others.sort_by_key(|(_, other)| (other.file != own.file, other.line.abs_diff(own.line)));
+    others.truncate(MAX_OTHERS);
+    others
 }
 
 /// Security findings are rated lower for trusted input. So if a blocker of another lens was merged
@@ -278,6 +325,9 @@ fn claim(finding: &Finding) -> String {
             "Another version of the claim:\n{}\n",
             quoted(&other.description)
         );
+    }
+    if let Some(objection) = &finding.objection {
+        claim += &format!("A second reviewer objects:\n{}\n", quoted(objection));
     }
     claim + &format!("It quotes:\n{}", quoted(&finding.evidence))
 }

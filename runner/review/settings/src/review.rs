@@ -59,12 +59,14 @@ super::variables! {
     RULES: bool = "review_guardian_scan_enabled", default "true";
     /// Let the built-in rules block. If not, their findings are Minor.
     RULES_BLOCK: bool = "review_guardian_scan_blocking_enabled", default "true";
-    /// Let a model look beyond the diff.
+    /// Turns in which a lens may look things up. From 4 to 10 by default, growing with the change. 0 for none.
+    LENS_TURNS: Option<u32> = "review_lens_max_turns";
+    /// Have a model take a second look, with the lenses' findings before it.
     EXPLORE: bool = "review_explore_enabled", default "true";
     /// Turns for that. 3 by default, but 0 for a commit, a range or staged changes.
     EXPLORE_TURNS: Option<u32> = "review_explore_max_turns";
-    /// Function calls in one conversation, after which the model is asked for its answer.
-    TOOL_CALLS: u32 = "review_explore_max_tool_calls", default "12";
+    /// Function calls in one conversation, after which the model is asked for its answer. From 12 to 40 by default, growing with the change.
+    TOOL_CALLS: Option<u32> = "review_explore_max_tool_calls";
     /// The time for one function call.
     TOOL_TIMEOUT: Duration = "review_explore_tool_timeout_seconds", default "120";
     /// Have each serious finding checked in a conversation of its own.
@@ -114,6 +116,7 @@ pub(crate) fn options(variables: &Variables, quick: bool) -> anyhow::Result<Opti
         rules_block: variables.get(&RULES_BLOCK)?,
         passes,
         pass_models,
+        lens_turns: variables.get(&LENS_TURNS)?,
         explore_turns: if variables.get(&EXPLORE)? {
             explore_turns
         } else {

@@ -3,9 +3,10 @@
 use super::edit::Edit;
 use super::pack::{Candidate, Purpose};
 use crate::outline::{Kind, Lines};
+use crate::paths::is_test;
 
 /// Of a longer function, only the signature and the change's surroundings are shown.
-const WHOLE_LINES: usize = 120;
+const WHOLE_LINES: usize = 150;
 const MARGIN: usize = 25;
 const MARGIN_WITHOUT_OUTLINE: usize = 10;
 
@@ -14,8 +15,9 @@ pub fn of(edit: &Edit) -> Vec<Candidate> {
         return Vec::new();
     };
     let mut candidates = Vec::new();
-    let mut offer = |lines: Lines, score, why: &str| {
+    let mut offer = |lines: Lines, score: f32, why: &str| {
         let lines = lines.within(Lines::new(1, document.line_count()));
+        let score = score * if is_test(edit.path()) { 0.2 } else { 1.0 };
         if !edit.shows(lines) {
             let purpose = Purpose::Enclosing;
             candidates.push(Candidate::new(document, lines, purpose, score, why));

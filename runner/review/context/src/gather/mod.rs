@@ -1,6 +1,6 @@
 //! The context of a change: what could be shown, scored, and then what fits.
 
-mod edit;
+pub(crate) mod edit;
 mod enclosing;
 mod pack;
 mod subject;
@@ -13,9 +13,10 @@ use std::collections::{BTreeMap, BTreeSet};
 use playrunner_git::{Entry, Tree};
 
 use crate::document::{Library, Spent};
-use crate::excerpt::Found;
+use crate::excerpt::Excerpt;
 use crate::language::family;
-use crate::paths::{distance, is_vendored};
+use crate::leads::{Lead, Trails};
+use crate::paths::{distance, is_binary, is_test, is_translation, is_vendored};
 use crate::search::Search;
 use edit::Edit;
 use subject::Subject;
@@ -30,6 +31,17 @@ const WEIGHED_FILES: usize = 20_000;
 const LEAST_WEIGHED_FILES: usize = 200;
 /// Files are searched nearest first, so in a huge tree the most distant ones are skipped.
 const MAX_SEARCHED_BYTES: u64 = 96 << 20;
+
+/// Of the files in other languages, which may hold the other side of a flag or a format.
+const MAX_FOREIGN_FILES: usize = 3000;
+
+/// What a reader of one part of a diff is shown beside it.
+#[derive(Clone, Debug, Default)]
+pub struct Context {
+    /// The best first.
+    pub excerpts: Vec<Excerpt>,
+    pub leads: Vec<Lead>,
+}
 
 /// One changed file.
 #[derive(Clone, Debug, Default)]
@@ -53,13 +65,9 @@ pub fn gather(
     base: Option<&Tree>,
     parts: &[Vec<Change>],
     budget_tokens: usize,
-) -> Vec<Found> {
+) -> Vec<Context> {
     let (true, Ok(entries)) = (budget_tokens > 0, head.entries()) else {
-        let nothing = Found {
-            excerpts: Vec::new(),
-            cut: true,
-        };
-        return vec![nothing; parts.len()];
+        return vec![Context::default(); parts.len()];
     };
     let (mut library, mut old_library) = (Library::new(head), base.map(Library::new));
     let parts: Vec<Part> = (parts.iter())
@@ -72,7 +80,8 @@ pub fn gather(
         .flat_map(Names::search_words)
         .map(str::to_owned);
     let edits: Vec<&Edit> = parts.iter().flat_map(|part| &part.edits).collect();
-    let files = searched_files(entries, &edits);
+    let crosses = names.iter().any(|names| names.trails.cross_languages());
+    let files = searched_files(entries, &edits, crosses);
     let search = Search::run(head, &files, words.collect(), MAX_SEARCHED_BYTES);
     let tests = users::namesakes(&files);
     let most_files = (WEIGHED_FILES / parts.len().max(1)).max(LEAST_WEIGHED_FILES);
@@ -80,7 +89,7 @@ pub fn gather(
     // Reset, so that files which use the change are read even if the changed files spent it all.
     library.whole = Spent::default();
     let context = |(part, names): (&Part, &Names)| {
-        (library.part, library.cut) = (part.spent, part.cut || names.cut || search.cut);
+        library.part = part.spent;
         let edits: BTreeMap<&str, &Edit> = part.edits.iter().map(|e| (e.path(), e)).collect();
         let library = &mut library;
         let mut candidates: Vec<_> = part.edits.iter().flat_map(enclosing::of).collect();
@@ -91,17 +100,11 @@ pub fn gather(
             &edits,
             library,
         ));
-        candidates.extend(used::definitions(
-            &names.used,
-            &search,
-            most_files,
-            &edits,
-            library,
-        ));
+        candidates.extend(used::definitions(&names.used, &search, &edits, library));
         candidates.extend(users::namesake_tests(&tests, &edits, library));
-        let mut found = pack::pack(candidates, budget_tokens);
-        found.cut |= library.cut;
-        found
+        let excerpts = pack::pack(candidates, budget_tokens);
+        let leads = names.trails.follow(&search, &edits, &excerpts, library);
+        Context { excerpts, leads }
     };
     parts.iter().zip(&names).map(context).collect()
 }
@@ -110,23 +113,23 @@ pub fn gather(
 struct Part<'a> {
     edits: Vec<Edit<'a>>,
     spent: Spent,
-    cut: bool,
 }
 
 impl<'a> Part<'a> {
     fn open(changes: &'a [Change], head: &mut Library, mut base: Option<&mut Library>) -> Self {
-        (head.part, head.cut) = (Spent::default(), false);
+        head.part = Spent::default();
         if let Some(base) = &mut base {
             base.part = Spent::default();
         }
-        let mut wanted = changes.iter().filter(|change| edit::is_source(change));
-        let edits = (wanted.by_ref().take(MAX_CHANGES))
+        let mut wanted = Vec::from_iter(changes.iter().filter(|change| edit::is_source(change)));
+        // Where a limit falls, the tests are what is left out.
+        wanted.sort_by_cached_key(|change| is_test(&change.path));
+        let edits = (wanted.into_iter().take(MAX_CHANGES))
             .map(|change| Edit::open(change, head, base.as_deref_mut()))
             .collect();
         Self {
             edits,
             spent: head.part,
-            cut: head.cut || wanted.next().is_some(),
         }
     }
 }
@@ -135,43 +138,48 @@ impl<'a> Part<'a> {
 struct Names<'a> {
     subjects: Vec<Subject<'a>>,
     used: Vec<Used<'a>>,
-    cut: bool,
+    trails: Trails<'a>,
 }
 
 impl<'a> Names<'a> {
     fn of(edits: &'a [Edit]) -> Self {
         let mut subjects: Vec<_> = edits.iter().flat_map(subject::of).collect();
         subjects.sort_by_key(|subject| Reverse(subject.effect));
+        subjects.truncate(MAX_SUBJECTS);
+        subject::follow_moves(&mut subjects, edits);
         let mut used: Vec<_> = edits.iter().flat_map(used::names).collect();
         used.sort_by_key(|name| !name.is_call);
-        let cut = subjects.len() > MAX_SUBJECTS || used.len() > MAX_USED_NAMES;
-        subjects.truncate(MAX_SUBJECTS);
         used.truncate(MAX_USED_NAMES);
         Self {
             subjects,
             used,
-            cut,
+            trails: Trails::of(edits),
         }
     }
 
     fn search_words(&self) -> impl Iterator<Item = &'a str> {
         let changed = self.subjects.iter().flat_map(Subject::search_words);
-        changed.chain(self.used.iter().map(|used| used.name))
+        let used = self.used.iter().map(|used| used.usage.name);
+        changed.chain(used).chain(self.trails.search_words())
     }
 }
 
-/// The files that could share names with the changed ones, nearest first.
-fn searched_files<'a>(entries: &'a [Entry], edits: &[&Edit]) -> Vec<&'a Entry> {
+/// The files that could share names with the changed ones, nearest first. If the search `crosses`
+/// languages, some files of the others follow.
+fn searched_files<'a>(entries: &'a [Entry], edits: &[&Edit], crosses: bool) -> Vec<&'a Entry> {
     let families: BTreeSet<&str> = edits.iter().map(|edit| family(edit.path())).collect();
-    let is_wanted = |entry: &&Entry| {
-        entry.mode.is_file() && families.contains(family(&entry.path)) && !is_vendored(&entry.path)
-    };
-    let mut files: Vec<&Entry> = entries.iter().filter(is_wanted).collect();
+    let is_wanted = |entry: &&Entry| entry.mode.is_file() && !is_vendored(&entry.path);
+    let (mut own, mut foreign): (Vec<&Entry>, Vec<&Entry>) = (entries.iter().filter(is_wanted))
+        .partition(|entry| families.contains(family(&entry.path)));
+    foreign.retain(|entry| crosses && !is_binary(&entry.path) && !is_translation(&entry.path));
     // A few of the changed files are enough to say what is near.
     let landmarks = edits.iter().step_by(edits.len().div_ceil(8).max(1));
-    files.sort_by_cached_key(|file| {
-        let distances = landmarks.clone().map(|e| distance(e.path(), &file.path));
-        distances.min()
-    });
-    files
+    for files in [&mut own, &mut foreign] {
+        files.sort_by_cached_key(|file| {
+            let distances = landmarks.clone().map(|e| distance(e.path(), &file.path));
+            distances.min()
+        });
+    }
+    own.extend(foreign.into_iter().take(MAX_FOREIGN_FILES));
+    own
 }

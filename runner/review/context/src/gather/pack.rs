@@ -4,11 +4,11 @@ use std::collections::BTreeMap;
 use std::rc::Rc;
 
 use crate::document::{Document, MAX_LINE_BYTES};
-use crate::excerpt::Found;
+use crate::excerpt::Excerpt;
 use crate::outline::Lines;
 
 /// Anything less likely to matter only distracts, however much room is left.
-pub const LEAST_SCORE: f32 = 0.08;
+pub const LEAST_SCORE: f32 = 0.12;
 /// Code is denser in tokens than prose, and a low figure errs on the safe side.
 const BYTES_PER_TOKEN: usize = 3;
 /// What showing a line's number and an excerpt's heading adds, beyond its path and reason.
@@ -26,8 +26,8 @@ impl Purpose {
     /// The percentage of the budget that this kind may take before the other kinds are served.
     fn share(self) -> usize {
         match self {
-            Self::Enclosing => 30,
-            Self::Definition => 15,
+            Self::Enclosing => 45,
+            Self::Definition => 35,
             Self::User => 70,
         }
     }
@@ -66,7 +66,7 @@ impl Candidate {
 
 /// Candidates overlap, and one pays only for the lines that it adds. So a call can be offered
 /// alone at a high score, and again with its whole function at a low one.
-pub fn pack(mut candidates: Vec<Candidate>, budget_tokens: usize) -> Found {
+pub fn pack(mut candidates: Vec<Candidate>, budget_tokens: usize) -> Vec<Excerpt> {
     candidates.retain(Candidate::is_worth_showing);
     candidates.sort_by(|a, b| b.score.total_cmp(&a.score));
     let budget = budget_tokens.saturating_mul(BYTES_PER_TOKEN);
@@ -113,8 +113,5 @@ pub fn pack(mut candidates: Vec<Candidate>, budget_tokens: usize) -> Found {
         })
         .collect();
     excerpts.sort_by_key(|(rank, _)| *rank);
-    Found {
-        excerpts: excerpts.into_iter().map(|(_, excerpt)| excerpt).collect(),
-        cut: !waiting.is_empty(),
-    }
+    excerpts.into_iter().map(|(_, excerpt)| excerpt).collect()
 }

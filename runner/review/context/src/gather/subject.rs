@@ -38,12 +38,35 @@ pub struct Subject<'a> {
     pub path: &'a str,
     pub owner: Option<&'a str>,
     pub reach: Reach,
+    /// The types of its file, each with one that it extends.
+    bases: &'a [(String, String)],
 }
 
 impl<'a> Subject<'a> {
+    /// What its owner extends or implements.
+    pub fn own_bases(&self) -> impl Iterator<Item = &'a str> {
+        let owner = self.owner;
+        let own = self.bases.iter().filter(move |it| Some(&*it.0) == owner);
+        own.map(|(_, base)| base.as_str())
+    }
+
     /// Its name, module and owning type. A file that mentions these probably means this subject.
     pub fn search_words(&self) -> impl Iterator<Item = &'a str> {
         [self.name, module(self.path)].into_iter().chain(self.owner)
+    }
+}
+
+/// Marks as changed what only left one file of the change for another.
+pub fn follow_moves(subjects: &mut [Subject], edits: &[Edit]) {
+    for subject in subjects
+        .iter_mut()
+        .filter(|it| it.effect == Effect::Removed)
+    {
+        let documents = edits.iter().filter_map(|edit| edit.new.as_deref());
+        let mut found = documents.flat_map(|document| document.definitions_of(subject.name));
+        if found.any(|it| it.owner.as_deref() == subject.owner) {
+            subject.effect = Effect::SignatureChanged;
+        }
     }
 }
 
@@ -68,14 +91,27 @@ pub fn of<'a>(edit: &'a Edit) -> Vec<Subject<'a>> {
         for definition in changed {
             let own = signature(document, definition);
             let is_same = |d: &&Definition| other.is_some_and(|other| signature(other, d) == own);
+            // The other version may only have been too hard to outline.
+            let is_kept = || {
+                let head = document.line(definition.signature.first).trim();
+                other.map_or(
+                    !edit.change.deleted && if_alone == Effect::Removed,
+                    |other| {
+                        let mut sites = other.sites(&definition.name);
+                        definition.owner.is_none()
+                            && sites.any(|it| other.line(it.line).trim() == head)
+                    },
+                )
+            };
             let effect = match others.get(&key(definition)) {
+                None if is_kept() => Effect::BodyChanged,
                 None => if_alone,
                 Some(overloads) if overloads.iter().take(MAX_OVERLOADS).any(is_same) => {
                     Effect::BodyChanged
                 }
                 Some(_) => Effect::SignatureChanged,
             };
-            for subject in named_by(definition, effect, edit.path()) {
+            for subject in named_by(definition, effect, edit.path(), &document.outline.bases) {
                 let known = subjects.entry((subject.name, subject.owner));
                 let effect = subject.effect;
                 let known: &mut Subject = known.or_insert(subject);
@@ -116,7 +152,12 @@ fn changed_at(document: &Document, line: usize) -> Option<&Definition> {
 }
 
 /// The names by which other code depends on a definition.
-fn named_by<'a>(definition: &'a Definition, effect: Effect, path: &'a str) -> Vec<Subject<'a>> {
+fn named_by<'a>(
+    definition: &'a Definition,
+    effect: Effect,
+    path: &'a str,
+    bases: &'a [(String, String)],
+) -> Vec<Subject<'a>> {
     let own = Subject {
         name: &definition.name,
         nature: Nature::Defined(definition.kind),
@@ -124,6 +165,7 @@ fn named_by<'a>(definition: &'a Definition, effect: Effect, path: &'a str) -> Ve
         path,
         owner: definition.owner.as_deref(),
         reach: definition.reach,
+        bases,
     };
     let Some(owner) = own.owner else {
         return vec![own];
@@ -136,8 +178,15 @@ fn named_by<'a>(definition: &'a Definition, effect: Effect, path: &'a str) -> Ve
         reach: Reach::Anywhere,
         ..own
     };
-    if own.name == owner || listed("__init__ __new__ constructor", own.name) {
-        vec![of_owner(Kind::Function, effect.max(Effect::BodyChanged))]
+    if own.name == owner
+        || listed(
+            "__init__ __new__ constructor initialize __construct",
+            own.name,
+        )
+    {
+        // A type outlives its constructor.
+        let effect = effect.clamp(Effect::BodyChanged, Effect::SignatureChanged);
+        vec![of_owner(Kind::Function, effect)]
     } else if own.name.starts_with("__") && own.name.ends_with("__") {
         vec![of_owner(Kind::Type, Effect::BodyChanged)]
     } else if definition.kind == Kind::Value && own.reach != Reach::File {
@@ -164,6 +213,7 @@ fn whole_file<'a>(edit: &Edit<'a>) -> Vec<Subject<'a>> {
         path: old_path,
         owner: None,
         reach: Reach::Anywhere,
+        bases: &[],
     };
     let mut subjects = Vec::new();
     if listed("ansible sh", family(old_path)) {

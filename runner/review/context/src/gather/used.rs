@@ -5,27 +5,24 @@ use std::collections::{BTreeMap, BTreeSet};
 use super::edit::Edit;
 use super::pack::{Candidate, Purpose};
 use crate::document::{Document, Library, MAX_LINE_BYTES};
-use crate::language::{ANSIBLE, Language, family};
-use crate::outline::{Definition, Kind, Lines, Reach, unquoted};
-use crate::paths::{distance, folder, is_test, module, role};
+use crate::language::{ANSIBLE, family};
+use crate::outline::{Kind, Lines, unquoted};
+use crate::paths::is_test;
+use crate::resolve::Usage;
 use crate::search::Search;
-use crate::words::{Mention, is_distinctive, listed, words};
+use crate::words::{Mention, is_distinctive, words};
 
-/// Keywords and standard names, which every file has.
-const EVERYWHERE: &str = "for while match switch catch return func function pub super self Self this \
-    None True False Some Err Result Option Vec Box String Object List Map Set Error Exception \
-    Override Promise len str int bool list dict set print range make append new format assert \
-    isinstance not and item default then else done echo local true false defined";
 const MAX_NAMES_PER_FILE: usize = 100;
-const FILES_PER_NAME: usize = 2;
+/// How many of the nearest files that may define a name are weighed, and how many are read.
+const WEIGHED_PER_NAME: usize = 200;
+const OPENED_PER_NAME: usize = 6;
 const HEAD_LINES: usize = 12;
-const WHOLE_LINES: usize = 60;
+const WHOLE_LINES: usize = 90;
+const LEAST_LIKELIHOOD: f32 = 0.25;
 
 pub struct Used<'a> {
-    pub name: &'a str,
+    pub usage: Usage<'a>,
     pub is_call: bool,
-    qualifier: Option<&'a str>,
-    user: &'a Document,
 }
 
 pub fn names<'a>(edit: &'a Edit) -> Vec<Used<'a>> {
@@ -46,28 +43,37 @@ pub fn names<'a>(edit: &'a Edit) -> Vec<Used<'a>> {
         let handler = is_ansible.then(|| notified(user, line)).flatten();
         let in_text = words(text).filter_map(|(at, name)| {
             let mention = Mention::at(text, at..at + name.len())?;
-            let is_notable = match user.language {
-                _ if is_ansible => is_variable(mention),
-                Language::Shell => mention.before.trim().is_empty() || is_distinctive(name),
-                _ => mention.is_call() || name.starts_with(char::is_uppercase),
+            // A shell's commands and Ruby's methods are called without brackets.
+            let is_call = mention.is_call()
+                || user.language.is("shell") && mention.before.trim().is_empty()
+                || user.language.is("Ruby") && !mention.before.ends_with([':', '@']);
+            let is_notable = match is_ansible {
+                true => is_variable(mention),
+                false => is_call || name.starts_with(char::is_uppercase) || is_distinctive(name),
             };
             let outline = &user.outline;
             (is_notable
                 && !is_defined_here(name)
                 && outline.is_code(start + at)
                 && !outline.is_import(start + at))
-            .then(|| (name, mention.is_call(), mention.qualifier()))
+            .then(|| (name, is_call, mention.qualifier()))
         });
         for (name, is_call, qualifier) in
             handler.map(|h| (h, true, None)).into_iter().chain(in_text)
         {
-            if name.len() > 2 && !listed(EVERYWHERE, name) && seen.insert(name) {
-                names.push(Used {
-                    name,
-                    is_call,
-                    qualifier,
-                    user,
-                });
+            let usage = Usage {
+                document: user,
+                line,
+                name,
+                qualifier,
+            };
+            let is_member = qualifier.is_some_and(|word| word != "std");
+            if name.len() > 2
+                && seen.insert((name, qualifier))
+                && (is_member || !user.language.reserves(name))
+                && !usage.is_local()
+            {
+                names.push(Used { usage, is_call });
             }
         }
     }
@@ -100,97 +106,66 @@ fn notified(document: &Document, line: usize) -> Option<&str> {
 pub fn definitions(
     used: &[Used],
     search: &Search,
-    most_files: usize,
     edits: &BTreeMap<&str, &Edit>,
     library: &mut Library,
 ) -> Vec<Candidate> {
     let mut candidates = Vec::new();
-    let mut vocabularies: BTreeMap<&str, BTreeSet<&str>> = BTreeMap::new();
-    for used in used {
-        let user = used.user;
-        let vocabulary = vocabularies.entry(&user.path);
-        let vocabulary = vocabulary.or_insert_with(|| words(&user.text).map(|(_, w)| w).collect());
-        let mut files: Vec<(f32, &str)> = (search.definers_near(used.name, &user.path, most_files))
+    for &Used { usage, is_call } in used {
+        let user = usage.document;
+        let mut files: Vec<(f32, &str)> = search
+            .definers_near(usage.name, &user.path, WEIGHED_PER_NAME)
             .filter(|file| family(file.path) == family(&user.path))
             .filter(|file| !is_test(file.path) || is_test(&user.path))
-            .map(|file| (closeness(used, file.path, vocabulary), file.path))
-            .filter(|(closeness, _)| *closeness > 0.0)
+            .map(|file| (usage.likelihood_of_file(file.path), file.path))
+            .filter(|(likelihood, _)| *likelihood >= LEAST_LIKELIHOOD)
             .collect();
         files.sort_by(|a, b| b.0.total_cmp(&a.0));
 
-        let mut offered = 0;
-        for (closeness, path) in files.into_iter().take(3 * FILES_PER_NAME) {
+        // In Ansible, a second definition overrides the first.
+        let wanted = if family(&user.path) == ANSIBLE { 2 } else { 1 };
+        let mut meant = Vec::new();
+        for (likelihood, path) in files.into_iter().take(OPENED_PER_NAME) {
             let Some(document) = library.open(path) else {
                 continue;
             };
-            let mut found = document.definitions_of(used.name);
-            let Some(definition) = found.find(|d| is_meant(used, d, path, vocabulary)) else {
-                continue;
+            for definition in document.definitions_of(usage.name).take(OPENED_PER_NAME) {
+                let by_body = if definition.is_declaration { 0.5 } else { 1.0 };
+                let fit = likelihood * usage.fit(definition, path) * by_body;
+                meant.push((fit, document.clone(), definition.clone()));
+            }
+            if meant.iter().filter(|it| it.0 > 0.75).count() >= wanted {
+                break;
+            }
+        }
+        meant.retain(|(fit, ..)| *fit >= LEAST_LIKELIHOOD);
+        meant.sort_by(|a, b| b.0.total_cmp(&a.0));
+        for (fit, document, definition) in meant.into_iter().take(wanted) {
+            // A test's helpers say little about the change.
+            let by_role = if is_test(&user.path) { 0.3 } else { 1.0 };
+            let score = fit * by_role * if is_call { 0.7 } else { 0.45 };
+            let all = definition.lines;
+            let head = Lines::new(all.first, definition.signature.last + HEAD_LINES).within(all);
+            let rest = match definition.kind {
+                Kind::Type => 0.2,
+                _ => 0.95,
             };
-            let head = Lines::new(
-                definition.lines.first,
-                definition.signature.last + HEAD_LINES,
-            );
-            let whole = definition.lines.at_most(WHOLE_LINES);
-            let score = closeness * if used.is_call { 0.65 } else { 0.5 };
-            let why = format!("defines `{}`, which a changed line uses", used.name);
-            let rest = if definition.kind == Kind::Type {
-                0.2
-            } else {
-                0.5
-            };
-            for (lines, score) in [(head.within(whole), score), (whole, rest * score)] {
-                if !edits.get(path).is_some_and(|edit| edit.shows(lines)) {
+            for (lines, score) in [
+                (all.at_most(WHOLE_LINES), rest * score),
+                (head, score * 0.6),
+            ] {
+                let mut why = format!("defines `{}`, which a changed line uses", usage.name);
+                if lines != all {
+                    why += &format!("; it ends at line {}", all.last);
+                }
+                if !edits
+                    .get(&*document.path)
+                    .is_some_and(|edit| edit.shows(lines))
+                {
                     let purpose = Purpose::Definition;
                     candidates.push(Candidate::new(&document, lines, purpose, score, &why));
                 }
             }
-            offered += 1;
-            // In Ansible, a second definition overrides the first.
-            if offered == FILES_PER_NAME || closeness > 0.8 && family(path) != ANSIBLE {
-                break;
-            }
         }
     }
     candidates
-}
-
-/// How likely it is that this use of the name refers to the definition in `path`.
-fn closeness(used: &Used, path: &str, vocabulary: &BTreeSet<&str>) -> f32 {
-    let user = used.user.path.as_str();
-    let steps = distance(user, path);
-    let is_own = used
-        .qualifier
-        .is_none_or(|word| listed("self this cls Self", word));
-    let likelihood = if path == user && is_own || used.qualifier == Some(module(path)) {
-        1.0
-    } else if path == user
-        || steps == 0 && listed("go java", family(path))
-        || role(path).is_some() && role(path) == role(user)
-    {
-        0.9
-    } else if words(module(path)).all(|(_, word)| vocabulary.contains(word)) {
-        0.85
-    } else if is_distinctive(used.name) || family(path) == ANSIBLE {
-        0.6
-    } else {
-        0.0
-    };
-    likelihood / (1.0 + steps as f32 / 100.0)
-}
-
-fn is_meant(used: &Used, definition: &Definition, path: &str, vocabulary: &BTreeSet<&str>) -> bool {
-    let user = used.user;
-    let is_visible = match definition.reach {
-        Reach::File => path == user.path,
-        Reach::Folder => user.path.starts_with(folder(path)),
-        Reach::Anywhere => true,
-    };
-    is_visible
-        && match (&definition.owner, used.qualifier) {
-            (Some(_), None) => listed("java c", family(path)),
-            (Some(owner), Some(_)) => is_distinctive(used.name) || vocabulary.contains(&**owner),
-            (None, Some(word)) => word == module(path) || is_distinctive(used.name),
-            (None, None) => true,
-        }
 }

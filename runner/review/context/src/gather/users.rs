@@ -12,9 +12,12 @@ use super::edit::Edit;
 use super::pack::{Candidate, Purpose};
 use super::subject::{Effect, Nature, Subject};
 use crate::document::{Document, Library, Site};
-use crate::language::{ANSIBLE, Language, family};
+use crate::language::{ANSIBLE, Naming, family};
 use crate::outline::{Kind, Lines, Reach, unquoted};
-use crate::paths::{distance, folder, is_test, module, role, stem, tested_stem};
+use crate::paths::{
+    distance, folder, is_for_another_platform, is_test, module, role, stem, tested_stem,
+};
+use crate::resolve::{Import, Usage};
 use crate::search::{Search, Sighting, Tally};
 use crate::words::{is_distinctive, listed, words};
 
@@ -40,15 +43,18 @@ pub fn of(
         let weigh = |(file, tally)| (likelihood(subject, file, tally, search, crowd), file.path);
         let mut weighed: Vec<(f32, &str)> = files.drain(..).map(weigh).collect();
         weighed.sort_by(|a, b| b.0.total_cmp(&a.0));
-        // The fortieth user of one name tells less than the first of another.
+        // Every user of a broken name must be seen. Of another name's, the first few tell enough.
+        let crowding = match subject.effect {
+            Effect::Removed | Effect::SignatureChanged => 40.0,
+            Effect::Added | Effect::BodyChanged => 2.0,
+        };
         for (rank, (likelihood, path)) in weighed.into_iter().take(MAX_OPENED).enumerate() {
-            let score = urgency(subject) * likelihood / (1.0 + rank as f32 / 40.0);
+            let score = urgency(subject) * likelihood / (1.0 + rank as f32 / crowding);
             leads.push((score, subject, path));
         }
     }
     leads.sort_by(|a, b| b.0.total_cmp(&a.0));
     leads.retain(|(score, ..)| *score >= super::pack::LEAST_SCORE);
-    library.cut |= leads.len() > MAX_OPENED;
     let mut candidates = Vec::new();
     for (score, subject, path) in leads.into_iter().take(MAX_OPENED) {
         if let Some(document) = library.open(path) {
@@ -61,6 +67,7 @@ pub fn of(
 
 fn can_see(subject: &Subject, path: &str) -> bool {
     family(path) == family(subject.path)
+        && !is_for_another_platform(subject.path, path)
         && match subject.reach {
             Reach::File => path == subject.path,
             Reach::Folder if family(path) == "go" => folder(path) == folder(subject.path),
@@ -96,6 +103,7 @@ fn likelihood(
     let is_linked = file.path == subject.path
         || shares_role
         || subject.owner.map_or(shares_package, mentions)
+        || subject.own_bases().any(|base| base == stem(file.path))
         || subject.owner.is_none() && mentions(module(subject.path));
     let is_rare = crowd <= 8;
     let mut likelihood = match (is_linked, is_distinctive(subject.name) || is_rare) {
@@ -105,7 +113,7 @@ fn likelihood(
         (false, false) => 0.2,
     };
     let is_function = subject.nature == Nature::Defined(Kind::Function);
-    if is_function && !tally.called && family(file.path) != "sh" {
+    if is_function && !tally.called && !listed("sh rb", family(file.path)) {
         likelihood *= if is_distinctive(subject.name) {
             0.8
         } else {
@@ -126,7 +134,10 @@ fn in_file(
 ) -> Vec<Candidate> {
     let namesakes: Vec<_> = document.definitions_of(subject.name).collect();
     let is_home = document.path == subject.path;
-    let is_shadowed = !is_home && namesakes.iter().any(|found| found.owner.is_none());
+    let is_shadowed = !is_home
+        && namesakes
+            .iter()
+            .any(|it| it.owner.is_none() && !it.is_declaration);
     let defines = |site: &Site| namesakes.iter().any(|d| d.signature.first == site.line);
     let mut sites: Vec<(f32, Site)> = (document.sites(subject.name))
         .filter(|site| !edit.is_some_and(|edit| edit.shows(Lines::around(site.line, 0))))
@@ -152,11 +163,15 @@ fn in_file(
         };
         let statement = statement_at(document, site.line);
         offer(statement, score);
+        if let Some(relative) = namesakes.iter().find(|it| it.signature.first == site.line) {
+            offer(relative.lines.at_most(WHOLE_LINES), 0.9 * score);
+            continue;
+        }
         let nearby = Lines::new(Lines::around(site.line, 4).first, statement.last + 4);
         match routine {
             Some(routine) if routine.lines.count() <= WHOLE_LINES => {
                 offer(nearby.within(routine.lines), 0.45 * score);
-                offer(routine.lines, 0.25 * score);
+                offer(routine.lines, 0.4 * score);
             }
             Some(routine) => offer(nearby.within(routine.lines), 0.45 * score),
             None if document.outline.is_import(site.offset) => {}
@@ -181,7 +196,7 @@ fn fit(
     let is_whole_name = !mention.before.ends_with('-') && !mention.after.starts_with('-');
     let kind = match subject.nature {
         Nature::Role => return sure_if(names_role(document, site.line, subject.name)),
-        Nature::File if is_ansible || document.language == Language::Shell => {
+        Nature::File if is_ansible || document.language.is("shell") => {
             return sure_if(is_whole_name && !line.starts_with('#'));
         }
         Nature::File => {
@@ -198,7 +213,7 @@ fn fit(
         let ends = mention.after.trim_start().chars().next();
         return sure_if(ends.is_none_or(|next| "\"',]#".contains(next)));
     }
-    if is_ansible || document.language == Language::Shell {
+    if is_ansible || document.language.is("shell") {
         return sure_if(is_whole_name && !mention.before.ends_with('.'));
     }
     if outline.is_import(site.offset) {
@@ -208,26 +223,62 @@ fn fit(
             0.4
         };
     }
-    let is_member = subject.owner.is_some();
-    let by_qualifier = match mention.qualifier() {
-        // An override, or another implementation of an interface.
-        _ if defines => 0.8 * sure_if(is_member && subject.name != "new"),
-        Some(word) if word == module(subject.path) || Some(word) == subject.owner => 1.0,
-        Some(word) if word.starts_with(char::is_uppercase) && mention.before.ends_with("::") => 0.3,
-        Some(word) if is_member && may_hold(subject, word) => 0.9,
-        Some(_) if is_member && mention.is_call() => 0.6,
-        Some(_) if is_member => 0.25,
-        Some(_) => 0.6,
-        None if is_shadowed => 0.1,
-        // Only Java and its kin reach a member without naming its object.
-        None if is_member && kind == Kind::Function && !listed("java c", family(subject.path)) => {
-            0.2
-        }
-        None => 1.0,
+    let usage = Usage {
+        document,
+        line: site.line,
+        name: subject.name,
+        qualifier: mention.qualifier(),
     };
-    match kind == Kind::Function && !mention.is_call() {
+    if defines {
+        return kinship(subject, document, site.line);
+    }
+    let is_rare = is_distinctive(subject.name);
+    let by_qualifier = match (subject.owner, usage.qualifier) {
+        _ if usage.is_local() => 0.0,
+        (None, _) if usage.import(subject.path) == Import::Elsewhere => 0.0,
+        (_, Some(word)) if word == module(subject.path) => 1.0,
+        (None, None) if is_shadowed => 0.1,
+        (None, None) => 1.0,
+        (None, Some(_)) if usage.import(subject.path) != Import::Silent => 1.0,
+        (None, Some(_)) if is_rare && document.language.naming() != Naming::Global => 0.6,
+        (None, Some(_)) => 0.6 * sure_if(kind == Kind::Type),
+        (Some(_), None) if kind != Kind::Function && !is_shadowed => sure_if(is_rare).max(0.3),
+        (Some(_), None) if is_shadowed || !document.language.has_implicit_receiver() => 0.1,
+        (Some(owner), receiver) => match usage.is_member_of(owner) {
+            Some(true) => 1.0,
+            // It may be reached through an interface, or a type between the two.
+            Some(false) => 0.7 * sure_if(is_rare),
+            None if receiver.is_none_or(|word| may_hold(subject, word)) => 0.9,
+            None if mention.is_call() => 0.6,
+            None => 0.25,
+        },
+    };
+    match kind == Kind::Function && !mention.is_call() && !document.language.is("Ruby") {
         true => 0.7 * by_qualifier,
         false => by_qualifier,
+    }
+}
+
+/// How surely another definition of the name must agree with the subject: as its prototype, an
+/// override, the interface that it implements, or another implementation of that.
+fn kinship(subject: &Subject, document: &Document, line: usize) -> f32 {
+    let mut around = document.outline.around(line);
+    let Some(other) = around.find(|found| found.name == subject.name) else {
+        return 0.0;
+    };
+    let (Some(own), Some(theirs)) = (subject.owner, other.owner.as_deref()) else {
+        return f32::from(other.is_declaration && subject.owner.is_none());
+    };
+    let outline = &document.outline;
+    let bases = || subject.own_bases();
+    if own == theirs || outline.extends(theirs, own) || bases().any(|base| base == theirs) {
+        // Above 1, since a relative is rarer and tells more than a caller.
+        1.4
+    } else if bases().any(|base| outline.extends(theirs, base)) {
+        0.6
+    } else {
+        // Go's types implement an interface without naming it.
+        0.5 * f32::from(is_distinctive(subject.name))
     }
 }
 
@@ -276,7 +327,7 @@ fn statement_at(document: &Document, line: usize) -> Lines {
 
 fn why(subject: &Subject, document: &Document, site: &Site, defines: bool) -> String {
     let verb = match subject.nature {
-        _ if defines => "also defines",
+        _ if defines => "declares or overrides",
         Nature::Role => "uses the role",
         Nature::Defined(Kind::Handler) => "notifies",
         _ if is_test(&document.path) => "tests",
@@ -321,7 +372,13 @@ pub fn namesake_tests(
         let first = definitions.find(|d| matches!(d.kind, Kind::Function | Kind::Block))?;
         let why = format!("the first of the tests named after {path}");
         let lines = first.lines.at_most(WHOLE_LINES);
-        Some(Candidate::new(&document, lines, Purpose::User, 0.1, &why))
+        Some(Candidate::new(
+            &document,
+            lines,
+            Purpose::User,
+            super::pack::LEAST_SCORE,
+            &why,
+        ))
     };
     edits.keys().filter_map(nearest).collect()
 }

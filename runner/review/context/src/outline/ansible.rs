@@ -57,7 +57,7 @@ pub fn outline(path: &str, text: &str) -> Outline {
     Outline {
         definitions,
         prose,
-        imports: Vec::new(),
+        ..Outline::default()
     }
 }
 

@@ -7,9 +7,9 @@ mod plain;
 use std::ops::Range;
 
 pub use ansible::unquoted;
-pub use parsed::is_function;
 
 use crate::language::Language;
+use crate::paths::extension;
 
 /// Lines, counted from 1, with both ends included.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -79,6 +79,8 @@ pub struct Definition {
     /// The type that it is a member of.
     pub owner: Option<String>,
     pub reach: Reach,
+    /// It has no body: a prototype, or a method of an interface.
+    pub is_declaration: bool,
 }
 
 impl Definition {
@@ -90,6 +92,7 @@ impl Definition {
             signature: lines.at_most(1),
             owner: None,
             reach: Reach::Anywhere,
+            is_declaration: false,
         }
     }
 }
@@ -100,22 +103,66 @@ pub struct Outline {
     pub definitions: Vec<Definition>,
     /// Comments and the content of strings, in order.
     prose: Vec<Range<usize>>,
-    imports: Vec<Range<usize>>,
+    /// The content of strings, in order.
+    pub strings: Vec<Range<usize>>,
+    pub imports: Vec<Range<usize>>,
+    /// Variables of functions, each with its line, in order.
+    pub locals: Vec<(usize, String)>,
+    /// Each type, with one that it extends or implements.
+    pub bases: Vec<(String, String)>,
 }
 
 impl Outline {
     pub fn new(path: &str, text: &str, language: Language, parse: bool) -> Self {
-        if language == Language::Yaml {
+        if matches!(language, Language::Yaml) {
             return ansible::outline(path, text);
         }
-        match parse.then(|| language.parse(text)).flatten() {
-            Some(tree) => parsed::outline(&tree, text, language),
-            None => plain::outline(text),
+        let tree = parse.then(|| language.parse(text)).flatten();
+        let Some((tree, compiled)) = tree.and_then(|tree| Some((tree, language.compiled()?)))
+        else {
+            return plain::outline(text);
+        };
+        let mut outline = parsed::outline(&tree, text, compiled);
+        if tree.root_node().has_error() {
+            outline.add_missed(plain::outline(text));
         }
+        // What a header defines belongs to every file that includes it.
+        if extension(path).starts_with('h') {
+            (outline.definitions.iter_mut()).for_each(|found| found.reach = Reach::Anywhere);
+        }
+        outline
+    }
+
+    /// Macros can hide a function from a grammar, while its layout still shows it.
+    fn add_missed(&mut self, by_layout: Self) {
+        let is_missed = |found: &Definition| {
+            let mut known = found
+                .lines
+                .at_most(2)
+                .iter()
+                .flat_map(|line| self.around(line));
+            found.kind == Kind::Function && !known.any(|it| it.kind == Kind::Function)
+        };
+        let missed: Vec<_> = by_layout
+            .definitions
+            .into_iter()
+            .filter(is_missed)
+            .collect();
+        self.definitions.extend(missed);
+        self.definitions.sort_by_key(|found| found.lines.first);
+    }
+
+    /// Whether `owner` is known here to extend or implement `base`.
+    pub fn extends(&self, owner: &str, base: &str) -> bool {
+        self.bases.iter().any(|it| it.0 == owner && it.1 == base)
     }
 
     pub fn is_code(&self, offset: usize) -> bool {
         !covers(&self.prose, offset)
+    }
+
+    pub fn is_string(&self, offset: usize) -> bool {
+        covers(&self.strings, offset)
     }
 
     pub fn is_import(&self, offset: usize) -> bool {

@@ -1,205 +1,187 @@
-//! An outline from a syntax tree. The grammars name their nodes alike enough for one table.
+//! An outline from a syntax tree, by its language's query.
 
-use tree_sitter::{Node, Tree};
+use std::collections::BTreeMap;
+use std::ops::Range;
+
+use tree_sitter::{Node, QueryCursor, StreamingIterator, Tree};
 
 use super::{Definition, Kind, Lines, Outline, Reach};
-use crate::language::{Language, first_line, is_comment, last_line, text_of, walk};
-use crate::words::words;
+use crate::language::{Compiled, first_line, last_line, text_of};
+use crate::words::{is_word_char, words};
 
 /// Nothing deeper is outlined.
-const MAX_DEPTH: usize = 100;
+const MAX_DEPTH: u32 = 100;
 
-/// Whether a node has a body that runs when it is called.
-pub fn is_function(node: Node) -> bool {
-    node.is_named()
-        && matches!(
-            node.kind(),
-            "function_definition"
-                | "function_declaration"
-                | "generator_function_declaration"
-                | "function_item"
-                | "method_declaration"
-                | "method_definition"
-                | "constructor_declaration"
-                | "function_expression"
-                | "arrow_function"
-                | "func_literal"
-                | "closure_expression"
-                | "lambda_expression"
-                | "lambda"
-        )
+/// What one match of the query says.
+#[derive(Clone, Copy)]
+struct Capture<'t> {
+    node: Node<'t>,
+    whole: Node<'t>,
+    /// `None` for a holder.
+    kind: Option<Kind>,
+    name: Option<Node<'t>>,
+    owner: Option<Node<'t>>,
+    is_open: bool,
 }
 
-fn kind_of(node: Node) -> Option<Kind> {
-    Some(match node.kind() {
-        _ if is_function(node) => Kind::Function,
-        "function_signature_item"
-        | "macro_definition"
-        | "method_elem"
-        | "method_signature"
-        | "abstract_method_signature"
-        | "function_signature" => Kind::Function,
-        "class_definition"
-        | "class_declaration"
-        | "abstract_class_declaration"
-        | "interface_declaration"
-        | "enum_declaration"
-        | "record_declaration"
-        | "annotation_type_declaration"
-        | "type_alias_declaration"
-        | "type_spec"
-        | "type_alias"
-        | "struct_item"
-        | "enum_item"
-        | "union_item"
-        | "trait_item"
-        | "type_item" => Kind::Type,
-        "const_item"
-        | "static_item"
-        | "enum_variant"
-        | "field_declaration"
-        | "const_spec"
-        | "var_spec"
-        | "variable_declarator"
-        | "enum_constant"
-        | "assignment"
-        | "variable_assignment"
-        | "public_field_definition"
-        | "field_definition"
-        | "property_signature" => Kind::Value,
-        _ => return None,
-    })
+/// A definition or a holder whose end has not been passed yet.
+struct Scope {
+    end: usize,
+    is_function: bool,
+    /// The type that its members belong to.
+    owner: Option<String>,
+    is_open: bool,
 }
 
-pub fn outline(tree: &Tree, text: &str, language: Language) -> Outline {
+pub fn outline(tree: &Tree, text: &str, compiled: &Compiled) -> Outline {
     let mut outline = Outline::default();
-    // Where the outermost function that is being visited ends.
-    let mut function_end = 0;
-    walk(tree.root_node(), |node, ancestors| {
-        if !node.is_named() {
-            return false;
-        }
-        match node.kind() {
-            kind if is_comment(node) || kind.ends_with("_content") || kind == "string_fragment" => {
-                outline.prose.push(node.byte_range());
-                return false;
+    let (captures, bases) = run(tree, text, compiled, &mut outline);
+    let mut scopes: Vec<Scope> = Vec::new();
+    for capture in captures {
+        let Capture { node, whole, .. } = capture;
+        scopes.retain(|scope| scope.end >= node.end_byte());
+        let name = capture.name.map_or("", |name| name_of(name, text));
+        let is_local = scopes.iter().any(|scope| scope.is_function);
+        let holder = scopes.iter().rfind(|scope| scope.owner.is_some());
+        let lines = Lines::new(first_line(whole), last_line(whole));
+        match (capture.kind, capture.name) {
+            (Some(Kind::Value), _) if is_local => {
+                outline.locals.push((lines.first, name.to_owned()));
             }
-            "import_statement"
-            | "import_from_statement"
-            | "import_declaration"
-            | "use_declaration"
-            | "export_clause" => {
-                outline.imports.push(node.byte_range());
-                return false;
+            (Some(Kind::Block), _) if lines.count() > 1 => {
+                (outline.definitions).push(Definition::new("", Kind::Block, lines));
+            }
+            (Some(kind), Some(name_node)) if !name.is_empty() => {
+                let head = text.get(whole.start_byte()..name_node.end_byte());
+                let is_private = |(_, pattern): &&(Reach, regex::Regex)| {
+                    !holder.is_some_and(|it| it.is_open)
+                        && head.is_some_and(|it| pattern.is_match(it))
+                };
+                let private = compiled.private.as_ref().filter(is_private);
+                let written_owner = capture.owner.map(|owner| name_of(owner, text).to_owned());
+                let body = node.child_by_field_name("body");
+                outline.definitions.push(Definition {
+                    name: name.to_owned(),
+                    kind: if is_local { Kind::Block } else { kind },
+                    lines,
+                    signature: signature(kind, name_node, node, text),
+                    owner: written_owner.or_else(|| holder?.owner.clone()),
+                    reach: private.map_or(Reach::Anywhere, |(reach, _)| *reach),
+                    is_declaration: kind == Kind::Function
+                        && body.is_none()
+                        && text_of(node, text).ends_with(';'),
+                });
             }
             _ => {}
         }
-        if let Some(kind) = kind_of(node) {
-            let is_local = node.start_byte() < function_end;
-            if is_function(node) {
-                function_end = function_end.max(node.end_byte());
-            }
-            if !is_local || is_function(node) {
-                let definition = define(node, kind, ancestors, text, language, is_local);
-                outline.definitions.extend(definition);
-            }
+        let holds_members = matches!(capture.kind, None | Some(Kind::Type));
+        if holds_members {
+            let body = node.child_by_field_name("body").unwrap_or(node);
+            let first = bases.partition_point(|base| base.start < node.start_byte());
+            let own = (bases[first..].iter()).take_while(|base| base.end <= body.end_byte());
+            let named = own.take(20).flat_map(|base| words(&text[base.clone()]));
+            let types = named.filter(|(_, word)| word.contains(char::is_uppercase));
+            (outline.bases).extend(types.map(|(_, base)| (name.to_owned(), base.to_owned())));
         }
-        ancestors.len() < MAX_DEPTH
-    });
+        scopes.push(Scope {
+            end: node.end_byte(),
+            // A block outside any method, such as Ruby's `included do`, defines members.
+            is_function: capture.kind == Some(Kind::Function)
+                || capture.kind == Some(Kind::Block) && holder.is_none(),
+            owner: holds_members.then(|| name.to_owned()),
+            is_open: capture.is_open,
+        });
+    }
     outline.definitions.sort_by_key(|found| found.lines.first);
     outline
 }
 
-fn name_of(node: Node) -> Option<Node> {
-    let fields = ["name", "left", "property", "key"];
-    let name = fields.iter().find_map(|f| node.child_by_field_name(f))?;
-    // `exports.name = …` and `Type.prototype.name = …`
-    let name = name.child_by_field_name("property").unwrap_or(name);
-    (name.child_count() == 0).then_some(name)
-}
-
-fn define(
-    node: Node,
-    kind: Kind,
-    ancestors: &[Node],
+/// Notes the spans in `outline`. Returns the definitions, each after those that hold it, and the
+/// spans that name base types.
+fn run<'t>(
+    tree: &'t Tree,
     text: &str,
-    language: Language,
-    is_local: bool,
-) -> Option<Definition> {
-    let parent = *ancestors.last()?;
-    // A function that is assigned takes the name it is given, and is defined only once.
-    let value = node.child_by_field_name("value");
-    if kind == Kind::Value && value.is_some_and(is_function) {
-        return None;
-    }
-    let is_assigned = is_function(node)
-        && (kind_of(parent) == Some(Kind::Value)
-            || matches!(parent.kind(), "pair" | "assignment_expression"));
-    let whole = match is_assigned || parent.kind() == "decorated_definition" {
-        true => parent,
-        false => node,
-    };
-    let lines = Lines::new(first_line(whole), last_line(whole));
-    let Some(name_node) = name_of(if is_assigned { parent } else { node }) else {
-        let is_callback = is_function(node) && lines.count() > 1;
-        return is_callback.then(|| Definition::new("", Kind::Block, lines));
-    };
-    let name = text_of(name_node, text);
-    let signature_end = match (kind, node.child_by_field_name("body")) {
-        (Kind::Type | Kind::Value, _) => first_line(name_node),
-        (_, Some(_)) => {
-            let parts = ["return_type", "result", "parameters"];
-            let last = parts.iter().find_map(|part| node.child_by_field_name(part));
-            last_line(last.unwrap_or(name_node))
+    compiled: &Compiled,
+    outline: &mut Outline,
+) -> (Vec<Capture<'t>>, Vec<Range<usize>>) {
+    let names = compiled.query.capture_names();
+    let mut cursor = QueryCursor::new();
+    cursor.set_max_start_depth(Some(MAX_DEPTH));
+    let mut matches = cursor.matches(&compiled.query, tree.root_node(), text.as_bytes());
+    // By where its name starts, since several patterns can match one definition.
+    let mut named: BTreeMap<usize, Capture> = BTreeMap::new();
+    let (mut unnamed, mut bases) = (Vec::new(), Vec::new());
+    while let Some(found) = matches.next() {
+        let get = |wanted: &str| {
+            let mut captures = found.captures().iter();
+            let capture = captures.find(|it| names[it.index as usize] == wanted)?;
+            Some(capture.node)
+        };
+        let span = |name| get(name).map(|node| node.byte_range());
+        outline.prose.extend(span("comment").or(span("string")));
+        outline.strings.extend(span("string"));
+        outline.imports.extend(span("import"));
+        bases.extend(span("base"));
+        let kinds = [
+            ("function", Some(Kind::Function)),
+            ("type", Some(Kind::Type)),
+            ("value", Some(Kind::Value)),
+            ("routine", Some(Kind::Block)),
+            ("holder", None),
+        ];
+        let Some((node, kind)) = kinds.iter().find_map(|it| Some((get(it.0)?, it.1))) else {
+            continue;
+        };
+        let capture = Capture {
+            node,
+            whole: get("whole").unwrap_or(node),
+            kind,
+            name: get("name"),
+            owner: get("owner"),
+            is_open: get("open").is_some(),
+        };
+        let Some(name) = capture.name else {
+            unnamed.push(capture);
+            continue;
+        };
+        let rank = |it: &Capture| (it.kind != Some(Kind::Value), it.whole != it.node);
+        let known = named.entry(name.start_byte()).or_insert(capture);
+        if rank(&capture) > rank(known) {
+            *known = capture;
         }
-        (_, None) => lines.last,
-    };
-    let owner = owner_of(node, ancestors, text);
-    Some(Definition {
-        name: name.to_owned(),
-        kind: if is_local { Kind::Block } else { kind },
-        lines,
-        signature: Lines::new(first_line(name_node), signature_end),
-        reach: reach_of(node, name, ancestors, text, language),
-        owner,
-    })
+    }
+    for spans in [
+        &mut outline.prose,
+        &mut outline.strings,
+        &mut outline.imports,
+        &mut bases,
+    ] {
+        spans.sort_by_key(|span| span.start);
+    }
+    let mut captures: Vec<Capture> = named.into_values().chain(unnamed).collect();
+    captures.sort_by_key(|it| (it.node.start_byte(), std::cmp::Reverse(it.node.end_byte())));
+    // A function that is assigned has the name that it was given.
+    captures.dedup_by(|later, earlier| later.node == earlier.node && later.name.is_none());
+    (captures, bases)
 }
 
-fn owner_of<'t>(node: Node<'t>, ancestors: &[Node<'t>], text: &str) -> Option<String> {
-    let first_word = |node| words(text_of(node, text)).next();
-    let named = |outer: &Node<'t>| match outer.kind() {
-        "impl_item" => outer.child_by_field_name("type"),
-        _ => name_of(*outer).filter(|_| kind_of(*outer) == Some(Kind::Type)),
-    };
-    let receiver = node.child_by_field_name("receiver");
-    let owner = receiver.and_then(|list| list.named_child(0)?.child_by_field_name("type"));
-    let owner = owner.or_else(|| ancestors.iter().rev().find_map(named))?;
-    first_word(owner).map(|(_, word)| word.to_owned())
+/// `name` in `$name`, `name?`, `*name<T>` and `outer::name`.
+fn name_of<'a>(node: Node, text: &'a str) -> &'a str {
+    let written = text_of(node, text).split(['<', '[', '(']).next();
+    let mut words = written.unwrap_or_default().rsplit(|c| !is_word_char(c));
+    words.find(|word| !word.is_empty()).unwrap_or_default()
 }
 
-fn reach_of(node: Node, name: &str, ancestors: &[Node], text: &str, language: Language) -> Reach {
-    let modifiers = |node: Node| {
-        let kinds = ["modifiers", "visibility_modifier", "accessibility_modifier"];
-        let first = node.named_child(0).filter(|c| kinds.contains(&c.kind()));
-        first.map_or("", |child| text_of(child, text))
-    };
-    let is_private = |node: &Node| words(modifiers(*node)).any(|(_, word)| word == "private");
-    let is_of_trait_or_enum = |outer: &Node| {
-        matches!(outer.kind(), "trait_item" | "enum_item")
-            || outer.child_by_field_name("trait").is_some()
-    };
-    match language {
-        Language::Go if !name.starts_with(char::is_uppercase) => Reach::Folder,
-        Language::Rust
-            if modifiers(node).is_empty()
-                && node.kind() != "macro_definition"
-                && !ancestors.iter().any(is_of_trait_or_enum) =>
-        {
-            Reach::Folder
+/// From the name to the last line before the body.
+fn signature(kind: Kind, name: Node, node: Node, text: &str) -> Lines {
+    let first = first_line(name);
+    let last = match (kind, node.child_by_field_name("body")) {
+        (Kind::Function, Some(body)) => {
+            let head = text.get(name.start_byte()..body.start_byte());
+            first + head.unwrap_or_default().trim_end().matches('\n').count()
         }
-        _ if is_private(&node) || name.starts_with('#') => Reach::File,
-        // A Java field's modifiers are on the declaration around it.
-        Language::Java if ancestors.last().is_some_and(is_private) => Reach::File,
-        _ => Reach::Anywhere,
-    }
+        (Kind::Function, None) => last_line(node),
+        _ => first,
+    };
+    Lines::new(first, last)
 }

@@ -12,7 +12,9 @@ pub fn outline(text: &str) -> Outline {
     let indent_of = |width, line: &str| {
         2 * width + usize::from(line.starts_with(['{', '}', ')']) || line == "end")
     };
-    let (rows, prose) = rows(text, &["//", "/*", "* ", "# ", "-- "], indent_of);
+    // A preprocessor's conditions stand at the margin, and end no block.
+    let skipped = ["//", "/*", "* ", "# ", "-- ", "#if", "#el", "#endif"];
+    let (rows, prose) = rows(text, &skipped, indent_of);
     let mut definitions: Vec<Definition> = Vec::new();
     let mut function_end = 0;
     for row in &rows {
@@ -28,7 +30,7 @@ pub fn outline(text: &str) -> Outline {
     Outline {
         definitions,
         prose,
-        imports: Vec::new(),
+        ..Outline::default()
     }
 }
 
@@ -40,6 +42,12 @@ fn defined<'a>(row: &Row<'a>) -> Option<(&'a str, Kind)> {
         .or(row.text.strip_prefix("pub(")))
     .and_then(|r| r.split_once(')'));
     let text = method.map_or(row.text, |(_, rest)| rest);
+    // Nor is a macro that wraps the type, as in `API(int) open(path)`.
+    let is_macro = |name: &str| name.chars().all(|c| c.is_ascii_uppercase() || c == '_');
+    let wrapped = (text.split_once('(').filter(|(name, _)| is_macro(name)))
+        .and_then(|(_, rest)| rest.split_once(") "))
+        .filter(|(_, rest)| rest.contains('('));
+    let text = wrapped.map_or(text, |(_, rest)| rest);
     let head = text.split(['(', '=', '{', '<']).next()?;
     let names: Vec<&str> = words(head).map(|(_, word)| word).take(8).collect();
     if listed(STATEMENTS, names.first()?) {
@@ -55,7 +63,7 @@ fn defined<'a>(row: &Row<'a>) -> Option<(&'a str, Kind)> {
             Some((pair[1], Kind::Type))
         }
         _ if has_parameters && row.block.count() > 1 && !head.contains('.') => {
-            let is_declared = names.len() > 1 || text.ends_with('{');
+            let is_declared = names.len() > 1 || text.ends_with('{') || wrapped.is_some();
             let name = last_word(head.trim_end());
             (is_declared && !name.is_empty()).then_some((name, Kind::Function))
         }

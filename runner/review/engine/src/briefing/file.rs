@@ -190,6 +190,8 @@ pub(crate) struct ChangedFile {
     pub diff: String,
     /// It is deleted, and `diff` holds only its head.
     pub is_shortened: bool,
+    /// The names of the domains whose guidance fits it.
+    pub domains: Vec<&'static str>,
     rows: Vec<Row>,
 }
 
@@ -219,6 +221,7 @@ impl ChangedFile {
             diff,
             rows,
             is_shortened: false,
+            domains: Vec::new(),
             omission: loaded.omission,
             sent_before,
             change: loaded.change,
@@ -244,6 +247,16 @@ impl ChangedFile {
         self.change.path()
     }
 
+    pub(super) fn for_context(&self) -> playrunner_context::Change {
+        playrunner_context::Change {
+            path: self.path().to_owned(),
+            old_path: self.change.before().map(|old| old.path.clone()),
+            deleted: self.change.after().is_none(),
+            added: self.added.clone(),
+            removed: self.removed.clone(),
+        }
+    }
+
     /// Why the model is not shown it, if it is not.
     pub fn why_omitted(&self) -> Option<String> {
         let omission = self.omission?;
@@ -267,13 +280,6 @@ impl ChangedFile {
                 new.id
             )
         })
-    }
-
-    /// Whether the diff shows any of these lines of the new file.
-    pub fn shows(&self, first: usize, last: usize) -> bool {
-        self.rows
-            .iter()
-            .any(|row| (first..=last).contains(&row.line))
     }
 
     /// The last line of the new file that these bytes of the diff show.

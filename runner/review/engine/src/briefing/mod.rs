@@ -3,6 +3,7 @@
 mod config;
 mod domains;
 mod file;
+mod leads;
 mod near;
 mod omission;
 mod parts;
@@ -18,12 +19,12 @@ pub(crate) use config::Guideline;
 pub use config::TrustedConfig;
 pub(crate) use domains::{Domain, all_guidance};
 pub(crate) use file::{ChangedFile, content};
+pub(crate) use leads::Past;
 pub(crate) use omission::is_binary;
 pub(crate) use parts::Part;
 pub use paths::Category;
 pub(crate) use paths::is_prose;
 
-use crate::layout::Layout;
 use crate::{
     Coverage, DiffStat, Earlier, Finding, Gap, Omitted, Options, Sources, Summary, Target,
 };
@@ -56,7 +57,6 @@ impl From<Error> for Gap {
 
 pub(crate) struct Briefing {
     pub sources: Sources,
-    pub layout: Layout,
     /// Sorted by path.
     pub files: Vec<ChangedFile>,
     pub guidelines: Vec<Guideline>,
@@ -72,12 +72,7 @@ pub(crate) struct Briefing {
 }
 
 impl Briefing {
-    pub fn prepare(
-        target: &Target,
-        options: &Options,
-        layout: Layout,
-        masker: Masker,
-    ) -> Result<Self, Error> {
+    pub fn prepare(target: &Target, options: &Options, masker: Masker) -> Result<Self, Error> {
         let repository = target.head.repository();
         fetch_missing(target)?;
         let changes = target.head.changes_from(&target.base)?;
@@ -90,7 +85,6 @@ impl Briefing {
                 head: target.head.clone(),
                 masker,
             },
-            layout,
             files: Vec::with_capacity(changes.len()),
             guidelines: Vec::new(),
             checklist: config.checklist.clone(),
@@ -163,8 +157,10 @@ impl Briefing {
                 .push(finding);
             }
         }
+        let mut own_domains = Vec::new();
         if loaded.omission.is_none() {
             for domain in domains::matching(loaded.change.path(), &loaded.new) {
+                own_domains.push(domain.name);
                 if self.domains.iter().all(|known| known.name != domain.name) {
                     self.domains.push(domain);
                 }
@@ -172,9 +168,8 @@ impl Briefing {
             self.check_completeness(&loaded);
         }
         let mut file = ChangedFile::new(loaded, sent_before, options.screening, &self.sources);
-        if self.layout == Layout::Brief {
-            file.shorten_if_deleted();
-        }
+        file.domains = own_domains;
+        file.shorten_if_deleted();
         self.files.push(file);
     }
 
@@ -194,6 +189,16 @@ impl Briefing {
                 ));
             }
         }
+    }
+
+    /// The domains of a part's own files, and of the repository as a whole.
+    pub fn domains_of<'a>(&'a self, part: &'a Part) -> impl Iterator<Item = &'static Domain> {
+        self.domains.iter().copied().filter(|domain| {
+            domain.name == domains::NEW_REPOSITORY.name
+                || part
+                    .files(self)
+                    .any(|file| file.domains.contains(&domain.name))
+        })
     }
 
     pub fn file(&self, path: &str) -> Option<&ChangedFile> {

@@ -6,13 +6,15 @@ use std::ops::Range;
 
 use playrunner_context::{self as context, Excerpt};
 
-use super::paths::subject;
-use super::{Briefing, ChangedFile};
+use super::leads::ShownLead;
+use super::paths::{is_prose, subject};
+use super::{Briefing, ChangedFile, Past};
 use crate::{Finding, Screening, Side};
 use playrunner_text::one_line;
 
 /// If a model finds a part this small too long, splitting it further will not help.
 const SMALLEST_PART_BYTES: usize = 2500;
+const LEAST_TOKENS_FOR_LEADS: usize = 2000;
 const MAX_LISTED_FILES: usize = 60;
 const MAX_LISTED_BESIDE_A_FINDING: usize = 5;
 
@@ -28,6 +30,8 @@ struct Piece {
 pub(crate) struct Part {
     pieces: Vec<Piece>,
     excerpts: Vec<Excerpt>,
+    pub leads: Vec<ShownLead>,
+    pub past: Past,
     /// It is only what is around one finding.
     is_close_up: bool,
 }
@@ -35,7 +39,13 @@ pub(crate) struct Part {
 impl Briefing {
     /// The files that the lenses must see, in parts of at most `limit` bytes, each with up to
     /// `context_tokens` of the code around it.
-    pub fn split(&self, limit: usize, context_tokens: usize, screening: Screening) -> Vec<Part> {
+    pub fn split(
+        &self,
+        limit: usize,
+        context_tokens: usize,
+        past: &Past,
+        screening: Screening,
+    ) -> Vec<Part> {
         let due = self
             .files
             .iter()
@@ -67,6 +77,12 @@ impl Briefing {
             let found = self.gather(&parts, context_tokens);
             for (part, found) in parts.iter_mut().zip(found) {
                 part.excerpts = self.cleaned(found.excerpts, screening);
+                // A small window has room for the code alone.
+                if context_tokens >= LEAST_TOKENS_FOR_LEADS {
+                    let shown = |lead| self.shown(lead, screening);
+                    part.leads = found.leads.iter().filter_map(shown).collect();
+                    part.past = past.about(part.files(self));
+                }
             }
         }
         parts
@@ -181,15 +197,8 @@ impl Briefing {
         piece.bytes.len() + self.files[piece.file].header().len()
     }
 
-    fn gather(&self, parts: &[Part], tokens: usize) -> Vec<context::Found> {
-        let change = |file: &ChangedFile| context::Change {
-            path: file.path().to_owned(),
-            old_path: file.change.before().map(|old| old.path.clone()),
-            deleted: file.change.after().is_none(),
-            added: file.added.clone(),
-            removed: file.removed.clone(),
-        };
-        let changes = |part: &Part| part.files(self).map(change).collect();
+    fn gather(&self, parts: &[Part], tokens: usize) -> Vec<context::Context> {
+        let changes = |part: &Part| part.files(self).map(ChangedFile::for_context).collect();
         let parts: Vec<_> = parts.iter().map(changes).collect();
         context::gather(&self.sources.head, Some(&self.sources.base), &parts, tokens)
     }
@@ -216,6 +225,23 @@ impl Part {
         self.pieces.iter().map(|piece| &briefing.files[piece.file])
     }
 
+    /// Its diff alone.
+    pub fn bare(&self) -> Self {
+        Self {
+            pieces: self.pieces.clone(),
+            ..Self::default()
+        }
+    }
+
+    /// Whether it holds only documents.
+    pub fn is_prose(&self, briefing: &Briefing) -> bool {
+        self.files(briefing).all(|file| is_prose(file.path()))
+    }
+
+    pub fn diff_bytes(&self) -> usize {
+        self.pieces.iter().map(|piece| piece.bytes.len()).sum()
+    }
+
     /// The size of its diff and its context.
     pub fn bytes(&self, briefing: &Briefing) -> usize {
         let diff = self.pieces.iter().map(|piece| briefing.size(piece));
@@ -229,13 +255,6 @@ impl Part {
             let file = &briefing.files[piece.file];
             let last_line = || file.last_line_in(&piece.bytes);
             file.path() == path && (piece.bytes.end == file.diff.len() || last_line() >= Some(line))
-        })
-    }
-
-    /// Whether its context shows any of these lines.
-    pub fn excerpts(&self, path: &str, first: usize, last: usize) -> bool {
-        self.excerpts.iter().any(|excerpt| {
-            excerpt.path == path && excerpt.start_line <= last && first <= excerpt.end_line
         })
     }
 

@@ -1,4 +1,6 @@
 //! Merging: echoes, retractions and duplicates. It does no I/O, and no finding vanishes.
+//!
+//! Text alone merges only what is nearly identical. For anything else a model must have read both.
 
 mod retraction;
 mod similarity;
@@ -7,7 +9,7 @@ use std::collections::HashMap;
 
 pub use similarity::Topic;
 
-use crate::{EvidenceStatus, Finding, Source};
+use crate::{ContinuityStatus, EvidenceStatus, Finding, Source};
 use playrunner_text::squeezed;
 
 /// A shorter quote may be in the previous review by chance.
@@ -19,11 +21,7 @@ pub(crate) struct Merged {
 }
 
 /// Refutes the findings whose quote the model can only have had from the previous review.
-pub(crate) fn mark_echoes(
-    findings: &mut [Finding],
-    prior: &[Finding],
-    was_shown: impl Fn(&Finding) -> bool,
-) {
+pub(crate) fn mark_echoes(findings: &mut [Finding], prior: &[Finding]) {
     // Only a quote that was once found in this file can have left it. Any other is a misquote,
     // which the verifier must judge again.
     let was_there = |finding: &Finding| {
@@ -39,7 +37,7 @@ pub(crate) fn mark_echoes(
             .collect::<Vec<_>>()
             .join(" ")
             .len();
-        if length >= MIN_ECHO_LENGTH && was_there(finding) && !was_shown(finding) {
+        if length >= MIN_ECHO_LENGTH && !finding.grounded && was_there(finding) {
             finding.prior_context_echoed = true;
             finding.evidence_status = Some(EvidenceStatus::Refuted);
             finding.reason = Some(
@@ -49,10 +47,13 @@ pub(crate) fn mark_echoes(
     }
 }
 
-/// Each group of duplicates leaves its worst finding, in the position of the group's first.
-pub(crate) fn merge(findings: Vec<Finding>) -> Merged {
+/// Each group of duplicates leaves its worst finding, in the position of the group's first. No
+/// group takes two findings of one answer: whoever wrote both meant two things.
+pub(crate) fn merge(answers: Vec<Vec<Finding>>) -> Merged {
     let (mut candidates, mut retracted) = (Vec::new(), Vec::new());
-    for (position, mut finding) in findings.into_iter().enumerate() {
+    let tagged = (answers.into_iter().enumerate())
+        .flat_map(|(answer, findings)| findings.into_iter().map(move |it| (answer, it)));
+    for (position, (answer, mut finding)) in tagged.enumerate() {
         match (finding.source != Source::Rules)
             .then(|| retraction::withdrawal(&finding))
             .flatten()
@@ -61,40 +62,93 @@ pub(crate) fn merge(findings: Vec<Finding>) -> Merged {
                 finding.reason = Some(format!("it withdraws itself: \"{words}\""));
                 retracted.push(finding);
             }
-            None => candidates.push((position, Topic::of(&finding.description), finding)),
+            None => candidates.push(Group {
+                position,
+                answers: vec![answer],
+                topic: Topic::of(&finding.description),
+                finding,
+            }),
         }
     }
-    candidates
-        .sort_by_key(|(_, _, finding)| std::cmp::Reverse((finding.severity, strength(finding))));
+    candidates.sort_by_key(|it| std::cmp::Reverse((it.finding.severity, strength(&it.finding))));
 
-    let mut by_file: HashMap<String, Vec<(usize, Topic, Finding)>> = HashMap::new();
-    for (position, topic, mut finding) in candidates {
-        let survivors = by_file.entry(finding.file.clone()).or_default();
-        match survivors
-            .iter_mut()
-            .find(|(_, known, survivor)| can_absorb(survivor, &finding) && known.matches(&topic))
-        {
-            None => survivors.push((position, topic, finding)),
-            Some((first, _, survivor)) => {
-                *first = position.min(*first);
-                survivor.passes.extend(&finding.passes);
-                survivor.passes.sort_unstable();
-                survivor.passes.dedup();
-                survivor.merged.append(&mut finding.merged);
-                finding.reason = Some("the same defect at the same place".to_owned());
-                survivor.merged.push(finding);
+    let mut by_file: HashMap<String, Vec<Group>> = HashMap::new();
+    for candidate in candidates {
+        let groups = by_file.entry(candidate.finding.file.clone()).or_default();
+        let takes = |group: &&mut Group| {
+            !group.answers.contains(&candidate.answers[0])
+                && is_same_place(&group.finding, &candidate.finding)
+                && can_absorb(&group.finding, &candidate.finding)
+                && group.topic.is_nearly(&candidate.topic)
+        };
+        match groups.iter_mut().find(takes) {
+            None => groups.push(candidate),
+            Some(group) => {
+                group.position = group.position.min(candidate.position);
+                group.answers.extend(candidate.answers);
+                absorb(
+                    &mut group.finding,
+                    candidate.finding,
+                    "the same defect at the same place",
+                );
             }
         }
     }
-    let mut survivors: Vec<_> = by_file.into_values().flatten().collect();
-    survivors.sort_by_key(|(position, ..)| *position);
+    let mut groups: Vec<Group> = by_file.into_values().flatten().collect();
+    groups.sort_by_key(|group| group.position);
     Merged {
-        findings: survivors
-            .into_iter()
-            .map(|(_, _, finding)| finding)
-            .collect(),
+        findings: groups.into_iter().map(|group| group.finding).collect(),
         retracted,
     }
+}
+
+struct Group {
+    position: usize,
+    answers: Vec<usize>,
+    topic: Topic,
+    finding: Finding,
+}
+
+/// Merges the first finding of each pair into the second, on a model's word that one fix settles
+/// both. Both must stand, and the verdict never gets milder by it.
+pub(crate) fn fold(findings: &mut Vec<Finding>, pairs: Vec<(usize, usize)>, reason: &str) {
+    // Where each finding is now, once it has been merged.
+    let mut homes: Vec<usize> = (0..findings.len()).collect();
+    for (one, other) in pairs {
+        let (Some(&one), Some(&other)) = (homes.get(one), homes.get(other)) else {
+            continue;
+        };
+        let may_go = |from: usize, to: usize| {
+            let (from, to) = (&findings[from], &findings[to]);
+            // One that an earlier review reported has a thread and a history of its own.
+            from.continuity_status != Some(ContinuityStatus::Confirmed)
+                && from.stands()
+                && to.stands()
+                && from.severity <= to.severity
+                && can_absorb(to, from)
+        };
+        let ways = [(one, other), (other, one)].into_iter();
+        let Some((from, to)) = ways.filter(|_| one != other).find(|it| may_go(it.0, it.1)) else {
+            continue;
+        };
+        let finding = std::mem::take(&mut findings[from]);
+        absorb(&mut findings[to], finding, reason);
+        homes
+            .iter_mut()
+            .filter(|home| **home == from)
+            .for_each(|home| *home = to);
+    }
+    let mut is_home = homes.iter().enumerate().map(|(index, home)| index == *home);
+    findings.retain(|_| is_home.next() == Some(true));
+}
+
+fn absorb(survivor: &mut Finding, mut other: Finding, reason: &str) {
+    survivor.passes.extend(&other.passes);
+    survivor.passes.sort_unstable();
+    survivor.passes.dedup();
+    survivor.merged.append(&mut other.merged);
+    other.reason = Some(reason.to_owned());
+    survivor.merged.push(other);
 }
 
 /// How well supported a finding is: refuted, then ungrounded, then grounded, then a rule's hit.
@@ -102,16 +156,17 @@ fn strength(finding: &Finding) -> u8 {
     match finding.source {
         _ if finding.is_refuted() => 0,
         Source::Rules => 3,
-        _ => 1 + u8::from(finding.grounded),
+        _ => 1 + u8::from(finding.is_scored()),
     }
 }
 
 /// A finding is never merged into a weaker one, since refuting that one would drop both.
 fn can_absorb(survivor: &Finding, other: &Finding) -> bool {
-    let same_place = survivor.side == other.side
-        && survivor.start_line <= other.line
-        && other.start_line <= survivor.line;
-    same_place && other.source != Source::Rules && strength(survivor) >= strength(other)
+    other.source != Source::Rules && strength(survivor) >= strength(other)
+}
+
+fn is_same_place(one: &Finding, other: &Finding) -> bool {
+    one.side == other.side && one.start_line <= other.line && other.start_line <= one.line
 }
 
 #[cfg(test)]
@@ -142,13 +197,22 @@ mod tests {
         )
     }
 
+    /// As if each came from an answer of its own.
+    fn merged(findings: &[Finding]) -> Merged {
+        merge(findings.iter().map(|it| vec![it.clone()]).collect())
+    }
+
+    fn count(findings: &[Finding]) -> usize {
+        findings.iter().map(|it| 1 + it.merged.len()).sum()
+    }
+
     fn verdict(findings: Vec<Finding>) -> crate::Verdict {
         let coverage = Coverage {
             reviewed: vec!["a".into()],
             omitted: Vec::new(),
         };
         let mut summary = Summary {
-            findings: merge(findings).findings,
+            findings,
             coverage,
             used_model: true,
             ..Summary::default()
@@ -162,16 +226,32 @@ mod tests {
 
         #[test]
         fn no_finding_vanishes(findings in prop::collection::vec(any_finding(), 0..12)) {
-            let merged = merge(findings.clone());
-            let kept: usize = merged.findings.iter().map(|finding| 1 + finding.merged.len()).sum();
-            prop_assert_eq!(kept + merged.retracted.len(), findings.len());
+            let merged = merged(&findings);
+            prop_assert_eq!(count(&merged.findings) + merged.retracted.len(), findings.len());
+        }
+
+        #[test]
+        fn one_answer_holds_no_duplicates(findings in prop::collection::vec(any_finding(), 0..12)) {
+            prop_assert!(merge(vec![findings]).findings.iter().all(|it| it.merged.is_empty()));
+        }
+
+        #[test]
+        fn whatever_a_model_pairs_no_finding_vanishes_and_the_verdict_holds(
+            findings in prop::collection::vec(any_finding(), 0..6),
+            pairs in prop::collection::vec((0..7usize, 0..7usize), 0..8),
+        ) {
+            let mut folded = findings.clone();
+            fold(&mut folded, pairs, "");
+            prop_assert_eq!(count(&folded), findings.len());
+            let (before, after) = (verdict(findings), verdict(folded));
+            prop_assert!(after == before || after == crate::Verdict::NeedsChanges);
         }
 
         #[test]
         fn order_does_not_change_the_verdict(
             (findings, shuffled) in prop::collection::vec(any_finding(), 0..8).prop_flat_map(|all| (Just(all.clone()), Just(all).prop_shuffle()))
         ) {
-            prop_assert_eq!(verdict(findings), verdict(shuffled));
+            prop_assert_eq!(verdict(merged(&findings).findings), verdict(merged(&shuffled).findings));
         }
     }
 }

@@ -3,7 +3,12 @@
 
 use std::collections::BTreeSet;
 
+/// Enough to know a finding again in the next review, where it is all that is left on its lines.
 const THRESHOLD: f64 = 0.25;
+/// Enough to merge two findings unread.
+const NEARLY_IDENTICAL: f64 = 0.8;
+/// In stems. Two descriptions that share this many can differ in a few and still say the same.
+const LONG_DESCRIPTION: f64 = 16.0;
 const STEM_LENGTH: usize = 6;
 const FILLER: &str = "a an the and or but if of to in on at by for with from as is are was were be been being it its this that \
     these those which when while where who will would can could may might should must not no does do did has have had so than \
@@ -39,6 +44,14 @@ impl Topic {
                 .flat_map(stems)
                 .collect(),
         }
+    }
+
+    pub(super) fn is_nearly(&self, other: &Self) -> bool {
+        let shared = weight(self.stems.intersection(&other.stems));
+        // One word that only each has, such as another name, can be the whole difference.
+        let is_within = self.stems.is_subset(&other.stems) || other.stems.is_subset(&self.stems);
+        let least = NEARLY_IDENTICAL * (weight(&self.stems) * weight(&other.stems)).sqrt();
+        shared >= least && (is_within || shared >= LONG_DESCRIPTION)
     }
 
     pub fn matches(&self, other: &Self) -> bool {

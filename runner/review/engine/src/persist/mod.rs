@@ -133,14 +133,8 @@ impl Store {
             _ => head.to_owned(),
         };
         let branch = self.branch(&target.identity);
-        // A record that an older version left unfinished is named by the cache key.
-        let is_older = |path: PathBuf| {
-            let name = path.file_name().unwrap_or_default().to_string_lossy();
-            name.starts_with(&key[..KEY_IN_NAME]) && name.ends_with(".jsonl")
-        };
-        let has_older = children(&branch.join(PENDING)).any(is_older);
         BranchStore {
-            record_key: if has_older { key } else { record_key }.to_owned(),
+            record_key: record_key.to_owned(),
             branch,
             revision,
             key: key.to_owned(),

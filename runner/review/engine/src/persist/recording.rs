@@ -8,8 +8,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
 use super::{INPUTS, RECORD, SUMMARY, read_json};
-use crate::layout::Layout;
-use crate::{Earlier, Finding, Identity, Kind, Options, Summary, Target};
+use crate::{Earlier, Finding, Identity, Kind, Options, Summary, Target, prompts};
 
 const INPUTS_VERSION: u32 = 1;
 
@@ -31,12 +30,13 @@ pub(crate) struct Inputs {
     dismissed: BTreeSet<String>,
     options: Options,
     pub can_run: bool,
+    /// A digest of the prompts. The first recordings have none.
     #[serde(default)]
-    pub layout: Layout,
+    wording: String,
 }
 
 impl Inputs {
-    pub fn of(target: &Target, options: &Options, can_run: bool, layout: Layout) -> Self {
+    pub fn of(target: &Target, options: &Options, can_run: bool) -> Self {
         let earlier = target.earlier.as_ref();
         Self {
             schema_version: INPUTS_VERSION,
@@ -54,18 +54,14 @@ impl Inputs {
             dismissed: target.dismissed.clone(),
             options: options.clone(),
             can_run,
-            layout,
+            wording: prompts::digest().to_owned(),
         }
     }
 
-    /// All but where the repository happens to lie, which in a job differs every time, and
-    /// the layout.
+    /// All but where the repository happens to lie, which in a job differs every time.
     pub fn for_cache_key(&self) -> Value {
         let mut inputs = json!(self);
         inputs["repository"].take();
-        if let Some(fields) = inputs.as_object_mut() {
-            fields.shift_remove("layout");
-        }
         inputs
     }
 
@@ -106,6 +102,11 @@ impl Recording {
             inputs,
             summary: read_json(&directory.join(SUMMARY))?,
         })
+    }
+
+    /// Whether its calls answer other prompts than ours, so that no stage can run on them again.
+    pub(crate) fn is_outdated(&self) -> bool {
+        self.summary.used_model && self.inputs.wording != prompts::digest()
     }
 
     pub fn kind(&self) -> Kind {

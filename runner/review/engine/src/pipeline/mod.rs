@@ -9,17 +9,17 @@ use std::time::Instant;
 
 use playrunner_llm::{Session, Totals};
 
+use crate::answer::Revision;
 use crate::briefing::{Briefing, Part};
 use crate::ceiling::{Ceiling, Unanswered};
 use crate::checklist::{self, Checklist};
 use crate::conversations::{Conversations, StageOutput};
-use crate::layout::Layout;
 use crate::lazy_sandbox::LazySandbox;
-use crate::merge::{mark_echoes, merge};
+use crate::merge::{fold, mark_echoes, merge};
 use crate::verify::{Verifier, is_eligible};
 use crate::{
-    EvidenceStatus, Finding, Gap, Observer, Omitted, Options, Progress, Side, Source, Stage,
-    Summary, Target, explore, ground, lenses,
+    EvidenceStatus, Finding, Gap, Observer, Omitted, Options, Progress, Source, Stage, Summary,
+    Target, explore, ground, lenses,
 };
 use playrunner_text::count;
 
@@ -32,7 +32,6 @@ pub(crate) struct Pipeline<'a> {
     pub observer: &'a dyn Observer,
     pub sandbox: Option<LazySandbox>,
     pub can_run: bool,
-    pub layout: Layout,
     pub ceiling: Arc<Ceiling>,
     /// The previous review's standing findings.
     pub prior: Vec<Finding>,
@@ -95,11 +94,9 @@ impl Pipeline<'_> {
 
     async fn brief(&mut self, masker: playrunner_rules::Masker) -> Result<Arc<Briefing>, Gap> {
         let stage = self.start(Stage::Briefing);
-        let (target, options, layout) = (self.target.clone(), self.options.clone(), self.layout);
+        let (target, options) = (self.target.clone(), self.options.clone());
         let briefing =
-            match crate::blocking(move || Briefing::prepare(&target, &options, layout, masker))
-                .await
-            {
+            match crate::blocking(move || Briefing::prepare(&target, &options, masker)).await {
                 Ok(briefing) => Arc::new(briefing),
                 Err(error) => {
                     self.finish(stage, "failed".to_owned());
@@ -153,12 +150,18 @@ impl Pipeline<'_> {
         let reading = async {
             let parts = conversations.parts().await;
             let sizes = lenses::sizes(&conversations, &parts);
-            self.ceiling
-                .foresee(sizes.iter().map(|(_, tokens)| tokens).sum());
-            let output = lenses::run(&conversations, &parts).await;
-            (parts, output)
+            let needed = sizes.iter().map(|(_, tokens)| tokens).sum();
+            let affordable = self.ceiling.affordable_turns(needed, sizes.len());
+            let most_turns = match self.ceiling.foresee(needed) {
+                // Recorded, so that the answers so far still fit when the limit is raised.
+                None => conversations.remembered("turns", affordable),
+                Some(_) => 0,
+            };
+            let output = lenses::run(&conversations, &parts, most_turns).await;
+            (parts, output, most_turns)
         };
-        let ((parts, output), checklist) = futures::join!(reading, self.checklist(briefing));
+        let ((parts, output, most_turns), checklist) =
+            futures::join!(reading, self.checklist(briefing));
         let checks = self
             .remember_checklist(checklist, &conversations.session)
             .for_prompt();
@@ -166,7 +169,7 @@ impl Pipeline<'_> {
         self.omit_unreviewed(&output);
         let outcome = format!(
             "{} in {}",
-            count(output.findings.len(), "finding"),
+            count(output.answers.iter().flatten().count(), "finding"),
             count(parts.len(), "part")
         );
         self.finish(
@@ -179,7 +182,7 @@ impl Pipeline<'_> {
         );
 
         let stage = self.start(Stage::Merge);
-        self.absorb(output, &conversations, &parts).await;
+        self.absorb(output, &conversations).await;
         self.finish(
             stage,
             format!(
@@ -192,11 +195,20 @@ impl Pipeline<'_> {
         // Skipped if a lens failed: the run that retries the lens would pay for exploring again.
         if self.options.explore_turns > 0 && !parts.is_empty() && !lenses_failed {
             let stage = self.start(Stage::Explore);
-            let output =
-                explore::run(&conversations, &parts, &self.summary.findings, &checks).await;
+            let (known, turns) = (&self.summary.findings, self.options.explore_turns);
+            let mut output = explore::run(
+                &conversations,
+                &parts,
+                known,
+                &checks,
+                turns.min(most_turns.max(1)),
+            )
+            .await;
+            self.revise(briefing, std::mem::take(&mut output.revisions))
+                .await;
             self.summary.exploration_incomplete = output.cut_short || !output.failures.is_empty();
             let before = self.summary.findings.len();
-            self.absorb(output, &conversations, &parts).await;
+            self.absorb(output, &conversations).await;
             self.finish(
                 stage,
                 format!(
@@ -229,13 +241,9 @@ impl Pipeline<'_> {
         checks: &str,
         open: &mut [Finding],
     ) {
-        let due = |finding: &&mut Finding| is_eligible(finding, self.options);
         let mut findings = std::mem::take(&mut self.summary.findings);
-        let (new, old): (Vec<_>, Vec<_>) = (
-            findings.iter_mut().filter(due).collect(),
-            open.iter_mut().filter(due).collect(),
-        );
-        let asked = new.len() + old.len();
+        let is_due = |finding: &&Finding| is_eligible(finding, self.options);
+        let asked = findings.iter().chain(&*open).filter(is_due).count();
         if asked > 0 {
             let stage = self.start(Stage::Verify);
             let verifier = Verifier {
@@ -245,14 +253,11 @@ impl Pipeline<'_> {
                 sandbox: self.sandbox.as_ref(),
                 can_run: self.can_run,
             };
-            let (failures, recheck_failures) =
-                futures::join!(verifier.run(new, false), verifier.run(old, true));
-            failures
-                .into_iter()
-                .chain(recheck_failures)
-                .for_each(|error| {
-                    self.fail("a finding could not be verified", &error, conversations)
-                });
+            let (new, old) =
+                futures::join!(verifier.run(&mut findings, false), verifier.run(open, true));
+            for error in new.failures.iter().chain(&old.failures) {
+                self.fail("a finding could not be verified", error, conversations);
+            }
             if let Some(cause) = self
                 .sandbox
                 .as_ref()
@@ -283,6 +288,11 @@ impl Pipeline<'_> {
                     with(EvidenceStatus::Verified),
                     with(EvidenceStatus::Refuted)
                 ),
+            );
+            fold(
+                &mut findings,
+                new.consequences,
+                "the verifier found that one fix settles both",
             );
         }
         self.summary.findings = findings;
@@ -389,38 +399,32 @@ impl Pipeline<'_> {
     }
 
     /// Grounds a stage's findings and merges them with those that are known.
-    async fn absorb(&mut self, output: StageOutput, conversations: &Conversations, parts: &[Part]) {
+    async fn absorb(&mut self, output: StageOutput, conversations: &Conversations) {
         output.failures.iter().for_each(|(error, _)| {
             self.fail("part of the change was not reviewed", error, conversations)
         });
         let briefing = &conversations.briefing;
-        let mut found = self.grounded(briefing, output.findings).await;
-        mark_echoes(&mut found, &self.prior, |finding| {
-            let Finding {
-                file,
-                start_line,
-                line,
-                ..
-            } = finding;
-            let in_briefing = || {
-                briefing
-                    .file(file)
-                    .is_some_and(|changed| changed.shows(*start_line, *line))
-                    || parts
-                        .iter()
-                        .any(|part| part.excerpts(file, *start_line, *line))
-            };
-            finding.grounded
-                && (finding.source == Source::Explore || finding.side == Side::Old || in_briefing())
-        });
-        let merged = merge(
-            std::mem::take(&mut self.summary.findings)
-                .into_iter()
-                .chain(found)
-                .collect(),
-        );
+        let sizes = Vec::from_iter(output.answers.iter().map(Vec::len));
+        let mut found = self.grounded(briefing, output.answers.concat()).await;
+        mark_echoes(&mut found, &self.prior);
+        let mut found = found.into_iter();
+        let answers = sizes
+            .into_iter()
+            .map(|size| found.by_ref().take(size).collect());
+        let known = std::mem::take(&mut self.summary.findings);
+        let merged = merge(std::iter::once(known).chain(answers).collect());
         self.summary.findings = merged.findings;
         self.summary.retracted.extend(merged.retracted);
+    }
+
+    async fn revise(&mut self, briefing: &Arc<Briefing>, revisions: Vec<Revision>) {
+        let (briefing, options) = (Arc::clone(briefing), self.options.clone());
+        let mut findings = std::mem::take(&mut self.summary.findings);
+        self.summary.findings = crate::blocking(move || {
+            explore::revise(&mut findings, revisions, &briefing, &options);
+            findings
+        })
+        .await;
     }
 
     async fn grounded(&self, briefing: &Arc<Briefing>, mut findings: Vec<Finding>) -> Vec<Finding> {

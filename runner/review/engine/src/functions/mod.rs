@@ -1,6 +1,8 @@
 //! The functions that a model may call. Each reads git objects, masks what it returns, and says
 //! when that was cut.
 
+mod history;
+
 use std::fmt::Write;
 use std::ops::ControlFlow;
 
@@ -27,6 +29,7 @@ const UNSEARCHED_DIRECTORIES: [&str; 4] = ["node_modules", ".venv", "venv", "__p
 pub struct Functions<'a> {
     sources: Sources,
     sandbox: Option<&'a LazySandbox>,
+    withholds_messages: bool,
 }
 
 #[derive(Deserialize)]
@@ -53,21 +56,31 @@ enum Request {
         path: String,
         line: usize,
     },
+    History {
+        path: String,
+        start_line: Option<usize>,
+        end_line: Option<usize>,
+        revision: Option<String>,
+    },
 }
 
 impl<'a> Functions<'a> {
-    pub fn reading(sources: Sources) -> Self {
+    pub fn with_sandbox(sources: Sources, sandbox: Option<&'a LazySandbox>) -> Self {
         Self {
             sources,
-            sandbox: None,
+            sandbox,
+            withholds_messages: false,
         }
     }
 
-    pub fn with_sandbox(sources: Sources, sandbox: Option<&'a LazySandbox>) -> Self {
-        Self { sources, sandbox }
+    pub(crate) fn withholding_messages(self, withholds_messages: bool) -> Self {
+        Self {
+            withholds_messages,
+            ..self
+        }
     }
 
-    /// What [`Self::reading`] answers.
+    /// Those that only read.
     pub fn reading_specs() -> Vec<Function> {
         prompts::functions(false)
             .into_iter()
@@ -111,6 +124,9 @@ impl Toolbox for Functions<'_> {
     async fn call(&self, name: &str, arguments: &Value) -> Result<String, String> {
         let result = match name {
             "run" => self.run(arguments).await,
+            "history" if self.withholds_messages => {
+                Err("commit messages are withheld from this review".to_owned())
+            }
             "report_findings" | "report_verdict" => {
                 Err(format!("`{name}` belongs to another stage"))
             }
@@ -142,20 +158,13 @@ fn answer(request: Request, sources: &Sources) -> Result<String, String> {
             start_line,
             end_line,
             revision,
-        } => {
-            let side = if revision.as_deref() == Some("base") {
-                Side::Old
-            } else {
-                Side::New
-            };
-            read_file(
-                sources,
-                side,
-                relative(&path)?,
-                start_line.unwrap_or(1).max(1),
-                end_line.filter(|line| *line > 0),
-            )
-        }
+        } => read_file(
+            sources,
+            side_of(revision),
+            relative(&path)?,
+            start_line.unwrap_or(1).max(1),
+            end_line.filter(|line| *line > 0),
+        ),
         Request::Search {
             pattern,
             path,
@@ -183,6 +192,23 @@ fn answer(request: Request, sources: &Sources) -> Result<String, String> {
             relative(&path)?,
             line,
         )),
+        Request::History {
+            path,
+            start_line,
+            end_line,
+            revision,
+        } => {
+            let first = start_line.filter(|line| *line > 0);
+            let lines = first.map(|first| first..=end_line.unwrap_or(first).max(first));
+            history::of_file(sources, side_of(revision), relative(&path)?, lines)
+        }
+    }
+}
+
+fn side_of(revision: Option<String>) -> Side {
+    match revision.as_deref() {
+        Some("base") => Side::Old,
+        _ => Side::New,
     }
 }
 
