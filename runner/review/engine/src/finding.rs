@@ -231,6 +231,11 @@ impl Finding {
             && (self.is_refuted() || !self.severity.blocks())
     }
 
+    /// Whether it shares a line with another finding of the same file.
+    pub fn overlaps(&self, other: &Self) -> bool {
+        self.side == other.side && self.start_line <= other.line && other.start_line <= self.line
+    }
+
     /// `file:line`, or `file:first-last`.
     pub fn location(&self) -> String {
         match self.start_line < self.line {

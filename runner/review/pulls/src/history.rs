@@ -59,16 +59,20 @@ impl History {
         self.me.as_ref().is_some_and(|me| me.is(user))
     }
 
-    /// Our inline comments, each with what its marker says.
+    /// Our inline comments, once for each finding in them.
     pub fn threads(&self) -> impl Iterator<Item = (&Thread, OfFinding<'_>)> {
         let threads = self.discussion.threads.iter();
         threads
             .filter(|thread| self.is_me(&thread.comment.author))
-            .filter_map(|thread| Some((thread, OfFinding::read(&thread.comment.body)?)))
+            .filter(|thread| marker::is_marked(&thread.comment.body))
+            .flat_map(|thread| {
+                let sections = marker::sections(&thread.comment.body);
+                sections.filter_map(move |text| Some((thread, OfFinding::read(text)?)))
+            })
     }
 
-    /// Our inline comment for a finding, and whether it says that the finding is fixed.
-    pub fn thread(&self, fingerprint: &str) -> Option<(&Thread, bool)> {
+    /// Our inline comment for a finding, and the finding's section of it.
+    pub fn thread(&self, fingerprint: &str) -> Option<(&Thread, OfFinding<'_>)> {
         let given = self
             .state
             .as_ref()
@@ -76,16 +80,15 @@ impl History {
         self.threads()
             .filter(|(_, marker)| marker.fingerprint == fingerprint)
             .min_by_key(|(thread, _)| (given != Some(&thread.comment.id), thread.comment.id))
-            .map(|(thread, marker)| (thread, marker.fixed))
     }
 
     /// Duplicate threads: open ones for a finding that already has another.
-    pub fn extra_threads(&self) -> impl Iterator<Item = &Thread> {
+    pub fn extra_threads(&self) -> impl Iterator<Item = (&Thread, OfFinding<'_>)> {
         let is_extra = |(thread, marker): &(&Thread, OfFinding)| {
             let own = self.thread(marker.fingerprint);
             !marker.fixed && own.is_some_and(|(own, _)| own.comment.id != thread.comment.id)
         };
-        self.threads().filter(is_extra).map(|(thread, _)| thread)
+        self.threads().filter(is_extra)
     }
 
     pub fn has_extras(&self) -> bool {
@@ -98,7 +101,7 @@ impl History {
         let untouched = state.text == text_digest(marker::split_state(&summary.body).0);
         let mut standing = state.findings.iter().filter(|finding| finding.stands());
         let none_closed =
-            standing.all(|it| !matches!(self.thread(&it.fingerprint), Some((_, true))));
+            standing.all(|it| self.thread(&it.fingerprint).is_none_or(|(_, it)| !it.fixed));
         let none_deleted = state.threads.keys().all(|it| self.thread(it).is_some());
         let as_posted = untouched && none_closed && none_deleted && !self.has_extras();
         (state.delivered && as_posted && state.dismissed == *dismissed).then_some(summary)

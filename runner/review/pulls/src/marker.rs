@@ -1,5 +1,5 @@
-//! The hidden markers that identify our comments. They count only as a comment's first or last
-//! line, where no quoted code can be.
+//! The hidden markers that identify our comments. They count only as the first or last line of a
+//! comment, or of one finding's section in it, where no quoted code can be.
 
 pub const SUMMARY: &str = "<!-- playrunner:summary -->";
 /// On a summary or a thread that another has replaced.
@@ -8,31 +8,46 @@ const STATE: &str = "<!-- playrunner:state ";
 const OPEN: &str = "<!-- playrunner:finding ";
 const FIXED: &str = "<!-- playrunner:fixed ";
 const END: &str = " -->";
+/// Between the sections of findings that share a thread. No section may hold it.
+pub const NEXT: &str = "\n<!-- playrunner:next -->";
+const RULE: &str = "---";
 
-/// What an inline comment says of itself.
+/// What one finding's section of an inline comment says of itself.
 #[derive(Clone, Copy)]
 pub struct OfFinding<'a> {
     pub fingerprint: &'a str,
     pub fixed: bool,
+    /// All of the section.
+    pub text: &'a str,
 }
 
 impl<'a> OfFinding<'a> {
-    pub fn read(body: &'a str) -> Option<Self> {
-        let line = body.lines().next()?.strip_suffix(END)?;
+    pub fn read(text: &'a str) -> Option<Self> {
+        let line = text.lines().next()?.strip_suffix(END)?;
         let after = |prefix, fixed| {
-            line.strip_prefix(prefix)
-                .map(|fingerprint| Self { fingerprint, fixed })
+            line.strip_prefix(prefix).map(|fingerprint| Self {
+                fingerprint,
+                fixed,
+                text,
+            })
         };
         after(OPEN, false).or_else(|| after(FIXED, true))
     }
+}
 
-    pub fn line(self) -> String {
-        format!(
-            "{}{}{END}",
-            if self.fixed { FIXED } else { OPEN },
-            self.fingerprint
-        )
-    }
+/// The first line of a finding's section.
+pub fn of_finding(fingerprint: &str, fixed: bool) -> String {
+    format!("{}{fingerprint}{END}", if fixed { FIXED } else { OPEN })
+}
+
+/// An inline comment has one for each of its findings.
+pub fn sections(body: &str) -> impl Iterator<Item = &str> {
+    let section = |text| str::trim_start(text).trim_start_matches(RULE).trim();
+    body.split(NEXT).map(section)
+}
+
+pub fn join_sections(sections: &[String]) -> String {
+    sections.join(&format!("\n{NEXT}\n\n{RULE}\n\n"))
 }
 
 pub fn is_marked(body: &str) -> bool {

@@ -77,7 +77,7 @@ pub(crate) fn merge(answers: Vec<Vec<Finding>>) -> Merged {
         let groups = by_file.entry(candidate.finding.file.clone()).or_default();
         let takes = |group: &&mut Group| {
             !group.answers.contains(&candidate.answers[0])
-                && is_same_place(&group.finding, &candidate.finding)
+                && group.finding.overlaps(&candidate.finding)
                 && can_absorb(&group.finding, &candidate.finding)
                 && group.topic.is_nearly(&candidate.topic)
         };
@@ -163,10 +163,6 @@ fn strength(finding: &Finding) -> u8 {
 /// A finding is never merged into a weaker one, since refuting that one would drop both.
 fn can_absorb(survivor: &Finding, other: &Finding) -> bool {
     other.source != Source::Rules && strength(survivor) >= strength(other)
-}
-
-fn is_same_place(one: &Finding, other: &Finding) -> bool {
-    one.side == other.side && one.start_line <= other.line && other.start_line <= one.line
 }
 
 #[cfg(test)]

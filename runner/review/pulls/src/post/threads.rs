@@ -1,15 +1,21 @@
-//! The inline comments: one thread for each finding that lies in the diff.
+//! The inline comments: a thread for each finding that lies in the diff, which findings on the
+//! same lines share.
+
+use std::collections::BTreeMap;
 
 use playrunner_engine::{Finding, Topic};
-use playrunner_forge::NewThread;
+use playrunner_forge::{Kind, NewThread, Position, Thread};
 
 use super::{Post, positions, wording};
 use crate::blocking;
+use crate::marker::{self, OfFinding};
 use crate::state::State;
 
 /// Findings beyond the worst this many go in the summary.
 const MAX_THREADS: usize = 50;
 const MAX_FIXED: usize = 20;
+/// Well within what a forge takes, so that a section has room to grow.
+const MAX_SHARED_BYTES: usize = 16_000;
 
 impl Post<'_, '_> {
     /// Starts a thread for each finding that has none and lies in the diff.
@@ -25,14 +31,10 @@ impl Post<'_, '_> {
         );
         let placed = blocking(move || positions::place(new, &base, &head)).await?;
         let kind = self.pending.pull.id.repo.site.kind;
-        let (fingerprints, threads): (Vec<_>, Vec<_>) = placed
+        let placed = placed
             .into_iter()
-            .take(MAX_THREADS.saturating_sub(posted.len()))
-            .map(|(finding, position)| {
-                let body = wording::open_thread(&finding, Some((kind, &position)));
-                (finding.fingerprint, NewThread { position, body })
-            })
-            .unzip();
+            .take(MAX_THREADS.saturating_sub(posted.len()));
+        let (fingerprints, threads): (Vec<_>, Vec<_>) = shared(placed, kind).into_iter().unzip();
         if threads.is_empty() {
             return Ok(());
         }
@@ -69,13 +71,12 @@ impl Post<'_, '_> {
     /// Marks fixed and refuted findings, reopens those that came back, retires duplicates, and
     /// records whose thread is whose.
     pub(super) async fn mark_threads(&mut self, state: &mut State) -> anyhow::Result<()> {
-        let mut edits = Vec::new();
+        let mut edits = Edits::default();
         state
             .threads
             .retain(|fingerprint, _| self.pending.history.thread(fingerprint).is_some());
         for finding in self.summary.standing() {
-            let Some((thread, says_fixed)) = self.pending.history.thread(&finding.fingerprint)
-            else {
+            let Some((thread, section)) = self.pending.history.thread(&finding.fingerprint) else {
                 continue;
             };
             // A thread that someone else already resolved is not recorded, since its marker may
@@ -90,29 +91,36 @@ impl Post<'_, '_> {
                     .threads
                     .insert(finding.fingerprint.clone(), thread.comment.id);
             }
-            if says_fixed || self.is_outdated(&thread.comment.body, finding) {
-                edits.push((thread, wording::open_thread(finding, None), false));
+            if section.fixed || self.is_outdated(section.text, finding) {
+                edits.replace((thread, section), wording::open_thread(finding, None));
             }
         }
+        let history = &self.pending.history;
+        let open = |finding: &Finding| {
+            history
+                .thread(&finding.fingerprint)
+                .filter(|it| !it.1.fixed)
+        };
         for fixed in &state.fixed {
             state.threads.remove(&fixed.finding.fingerprint);
-            if let Some((thread, false)) = self.pending.history.thread(&fixed.finding.fingerprint) {
-                edits.push((thread, wording::fixed_thread(fixed), true));
+            if let Some(place) = open(&fixed.finding) {
+                edits.replace(place, wording::fixed_thread(fixed));
             }
         }
         for finding in self.summary.findings.iter().filter(|it| it.is_refuted()) {
-            if let Some((thread, false)) = self.pending.history.thread(&finding.fingerprint) {
-                edits.push((thread, wording::refuted_thread(finding), true));
+            if let Some(place) = open(finding) {
+                edits.replace(place, wording::refuted_thread(finding));
             }
         }
-        for thread in self.pending.history.extra_threads() {
-            edits.push((
-                thread,
-                wording::retired("Another thread has this finding."),
-                true,
-            ));
+        for place in history.extra_threads() {
+            edits.replace(place, wording::retired("Another thread has this finding."));
         }
-        for (thread, body, resolved) in edits {
+        for (thread, sections) in edits.0.into_values() {
+            let is_open = |text: &String| OfFinding::read(text).is_some_and(|it| !it.fixed);
+            let (body, resolved) = (
+                marker::join_sections(&sections),
+                !sections.iter().any(is_open),
+            );
             self.forge
                 .edit_thread(&self.pending.pull.id, thread, &body, resolved)
                 .await?;
@@ -138,5 +146,53 @@ impl Post<'_, '_> {
                 old.fingerprint == finding.fingerprint
                     && !Topic::of(&old.description).matches(&Topic::of(&finding.description))
             })
+    }
+}
+
+/// The threads to start, each with the fingerprint of its first finding.
+fn shared(
+    placed: impl Iterator<Item = (Finding, Position)>,
+    kind: Kind,
+) -> Vec<(String, NewThread)> {
+    let mut threads: Vec<(Finding, NewThread)> = Vec::new();
+    for (finding, position) in placed {
+        let section = |position| wording::open_thread(&finding, Some((kind, position)));
+        let own = section(&position);
+        let takes = |(first, thread): &&mut (Finding, NewThread)| {
+            first.file == finding.file
+                && first.overlaps(&finding)
+                && thread.body.len() + own.len() <= MAX_SHARED_BYTES
+        };
+        match threads.iter_mut().find(takes) {
+            Some((_, thread)) => {
+                let sections = [thread.body.clone(), section(&thread.position)];
+                thread.body = marker::join_sections(&sections);
+            }
+            None => threads.push((
+                finding,
+                NewThread {
+                    position,
+                    body: own,
+                },
+            )),
+        }
+    }
+    let named = |(first, thread): (Finding, _)| (first.fingerprint, thread);
+    threads.into_iter().map(named).collect()
+}
+
+/// By a comment's id, the sections that it is to have.
+#[derive(Default)]
+struct Edits<'a>(BTreeMap<u64, (&'a Thread, Vec<String>)>);
+
+impl<'a> Edits<'a> {
+    fn replace(&mut self, (thread, section): (&'a Thread, OfFinding), text: String) {
+        let as_posted = || marker::sections(&thread.comment.body);
+        let entry = self.0.entry(thread.comment.id);
+        let (_, sections) =
+            entry.or_insert_with(|| (thread, as_posted().map(str::to_owned).collect()));
+        if let Some(index) = as_posted().position(|it| it == section.text) {
+            sections[index] = text;
+        }
     }
 }

@@ -57,31 +57,29 @@ pub fn headline(summary: &Summary) -> String {
 
 /// With `place`, the replacement becomes a suggestion if that covers exactly the finding's lines.
 pub fn open_thread(finding: &Finding, place: Option<(Kind, &Position)>) -> String {
-    let marker = OfFinding {
-        fingerprint: &finding.fingerprint,
-        fixed: false,
-    }
-    .line();
+    let marker = marker::of_finding(&finding.fingerprint, false);
     let suggestion = place
         .filter(|(_, position)| {
             (position.first_line, position.line) == (finding.start_line, finding.line)
         })
         .filter(|_| (1..=FIELD).contains(&finding.replacement.len()))
         .and_then(|(kind, position)| position.suggestion(kind, &finding.replacement));
+    // Code is not escaped, so it could pass for the start of another finding.
+    let code = Some(suggestion.unwrap_or_else(|| block(&finding.replacement)))
+        .filter(|code| !code.contains(marker::NEXT));
     paragraphs([
         marker,
         format!("{} · {}", severity(finding), remarks(finding)),
         prose(&clip(&finding.description, FIELD)),
         fix(finding),
-        suggestion.unwrap_or_else(|| block(&finding.replacement)),
+        code.unwrap_or_default(),
     ])
 }
 
 /// What can be read back from [`open_thread`]'s text. A thread that names no severity may be a blocker's.
 pub fn finding_in(thread: &Thread, marker: OfFinding) -> Finding {
-    let mut paragraphs = thread
-        .comment
-        .body
+    let mut paragraphs = marker
+        .text
         .lines()
         .filter(|line| !line.trim().is_empty())
         .skip(1);
@@ -150,11 +148,7 @@ pub fn refuted_thread(finding: &Finding) -> String {
 
 fn closed_thread(finding: &Finding, why: String) -> String {
     paragraphs([
-        OfFinding {
-            fingerprint: &finding.fingerprint,
-            fixed: true,
-        }
-        .line(),
+        marker::of_finding(&finding.fingerprint, true),
         why,
         folded(
             &format!("The {} finding", finding.severity),
