@@ -81,7 +81,68 @@ LANGUAGES = {
             "lib/notes.sh": "# rate is explained here\nflat-rate\n",
         },
     ),
+    "c": (
+        "src/tax.c",
+        '#include "money.h"\n\nAPI(int) rate(int amount@PARAMETER) {\n@BODY  return @CALL;\n}\n',
+        (", int region", "  int step@ = 1;\n", "round_cents(amount)"),
+        {
+            "src/money.c": "int\nround_cents(int v) {\n#ifdef X\n  v++;\n#endif\n"
+            "  return HALF_UP;\n}\n",
+            "src/cart.c": "int checkout(int n) {\n  return rate(n);\n}\n",
+            "tests/tax.c": "void it(void) {\n  rate(7);\n}\n",
+            "src/notes.c": "int f(struct s *s, int rate) {\n  return rate + s->rate;\n}\n",
+        },
+    ),
+    "c++": (
+        "src/tax.cc",
+        '#include "money.h"\n\nint Tax::rate(int amount@PARAMETER) {\n@BODY  return @CALL;\n}\n',
+        (", int region", "  int step@ = 1;\n", "Money::round_cents(amount)"),
+        {
+            "src/money.h": "namespace shop {\nclass Money {\n  static int round_cents(int v) {\n"
+            "    return HALF_UP;\n  }\n};\n}\n",
+            "src/cart.cc": "int checkout(Tax *t, int n) {\n  return t->rate(n);\n}\n",
+            "tests/tax.cc": "void it() {\n  Tax t;\n  t.rate(7);\n}\n",
+            "src/notes.cc": "int f(Film &film) {\n  return film.rate(5);\n}\n",
+        },
+    ),
+    "c#": (
+        "Shop/Tax.cs",
+        "class Tax {\n\n  public static int rate(int amount@PARAMETER) {\n"
+        "@BODY    return @CALL;\n  }\n}\n",
+        (", int region", "    var step@ = 1;\n", "Money.round_cents(amount)"),
+        {
+            "Shop/Money.cs": "class Money {\n  public static int round_cents(int v) {\n"
+            "    return HALF_UP;\n  }\n}\n",
+            "Shop/Cart.cs": "class Cart {\n  int checkout(int n) => Tax.rate(n);\n}\n",
+            "tests/TaxTests.cs": "class TaxTests {\n  void It() {\n    Tax.rate(7);\n  }\n}\n",
+            "Shop/Notes.cs": "class N {\n  int F(Film film) {\n    return film.rate(5);\n  }\n}\n",
+        },
+    ),
+    "php": (
+        "src/Tax.php",
+        "<?php\nclass Tax {\n  public function rate($amount@PARAMETER) {\n"
+        "@BODY    return @CALL;\n  }\n}\n",
+        (", $region", "    $step@ = 1;\n", "Money::round_cents($amount)"),
+        {
+            "src/Money.php": "<?php\nclass Money {\n  static function round_cents($v) {\n"
+            "    return HALF_UP;\n  }\n}\n",
+            "src/cart.php": "<?php\nfunction checkout(Tax $tax) {\n  return $tax->rate(1);\n}\n",
+            "tests/TaxTest.php": "<?php\n$tax = new Tax();\n$tax->rate(7);\n",
+            "src/notes.php": "<?php\nfunction f(Film $film) {\n  return $film->rate(5);\n}\n",
+        },
+    ),
     "plain text": (
+        "lib/tax.lua",
+        "require 'money'\n\nfunction rate(amount@PARAMETER)\n@BODY  @CALL\nend\n",
+        (", region", "  step@ = 1\n", "round_cents(amount)"),
+        {
+            "lib/money.lua": "function round_cents(v)\n  return HALF_UP\nend\n",
+            "lib/cart.lua": "require 'tax'\nfunction checkout(n)\n  rate(n)\nend\n",
+            "spec/tax_spec.lua": "require 'tax'\nrate(7)\n",
+            "lib/notes.lua": "-- rate(n) is explained here\n",
+        },
+    ),
+    "ruby": (
         "lib/tax.rb",
         "require 'money'\n\ndef rate(amount@PARAMETER)\n@BODY  @CALL\nend\n",
         (", region", "  step@ = 1\n", "round_cents(amount)"),
@@ -154,6 +215,53 @@ def test_a_changed_constructor_brings_those_who_build_the_class(brief):
     before = {"cart.py": cart.format(""), "main.py": "basket = Cart()\n"}
     shown = brief(before, {"cart.py": cart.format(", owner")})
     assert "calls `Cart`, whose signature changed" in shown["main.py"]
+
+
+def test_a_name_is_resolved_through_its_import_its_scope_and_its_receiver(brief):
+    def kind(name):
+        return f"class {name}:\n    def send(self):\n        return '{name}'\n"
+
+    imports = "from json import load_settings\nfrom mail import Mail\n"
+    before = {
+        "main.py": imports,
+        "mail.py": kind("Mail"),
+        "fax.py": kind("Fax"),
+        "settings.py": "def load_settings():\n    pass\n",
+        "hooks.py": "def on_done():\n    pass\ndef int(x):\n    pass\n",
+    }
+    body = "def run(out: Mail, on_done):\n    out.send(load_settings(), int(on_done()))\n"
+    assert {*brief(before, {"main.py": imports + body})} - {"main.py"} == {"mail.py"}
+
+
+def test_another_platform_s_namesake_is_not_shown(brief):
+    close = "int close_pipe(int fd) {\n  return fd;\n}\n"
+    before = {"src/unix/pipe.c": close, "src/win/pipe.c": close, "src/unix/tty.c": ""}
+    shown = brief(before, {"src/unix/tty.c": "int f(void) {\n  return close_pipe(1);\n}\n"})
+    assert {*shown} == {"src/unix/pipe.c"}
+
+
+def test_a_changed_method_brings_its_interface_and_its_overrides(brief):
+    def kind(head, body=" {\n    return 1;\n  }", parameter=""):
+        return f"<?php\n{head} {{\n  public function save({parameter}){body}\n}}\n"
+
+    before = {
+        "Store.php": kind("interface Store", ";"),
+        "Disk.php": kind("class Disk implements Store"),
+        "Cached.php": kind("class Cached extends Disk"),
+        "Game.php": kind("class Game"),
+    }
+    shown = brief(before, {"Disk.php": kind("class Disk implements Store", parameter="$force")})
+    assert all("declares or overrides `save`" in shown[p] for p in ("Store.php", "Cached.php"))
+    assert "Game.php" not in shown
+
+
+def test_what_only_moved_or_lost_its_constructor_is_not_called_removed(brief):
+    cart = "class Cart:\n    def __init__(self):\n        pass\n    size = 0\n"
+    before = {"a.py": cart + "def rate():\n    pass\n", "main.py": "Cart()\nrate()\n"}
+    shown = brief(
+        before, {"a.py": "class Cart:\n    size = 0\n", "b.py": "def rate():\n    pass\n"}
+    )
+    assert "removed" not in shown["main.py"]
 
 
 def test_a_renamed_default_brings_its_template_its_override_and_the_play(brief):

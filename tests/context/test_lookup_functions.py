@@ -21,6 +21,9 @@ GUARDED = {
     " if (ready()) {\n  return 2\n } else {\n  work()\n }\n}\n",
     "A.java": "class A {\nvoid run() {\n if (missing()) {\n  return;\n }\n if (ready()) {\n"
     "  return 2;\n } else {\n  work();\n }\n}\n}\n",
+    "a.c": "int run(void) {\n if (missing()) {\n  return 0;\n }\n if (ready()) {\n  return 2;\n"
+    " } else {\n  work();\n }\n}\n",
+    "a.rb": "def run\n if missing\n  return\n end\n if ready\n  return 2\n else\n  work()\n end\nend\n",
     "a.sh": "run() {\n if missing; then\n  return\n fi\n if ready; then\n  return 2\n"
     " else\n  work\n fi\n}\n",
 }
@@ -50,6 +53,13 @@ def test_definitions_put_the_named_type_first(ask):
     answer = ask(SHOP, "find_definitions", symbol="Order.total()")
     assert answer.index("return 2") < answer.index("return 1")
     assert "cart.total()" not in answer and "[cut" not in answer
+
+
+def test_a_long_definition_is_whole_across_conditions_and_beside_huge_data(ask):
+    body = "  step();\n" * 120 + "#ifdef X\n  if (a) {\n#else\n  if (b) {\n#endif\n  }\n"
+    files = {"a.c": f"API(int) run(void) {{\n{body}  return LAST;\n}}\n", "big.po": "x\n" * 600_000}
+    answer = ask(files, "find_definitions", symbol="run")
+    assert "return LAST" in answer and "cut" not in answer
 
 
 def test_references_name_their_function_and_put_comments_last(ask):

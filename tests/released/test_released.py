@@ -8,10 +8,10 @@ from pathlib import Path
 
 import pytest
 
-from support.forge_flaws import FLAWS, source, spotting
+from support.forge_flaws import FLAWS, missing, source
 from support.procedure_project import core
 from support.released import AGENT_FILES, WORK, Setting
-from support.stub_model import finding
+from support.stub_model import finding, reporting
 
 
 @pytest.fixture(params=sorted(Path(__file__).parent.glob("v*")), ids=lambda path: path.name)
@@ -52,16 +52,19 @@ def stored(thaw):
     return setting
 
 
-def test_a_stored_review_replays_from_its_record(stored):
+def test_a_stored_review_replays_as_it_was_stored(stored):
     replayed = stored.review("--replay", stored.directory, code=2)
     assert holds(replayed["findings"], stored.summary["findings"])
     assert holds(replayed["coverage"], stored.summary["coverage"])
     assert (replayed["verdict"], stored.model.calls) == ("NEEDS_CHANGES", [])
+    assert "recorded with other prompts" in replayed["notes"][-1]
 
 
-def test_a_stored_review_is_shown_again_at_no_cost(stored):
+def test_a_stored_review_is_repeated_with_today_s_prompts_and_its_record_is_kept(stored):
+    record = (stored.outside(stored.directory) / "calls.jsonl").read_bytes()
     again = stored.review("--repo", WORK / "shop", code=2)
-    assert holds(again["findings"], stored.summary["findings"]) and not stored.model.calls
+    assert ids(again["findings"]) == ids(stored.summary["findings"])
+    assert record in [path.read_bytes() for path in stored.path.rglob("calls*.jsonl")]
 
 
 def test_the_next_review_continues_a_stored_one(stored):
@@ -69,7 +72,7 @@ def test_the_next_review_continues_a_stored_one(stored):
     stored.repo.commit({"app.py": lines.replace("setting_16 = 16", "setting_16 = 0")})
     known = [(f["line"], f["evidence"], f["description"]) for f in stored.summary["findings"]]
     again = [finding("app.py", line, code, description=text) for line, code, text in known]
-    stored.model.answer = spotting(*again)
+    stored.model.answer = reporting(*again)
     following = stored.review("--repo", WORK / "shop", code=2)
     assert ids(following["findings"]) == ids(stored.summary["findings"])
     assert FLAWS["race"] in stored.model.prompt("review")
@@ -84,16 +87,16 @@ def test_an_unreadable_line_of_a_record_is_named(stored, damage):
     assert "calls.jsonl, line 4" in " ".join((done.stdout + done.stderr).split())
 
 
-def test_an_evaluation_resumes_replays_and_compares(thaw):
+def test_an_evaluation_replays_runs_again_and_compares(thaw):
     setting = thaw("evaluation")
     setting.restore_repository("shop")
     report = json.loads((setting.path / "run/report.json").read_text())
     figures = {name: report[name] for name in ("precision", "recall", "f1", "failed")}
     assert figures == {"precision": 0.5, "recall": 0.5, "f1": 0.5, "failed": 0}
     shutil.copytree(setting.path / "run", setting.path / "first")
-    for how in ("--replay", "--output"):
+    for how, asks in (("--replay", False), ("--output", True)):
         done = setting("eval", "cases.jsonl", how, "run", "--format", "json")
-        assert holds(json.loads(done.stdout), figures) and not setting.model.calls
+        assert holds(json.loads(done.stdout), figures) and bool(setting.model.calls) == asks
     assert "50" in setting("eval", "compare", "first", "run").stdout
 
 
@@ -108,10 +111,11 @@ def fates(target):
     return {each["description"]: bool(each.get("dismissed")) for each in target["findings"]}
 
 
-def test_a_comment_s_state_restores_the_review(posted):
+def test_a_comment_s_state_keeps_its_blocker_and_its_dismissal(posted):
+    posted.model.answer = missing
     target = posted.review(posted.pull.url, "--post")
     assert fates(target) == {FLAWS["race"]: False, FLAWS["leak"]: True}
-    assert target["verdict"] == "NEEDS_CHANGES" and not posted.model.calls
+    assert target["verdict"] == "NEEDS_CHANGES"
     assert (len(posted.pull.comments), len(posted.pull.inline)) == (1, 3)
     assert posted.pull.statuses[-1] == "failure"
 
@@ -125,7 +129,6 @@ def test_a_comment_s_state_and_a_clone_are_carried_to_the_next_push(posted):
 
     target = posted.review(posted.pull.url, "--post")
     assert fates(target) == {FLAWS["race"]: False, FLAWS["leak"]: True}
-    assert "setting_13" not in posted.model.prompt("review"), "only the new commit is read"
     [summary] = posted.pull.comments
     assert FLAWS["zero"] in summary.body, "what was fixed earlier is still listed"
     assert (len(posted.pull.inline), posted.pull.statuses) == (3, ["failure"])

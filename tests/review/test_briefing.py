@@ -274,3 +274,20 @@ def test_the_checklist_without_a_sandbox(playrunner, model, repo, tmp_path):
     assert "HOST-FILE" not in str(target) and not (tmp_path / "ran").exists()
     assert "a.py:1:new = 1" in model.prompt("explore")
     assert target["score"] == 100
+
+
+@pytest.mark.parametrize(
+    ("path", "text", "domain"),
+    [
+        ("tools/bash_helper.py", 'SCRIPT = "#!/bin/bash"\n', "python-code"),
+        ("src/plugins/run.c", "/* a subprocess */\n", "c"),
+        ("src/a.h", "namespace a {\nstd::string b;\n}\n", "cpp"),
+        ("roles/db/tasks/main.yml", "- pip: name=sqlalchemy\n", "ansible"),
+        ("lib/tasks/a.rb", "x = 1\n", "ruby"),
+        ("A.cs", "class A {}\n", "csharp"),
+        ("a.php", "<?php\n", "php"),
+    ],
+)
+def test_guidance_follows_the_file_s_language(playrunner, model, repo, path, text, domain):
+    repo.commit({path: text})
+    assert {*reviewed(playrunner, repo)["domains"]} - {"new-repo"} == {domain}

@@ -3,7 +3,6 @@
 import json
 import re
 import shutil
-from pathlib import Path
 
 import pytest
 
@@ -169,7 +168,8 @@ def test_the_running_total_stops_and_a_higher_ceiling_resumes(playrunner, model,
 
     commit_defect(repo)
     model.answer = by_stage(review=[division()], verify=verify)
-    reviewed(playrunner, repo, "-ereview_output_base=elsewhere", code=2)
+    # Under a low limit, the lenses get no turns for look-ups.
+    reviewed(playrunner, repo, "-ereview_output_base=elsewhere", limit(30_000), code=2)
     whole = sorted(model.calls)
     ceiling = sum(len(body) // 4 for _, body in model.calls[:requests]) + 500
     model.calls.clear()
@@ -217,14 +217,6 @@ def test_verify_gets_what_is_around_a_finding_of_a_large_part(playrunner, model,
     assert "b_500 " not in prompt and "a_700 " not in prompt
     [replayed] = playrunner.review("--replay", target["run_dir"], code=2)["targets"]
     assert (replayed["gaps"], replayed["findings"]) == ([], target["findings"])
-
-    # The other layout asks other questions, which this record cannot answer.
-    path = Path(target["run_dir"]) / "inputs.json"
-    inputs = json.loads(path.read_text())
-    assert inputs.pop("layout") == "brief"
-    path.write_text(json.dumps(inputs))
-    [replayed] = playrunner.review("--replay", target["run_dir"], code=2)["targets"]
-    assert "no answer to this verify request" in replayed["gaps"][0]
 
 
 def test_verify_keeps_a_small_part_whole(playrunner, model, repo):

@@ -1,4 +1,4 @@
-"""plaibook's own answers for merging and severity, except where they lose a finding."""
+"""plaibook's own answers for merging, except where they lose a finding, and our severities."""
 
 import json
 import re
@@ -57,9 +57,12 @@ def test_merge(playrunner, model, repo, case):
     repo.commit(files_quoted_by(case))
     # Each is marked with its index, to be known again.
     given = [{**f, "fix": f"{f['fix']}\n[{n}]"} for n, f in enumerate(case["findings"])]
-    model.answer = by_stage(review=given)
-    rules_off = ["-e", "review_guardian_scan_enabled=false"]
-    target = reviewed(playrunner, repo, *quiet, *rules_off, code=None)
+    # Those of one answer are never merged, so each has a pass of its own while there are passes.
+    answers = [*([each] for each in given[:7]), given[7:]]
+    model.answer = by_stage(review=lambda request: answers[int(request["model"][1:])])
+    passes = ",".join(f"m{n}" for n in range(len(answers)))
+    settings = ["-e", "review_guardian_scan_enabled=false", "-e", f"review_pass_models={passes}"]
+    target = reviewed(playrunner, repo, *quiet, *settings, code=None)
 
     def indices(findings):
         return [int(re.search(r"\[(\d+)\]$", found["fix"])[1]) for found in findings]
@@ -101,9 +104,40 @@ def severities(playrunner, model, repo, cases, lens):
     return [found["severity"] for found in reviewed(playrunner, repo, code=None)["findings"]]
 
 
-def test_severity(playrunner, model, repo):
-    cases = CASES["severity_cases"]
-    assert severities(playrunner, model, repo, cases, "Security") == [c["expected"] for c in cases]
+UNUSUAL, THEORETICAL = "requires-unusual-config", "theoretical-only"
+SILENT, INTENDED = {"silent_failure": True}, {"intended": True}
+TRUSTED = {"trust_boundary": "stays-within-trusted-input"}
+SEVERITIES = {
+    "Functionality": [
+        ("wrong-result", UNUSUAL, {}, "Major"),
+        ("broken-build", UNUSUAL, {}, "Major"),
+        ("crash-dos", "rare-timing", {}, "Major"),
+        ("wrong-result", "realistic", SILENT, "Major"),
+        ("wrong-result", THEORETICAL, {}, "Nit"),
+        ("wrong-result", THEORETICAL, SILENT, "Minor"),
+        ("wrong-result", "realistic", INTENDED, "Minor"),
+        ("data-corruption", UNUSUAL, INTENDED, "Critical"),
+        ("data-corruption", THEORETICAL, SILENT, "Minor"),
+        ("availability-degradation", "realistic", SILENT, "Minor"),
+        ("cosmetic-style", "realistic", {}, "Nit"),
+    ],
+    "Security": [
+        ("unauthorized-write-or-rce", UNUSUAL, {}, "Critical"),
+        ("unauthorized-write-or-rce", "realistic", TRUSTED, "Major"),
+        ("unauthorized-read", "realistic", SILENT, "Major"),
+        ("unauthorized-read", "realistic", INTENDED, "Major"),
+        ("unauthorized-read", "realistic", TRUSTED, "Minor"),
+        ("unauthorized-read", "realistic", TRUSTED | SILENT, "Major"),
+        ("crash-dos", "realistic", TRUSTED | INTENDED, "Major"),
+    ],
+}
+
+
+@pytest.mark.parametrize("lens", SEVERITIES)
+def test_severity(playrunner, model, repo, lens):
+    rows = SEVERITIES[lens]
+    cases = [{"worst_outcome_category": o, "reachability": r, **more} for o, r, more, _ in rows]
+    assert severities(playrunner, model, repo, cases, lens) == [row[-1] for row in rows]
 
 
 def test_trusted_input_discounts_only_security(playrunner, model, repo):

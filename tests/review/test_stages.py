@@ -115,7 +115,7 @@ def test_cleared_and_lowered_blockers_are_listed(playrunner, model, repo):
     sha = ["--sha", "HEAD~2..HEAD"]
     for answer in (
         verdict("assert len(rows) > 0", "refuted"),
-        verdict(DIVISION, reachability="requires-unusual-config"),
+        verdict(DIVISION, reachability="theoretical-only"),
     ):
         model.answer = by_stage(review=[division()], verify=answer)
         target, found = only_finding(playrunner, repo, "--force", *sha, code=0)

@@ -17,9 +17,11 @@ const MAX_OPENED: usize = 100;
 const DEFINITION_LINES: usize = 250;
 /// Of a type, the start says what it holds. Its members can be asked for by name.
 const TYPE_LINES: usize = 60;
+/// Of a member of another type than the one that was named.
+const NAMESAKE_LINES: usize = 8;
 const REFERENCES_PER_FILE: usize = 12;
 
-/// Where `symbol` is defined. `Type.member` and `Type::member` give only that type's, if it has one.
+/// Where `symbol` is defined. `Type.member` and `Type::member` put that type's first.
 pub fn definitions(tree: &Tree, symbol: &str) -> Found {
     let (owner, name) = split(symbol);
     let (paths, mut cut) = files_with(tree, name, |tally| tally.may_define);
@@ -27,7 +29,9 @@ pub fn definitions(tree: &Tree, symbol: &str) -> Found {
     let mut excerpts = Vec::new();
     for document in paths.iter().filter_map(|path| library.open(path)) {
         for definition in document.definitions_of(name).take(MAX_OPENED) {
+            let is_other = owner.is_some() && definition.owner.as_deref() != owner;
             let most = match definition.kind {
+                _ if is_other && definition.owner.is_some() => NAMESAKE_LINES,
                 Kind::Type => TYPE_LINES,
                 _ => DEFINITION_LINES,
             };
@@ -44,15 +48,11 @@ pub fn definitions(tree: &Tree, symbol: &str) -> Found {
             if lines != definition.lines {
                 why += &format!("; cut, it ends at line {}", definition.lines.last);
             }
-            let is_other = owner.is_some() && definition.owner.as_deref() != owner;
             excerpts.push((is_other, document.excerpt(lines, why)));
         }
     }
     cut |= library.cut;
-    // Namesakes in other types are shown only if the named type has no such member.
-    if excerpts.iter().any(|(is_other, _)| !is_other) {
-        excerpts.retain(|(is_other, _)| !is_other);
-    }
+    excerpts.sort_by_key(|(is_other, _)| *is_other);
     bounded(excerpts.into_iter().map(|(_, excerpt)| excerpt), cut)
 }
 

@@ -67,10 +67,12 @@ impl Usage<'_> {
         let statements = statements.map(|span| &document.text[span.clone()]);
         let mut naming = statements.filter(|text| words(text).any(|(_, word)| word == bound));
         let judge = |statement: &str| {
-            let parts = |text| str::split(text, |c: char| !c.is_alphanumeric());
+            // The name itself says nothing about its source, unless a file is named after it.
+            let source = words(statement).filter(|(_, word)| *word != bound);
+            let parts = Vec::from_iter(source.flat_map(|(_, word)| word.split('_')));
             let names = |name: &str| {
                 let mut wanted = name.split(|c: char| !c.is_alphanumeric());
-                wanted.all(|part| part.is_empty() || parts(statement).any(|it| it == part))
+                name == bound || wanted.all(|part| part.is_empty() || parts.contains(&part))
             };
             let is_relative = ["crate::", "super::", "self::", "from .", "'.", "\"."];
             let mut packages = folder(path).split_terminator('/');

@@ -8,8 +8,8 @@ use crate::outline::Lines;
 use crate::paths::{extension, is_vendored};
 use crate::words::listed;
 
-/// The unchanged lines that a diff shows on each side of a change.
-const DIFF_CONTEXT: usize = 5;
+/// Code that lies within this many lines of a change needs no excerpt.
+const DIFF_CONTEXT: usize = 3;
 /// Prose and data define nothing.
 const NOT_SOURCE: &str = "md markdown rst txt adoc json jsonl lock sum csv tsv svg xml po snap \
     png jpg jpeg gif ico pdf zip gz jar woff woff2 ttf";

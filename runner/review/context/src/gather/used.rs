@@ -19,6 +19,7 @@ const OPENED_PER_NAME: usize = 6;
 const HEAD_LINES: usize = 12;
 const WHOLE_LINES: usize = 90;
 const LEAST_LIKELIHOOD: f32 = 0.25;
+const SURE: f32 = 0.75;
 
 pub struct Used<'a> {
     pub usage: Usage<'a>,
@@ -120,6 +121,11 @@ pub fn definitions(
             .filter(|(likelihood, _)| *likelihood >= LEAST_LIKELIHOOD)
             .collect();
         files.sort_by(|a, b| b.0.total_cmp(&a.0));
+        // Of a name that many files define, only a receiver or an import can say which is meant.
+        let least = match files.len() > OPENED_PER_NAME && family(&user.path) != ANSIBLE {
+            true => SURE,
+            false => LEAST_LIKELIHOOD,
+        };
 
         // In Ansible, a second definition overrides the first.
         let wanted = if family(&user.path) == ANSIBLE { 2 } else { 1 };
@@ -133,11 +139,11 @@ pub fn definitions(
                 let fit = likelihood * usage.fit(definition, path) * by_body;
                 meant.push((fit, document.clone(), definition.clone()));
             }
-            if meant.iter().filter(|it| it.0 > 0.75).count() >= wanted {
+            if meant.iter().filter(|it| it.0 >= SURE).count() >= wanted {
                 break;
             }
         }
-        meant.retain(|(fit, ..)| *fit >= LEAST_LIKELIHOOD);
+        meant.retain(|(fit, ..)| *fit >= least);
         meant.sort_by(|a, b| b.0.total_cmp(&a.0));
         for (fit, document, definition) in meant.into_iter().take(wanted) {
             // A test's helpers say little about the change.

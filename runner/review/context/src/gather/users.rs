@@ -46,7 +46,7 @@ pub fn of(
         // Every user of a broken name must be seen. Of another name's, the first few tell enough.
         let crowding = match subject.effect {
             Effect::Removed | Effect::SignatureChanged => 40.0,
-            Effect::Added | Effect::BodyChanged => 2.0,
+            Effect::Added | Effect::BodyChanged => 4.0,
         };
         for (rank, (likelihood, path)) in weighed.into_iter().take(MAX_OPENED).enumerate() {
             let score = urgency(subject) * likelihood / (1.0 + rank as f32 / crowding);
@@ -266,19 +266,24 @@ fn kinship(subject: &Subject, document: &Document, line: usize) -> f32 {
     let Some(other) = around.find(|found| found.name == subject.name) else {
         return 0.0;
     };
+    // A prototype says nothing about a body.
+    let is_reshaped = subject.effect >= Effect::SignatureChanged;
     let (Some(own), Some(theirs)) = (subject.owner, other.owner.as_deref()) else {
-        return f32::from(other.is_declaration && subject.owner.is_none());
+        return f32::from(other.is_declaration && subject.owner.is_none() && is_reshaped);
     };
+    if own == theirs {
+        return f32::from(is_reshaped);
+    }
     let outline = &document.outline;
     let bases = || subject.own_bases();
-    if own == theirs || outline.extends(theirs, own) || bases().any(|base| base == theirs) {
+    if outline.extends(theirs, own) || bases().any(|base| base == theirs) {
         // Above 1, since a relative is rarer and tells more than a caller.
         1.4
     } else if bases().any(|base| outline.extends(theirs, base)) {
         0.6
     } else {
         // Go's types implement an interface without naming it.
-        0.5 * f32::from(is_distinctive(subject.name))
+        0.5 * f32::from(is_distinctive(subject.name) && document.language.is("Go"))
     }
 }
 

@@ -14,7 +14,9 @@ const MAX_FILES: usize = 16;
 const BLAMED_AT_ONCE: usize = 4;
 const MAX_RANGES_PER_FILE: usize = 40;
 const MAX_COMMITS_PER_FILE: usize = 12;
-const MAX_ORIGINS: usize = 8;
+const MAX_ORIGINS: usize = 6;
+/// Commits that are no fixes are shown only to make up this many.
+const MAX_OTHER_ORIGINS: usize = 3;
 const FIX_WORDS: &str = "fix fixes fixed bug bugfix hotfix regression crash workaround revert \
     avoid prevent leak race deadlock overflow cve broken";
 
@@ -64,7 +66,8 @@ pub fn origins(history: &History, changes: &[Change]) -> Vec<Origin> {
         });
     }
     origins.sort_by_key(|origin| !origin.is_fix);
-    origins.truncate(MAX_ORIGINS);
+    let fixes = origins.iter().filter(|origin| origin.is_fix).count();
+    origins.truncate(fixes.clamp(MAX_OTHER_ORIGINS, MAX_ORIGINS));
     origins
 }
 

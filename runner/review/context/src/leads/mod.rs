@@ -18,7 +18,7 @@ use crate::language::family;
 use crate::outline::Lines;
 use crate::paths::{distance, is_document, is_test};
 use crate::search::Search;
-use crate::words::words;
+use crate::words::{is_distinctive, words};
 
 /// For one word. So one with ten thousand other occurrences costs no more than any other.
 const MAX_WEIGHED_FILES: usize = 400;
@@ -158,7 +158,9 @@ impl Trail<'_> {
             }
         }
         let is_crowded = places.len() > MAX_PLACES_A_LEAD;
-        if places.is_empty() || is_crowded && self.reason == Reason::Shared {
+        let is_noise =
+            self.reason == Reason::Shared || !is_distinctive(self.word) && self.company.len() < 2;
+        if places.is_empty() || is_crowded && is_noise {
             return None;
         }
         places.sort_by_key(|(likeness, _)| std::cmp::Reverse(*likeness));

@@ -146,7 +146,7 @@ fn lasting_words(document: &Document, line: usize) -> Words<'_> {
         name.len() > 2
             && (outline.is_code(start + at) || outline.is_string(start + at))
             && !outline.is_import(start + at)
-            && (mention.is_some_and(Mention::is_call) || !document.language.reserves(name))
+            && (usage.qualifier.is_some() || !document.language.reserves(name))
             && !usage.is_local()
     };
     words(text).filter(lasts).map(|(_, word)| word).collect()

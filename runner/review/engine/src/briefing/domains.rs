@@ -43,7 +43,7 @@ static DOMAINS: [Domain; 25] = [
     domain!("python-code", REVIEW, (PYTHON, []), ([""], ["#!/usr/bin/python", "#!/usr/bin/env python"])),
     domain!("cli-entrypoint", REVIEW, (["/cli.py$", "/commands.py$", "/menu.py$", "/__main__.py$"], []),
         (PYTHON, ["argparse", "add_subparsers", "click.group"]), ([".go$"], ["cobra.Command"])),
-    domain!("subprocess", BOTH, (PYTHON, ["subprocess."])),
+    domain!("subprocess", BOTH, (PYTHON, ["subprocess"])),
     domain!("k8s-operator", BOTH, ([".go$"], ["controller-runtime"])),
     domain!("go-project", BOTH, ([".go$", "/go.mod$"], [])),
     domain!("openshift", BOTH, ([".yml$", ".yaml$", ".go$", ".j2$"],

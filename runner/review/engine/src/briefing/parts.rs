@@ -233,9 +233,10 @@ impl Part {
         }
     }
 
-    /// Whether it holds only documents.
+    /// Whether it holds only documents. A `.txt` file could be anything.
     pub fn is_prose(&self, briefing: &Briefing) -> bool {
-        self.files(briefing).all(|file| is_prose(file.path()))
+        self.files(briefing)
+            .all(|file| is_prose(file.path()) && !file.path().ends_with(".txt"))
     }
 
     pub fn diff_bytes(&self) -> usize {
