@@ -158,13 +158,30 @@ def test_a_duplicate_goes_into_the_worse_of_the_two_whatever_the_model_says(
 
 
 @pytest.mark.parametrize(("cause", "left"), [("verified", 1), ("refuted", 2)])
-def test_a_consequence_joins_its_cause_only_if_that_stands(playrunner, model, repo, cause, left):
+def test_a_verifier_merges_a_duplicate_only_into_one_that_stands(playrunner, model, repo, cause, left):
     def verify(request):
         if CRASH in claim(request):
-            return verdict(SUM, follows_from="F1")
-        return verdict(DIVISION, cause, follows_from="F2")
+            return verdict(SUM, same_as="F1")
+        return verdict(DIVISION, cause, same_as="F2")
 
     both = [division(), finding("stats.py", 2, SUM, description=CRASH)]
     model.answer = by_stage(review=both, verify=verify)
     target = reviewed(playrunner, repo, code=2)
     assert (len(target["findings"]), target["findings_count"]["major"]) == (left, 1)
+
+
+def test_a_consequence_names_its_cause_and_stays_in_view(playrunner, model, repo):
+    both = [division(), finding("stats.py", 2, SUM, description=CRASH)]
+    model.answer = by_stage(review=both, verify=verdict(SUM, follows_from="F1"))
+    target = reviewed(playrunner, repo, code=2)
+    assert [found.get("follows_from") for found in target["findings"]] == [None, "stats.py:4"]
+    assert "follows from stats.py:4" in target["report"]
+
+
+@pytest.mark.parametrize(("severity", "looks"), [("Minor", 1), ("Major", 0)])
+def test_by_default_only_a_change_that_would_pass_gets_a_second_look(
+    playrunner, model, repo, severity, looks
+):
+    model.answer = by_stage(review=[division(severity=severity)], verify=verdict(DIVISION))
+    reviewed(playrunner, repo, "--base", "HEAD~1", code=None)
+    assert len(model.requests("explore")) == looks

@@ -146,6 +146,9 @@ pub struct Finding {
     /// Why a second reading would have withdrawn it. The verifier decides.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub objection: Option<String>,
+    /// The location of a finding that the verifier took for this one's cause.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub follows_from: Option<String>,
     pub prior_context_echoed: bool,
     /// A maintainer has said that it is not to be raised again.
     pub dismissed: bool,
@@ -264,6 +267,9 @@ impl Finding {
             self.impact
                 .filter(|it| it.intended)
                 .map(|_| "intended".to_owned()),
+            self.follows_from
+                .as_ref()
+                .map(|cause| format!("follows from {cause}")),
             (!self.grounded).then(|| "quote not found".to_owned()),
             (self.side == Side::Old).then(|| "removed lines".to_owned()),
             (self.passes.len() > 1).then(|| format!("found by {} passes", self.passes.len())),

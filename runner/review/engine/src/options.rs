@@ -24,6 +24,9 @@ pub struct Options {
     pub lens_turns: Option<u32>,
     /// Zero leaves exploring out.
     pub explore_turns: u32,
+    /// Even where the lenses have found a blocker.
+    #[serde(default)]
+    pub explores_always: bool,
     pub tool_calls: Option<u32>,
     pub tool_timeout: Duration,
 

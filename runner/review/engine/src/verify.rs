@@ -23,7 +23,7 @@ use playrunner_text::{quoted, squeezed};
 
 /// A larger part costs more to send again in each turn, even from a provider's cache, than it helps.
 const MAX_RESENT_PART_BYTES: usize = 48 << 10;
-/// The nearest other findings, which one may follow from.
+/// The nearest other findings, which one may repeat or follow from.
 const MAX_OTHERS: usize = 8;
 
 /// A Minor finding that speaks of these may be a worse one, misjudged.
@@ -49,6 +49,7 @@ struct Verdict {
     evidence_file: Option<String>,
     rationale: Option<String>,
     requires_execution: Option<bool>,
+    same_as: Option<String>,
     follows_from: Option<String>,
     /// Without all of its answers, the severity stays as it was.
     #[serde(flatten)]
@@ -82,8 +83,8 @@ pub(crate) fn is_eligible(finding: &Finding, options: &Options) -> bool {
 #[derive(Default)]
 pub(crate) struct Verified {
     pub failures: Vec<Unanswered>,
-    /// The places of a finding, and of another whose fix settles it too.
-    pub consequences: Vec<(usize, usize)>,
+    /// The places of two findings that report one defect.
+    pub duplicates: Vec<(usize, usize)>,
 }
 
 impl Verifier<'_> {
@@ -108,14 +109,14 @@ impl Verifier<'_> {
         let mut verified = Verified::default();
         for (index, result) in results {
             match result {
-                Ok(cause) => verified.consequences.extend(cause.map(|it| (index, it))),
+                Ok(same) => verified.duplicates.extend(same.map(|it| (index, it))),
                 Err(why) => verified.failures.push(why),
             }
         }
         verified
     }
 
-    /// Returns the place of the one among `others` that it follows from, if any.
+    /// Returns the place of the one among `others` that reports the same defect, if any.
     async fn verify(
         &self,
         finding: &mut Finding,
@@ -207,8 +208,13 @@ impl Verifier<'_> {
         finding.reproduced = status == EvidenceStatus::Verified
             && run.is_some_and(|run| !found_no_program(&run.output))
             && !finding.requires_execution;
-        let cause = verdict.follows_from.as_deref().and_then(listing::index_of);
-        Ok(cause.filter(|cause| others.iter().any(|(index, _)| index == cause)))
+        let named = |label: Option<String>| {
+            let index = listing::index_of(&label?)?;
+            others.iter().find(|(at, _)| *at == index)
+        };
+        // A consequence is often a defect of its own, so it stays in view.
+        finding.follows_from = named(verdict.follows_from).map(|(_, cause)| cause.location());
+        Ok(named(verdict.same_as).map(|(index, _)| *index))
     }
 
     async fn ask(

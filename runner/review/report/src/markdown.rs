@@ -195,9 +195,11 @@ fn add_finding(page: &mut Page, finding: &Finding) {
     ));
     page.add(format!(
         "*{}*",
-        [vec![finding.lens.to_string()], finding.remarks()]
-            .concat()
-            .join(", ")
+        prose(
+            &[vec![finding.lens.to_string()], finding.remarks()]
+                .concat()
+                .join(", ")
+        )
     ));
     page.add(prose(&finding.description));
     page.add(code_block(&finding.evidence));
@@ -239,9 +241,11 @@ fn set_aside(finding: &Finding) -> String {
         .as_ref()
         .or(finding.verification_rationale.as_ref())
         .map(|why| format!(" Reason: {}", prose(why)));
-    let labels = [vec![finding.severity.to_string()], finding.remarks()]
-        .concat()
-        .join(", ");
+    let labels = prose(
+        &[vec![finding.severity.to_string()], finding.remarks()]
+            .concat()
+            .join(", "),
+    );
     format!(
         "{} ({labels}) {}{}",
         code_span(&finding.location()),

@@ -63,7 +63,7 @@ super::variables! {
     LENS_TURNS: Option<u32> = "review_lens_max_turns";
     /// Have a model take a second look, with the lenses' findings before it.
     EXPLORE: bool = "review_explore_enabled", default "true";
-    /// Turns for that. 3 by default, but 0 for a commit, a range or staged changes.
+    /// Turns for that. Left out, it is 3 where the lenses found no blocker, and 0 for a commit, a range or staged changes.
     EXPLORE_TURNS: Option<u32> = "review_explore_max_turns";
     /// Function calls in one conversation, after which the model is asked for its answer. From 12 to 40 by default, growing with the change.
     TOOL_CALLS: Option<u32> = "review_explore_max_tool_calls";
@@ -122,6 +122,7 @@ pub(crate) fn options(variables: &Variables, quick: bool) -> anyhow::Result<Opti
         } else {
             0
         },
+        explores_always: variables.get(&EXPLORE_TURNS)?.is_some(),
         tool_calls: variables.get(&TOOL_CALLS)?,
         tool_timeout: variables.get(&TOOL_TIMEOUT)?,
         verify_severities: if variables.get(&VERIFY)? {

@@ -193,7 +193,7 @@ impl Pipeline<'_> {
         );
 
         // Skipped if a lens failed: the run that retries the lens would pay for exploring again.
-        if self.options.explore_turns > 0 && !parts.is_empty() && !lenses_failed {
+        if self.wants_a_second_look() && !parts.is_empty() && !lenses_failed {
             let stage = self.start(Stage::Explore);
             let (known, turns) = (&self.summary.findings, self.options.explore_turns);
             let mut output = explore::run(
@@ -232,6 +232,14 @@ impl Pipeline<'_> {
         });
         self.summary.calls = conversations.session.calls();
         self.summary.usage = Totals::of(&self.summary.calls);
+    }
+
+    /// A second look seldom finds more than lenses that could look things up, so by default it is
+    /// kept for a change that they would pass.
+    fn wants_a_second_look(&self) -> bool {
+        let mut blockers = self.summary.blocking();
+        self.options.explore_turns > 0
+            && (self.options.explores_always || blockers.all(|it| it.source == Source::Rules))
     }
 
     async fn verify(
@@ -291,7 +299,7 @@ impl Pipeline<'_> {
             );
             fold(
                 &mut findings,
-                new.consequences,
+                new.duplicates,
                 "the verifier found that one fix settles both",
             );
         }
