@@ -113,7 +113,7 @@ SEVERITIES = {
         ("broken-build", UNUSUAL, {}, "Major"),
         ("crash-dos", "rare-timing", {}, "Major"),
         ("wrong-result", "realistic", SILENT, "Major"),
-        ("wrong-result", THEORETICAL, {}, "Nit"),
+        ("wrong-result", THEORETICAL, {}, "Minor"),
         ("wrong-result", THEORETICAL, SILENT, "Minor"),
         ("wrong-result", "realistic", INTENDED, "Minor"),
         ("data-corruption", UNUSUAL, INTENDED, "Critical"),

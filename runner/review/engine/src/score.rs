@@ -60,16 +60,14 @@ impl Impact {
         let is_trusted = is_exploit
             && lens == Lens::Security
             && self.trust_boundary == TrustBoundary::StaysWithinTrustedInput;
-        let lowered = 2 * usize::from(is_theoretical) + usize::from(is_trusted);
-        let level = Severity::ALL[(level as usize).saturating_sub(lowered)];
+        let level = Severity::ALL[(level as usize).saturating_sub(usize::from(is_trusted))];
         match level {
+            _ if is_theoretical => level.min(Severity::Minor),
             // The author is not trusted to excuse an attack, or a loss of data.
             Severity::Major if self.intended && !is_exploit && lens != Lens::Security => {
                 Severity::Minor
             }
-            Severity::Minor if self.silent_failure && is_exploit && !is_theoretical => {
-                Severity::Major
-            }
+            Severity::Minor if self.silent_failure && is_exploit => Severity::Major,
             Severity::Nit if self.silent_failure => Severity::Minor,
             level => level,
         }

@@ -51,7 +51,7 @@ pub(crate) fn closing(run: &Run, total: &Estimate) -> String {
         "\nThis was a dry run: nothing was reviewed.\n\
          The estimate covers the lenses' first requests, at {} bytes a token and with no cache \
          discount, and {} output tokens for each.\n\
-         Exploring, verifying and retries cost more, by how much the model reads and finds.\n\
+         Look-ups, exploring, verifying and retries cost more, by how much the model reads and finds.\n\
          Built-in prices are those of {}.\n",
         Estimate::BYTES_PER_TOKEN,
         Estimate::OUTPUT_TOKENS,
