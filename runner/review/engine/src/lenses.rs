@@ -82,7 +82,7 @@ impl<'a> Reading<'a> {
             Source::Security => ("security", part.bare()),
             _ => ("review", part.clone()),
         };
-        let turns = options.lens_turns(&part).min(most_turns);
+        let turns = options.lens_turns(&part, source).min(most_turns);
         let domains = briefing.domains_of(&part);
         let domains = domains.filter(|domain| domain.security || source == Source::Review);
         let guidance: Vec<&str> = domains.map(|domain| domain.guidance.trim()).collect();

@@ -7,8 +7,8 @@ use playrunner_llm::{Budget, Toolbox};
 use playrunner_text::clip_bytes;
 use serde_json::Value;
 
-use crate::Options;
 use crate::briefing::Part;
+use crate::{Options, Source};
 
 /// Of all the results in one conversation, however large the model's window is.
 pub(crate) const MAX_RESULT_BYTES: usize = 160 << 10;
@@ -23,8 +23,12 @@ impl Options {
         }
     }
 
-    pub(crate) fn lens_turns(&self, part: &Part) -> u32 {
-        self.lens_turns.unwrap_or(growing(part, 4, 3000, 10))
+    /// An attack's path is short, so Security has fewer.
+    pub(crate) fn lens_turns(&self, part: &Part, lens: Source) -> u32 {
+        self.lens_turns.unwrap_or(match lens {
+            Source::Security => growing(part, 2, 12_000, 5),
+            _ => growing(part, 4, 3000, 10),
+        })
     }
 }
 

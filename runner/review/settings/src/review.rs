@@ -59,7 +59,7 @@ super::variables! {
     RULES: bool = "review_guardian_scan_enabled", default "true";
     /// Let the built-in rules block. If not, their findings are Minor.
     RULES_BLOCK: bool = "review_guardian_scan_blocking_enabled", default "true";
-    /// Turns in which a lens may look things up. From 4 to 10 by default, growing with the change. 0 for none.
+    /// Turns in which a lens may look things up. By default from 4 to 10, growing with the change, and half as many for Security. 0 for none.
     LENS_TURNS: Option<u32> = "review_lens_max_turns";
     /// Have a model take a second look, with the lenses' findings before it.
     EXPLORE: bool = "review_explore_enabled", default "true";
