@@ -27,7 +27,12 @@ pub fn definitions(tree: &Tree, symbol: &str) -> Found {
     let (paths, mut cut) = files_with(tree, name, |tally| tally.may_define);
     let mut library = Library::new(tree);
     let mut excerpts = Vec::new();
-    for document in paths.iter().filter_map(|path| library.open(path)) {
+    for (path, is_likely) in paths {
+        // Parsing is the cost, so files that only seem to use the name are a last resort.
+        let is_worth_it = is_likely || excerpts.is_empty();
+        let Some(document) = is_worth_it.then(|| library.open(path)).flatten() else {
+            continue;
+        };
         for definition in document.definitions_of(name).take(MAX_OPENED) {
             let is_other = owner.is_some() && definition.owner.as_deref() != owner;
             let most = match definition.kind {
@@ -62,7 +67,7 @@ pub fn references(tree: &Tree, symbol: &str) -> Found {
     let (paths, mut cut) = files_with(tree, name, |_| true);
     let mut library = Library::new(tree);
     let mut excerpts = Vec::new();
-    for document in paths.iter().filter_map(|path| library.open(path)) {
+    for document in paths.iter().filter_map(|(path, _)| library.open(path)) {
         let mut sites = document.sites(name);
         for (rank, site) in sites.by_ref().take(REFERENCES_PER_FILE).enumerate() {
             let is_code = document.outline.is_code(site.offset);
@@ -96,12 +101,12 @@ fn split(symbol: &str) -> (Option<&str>, &str) {
     }
 }
 
-/// The files that mention a name, the likeliest first, and whether there may be others.
+/// The files that mention a name, each with whether it is likely and those first, and whether there may be others.
 fn files_with<'a>(
     tree: &'a Tree,
     name: &str,
     is_likely: fn(Tally) -> bool,
-) -> (Vec<&'a str>, bool) {
+) -> (Vec<(&'a str, bool)>, bool) {
     let (true, Ok(entries)) = (name.len() <= MAX_SYMBOL_BYTES, tree.entries()) else {
         return (Vec::new(), true);
     };
@@ -119,7 +124,7 @@ fn files_with<'a>(
             is_test(file.path),
         )
     });
-    let paths = found.iter().take(MAX_OPENED).map(|(file, _)| file.path);
+    let paths = found.iter().take(MAX_OPENED).map(|(file, tally)| (file.path, is_likely(*tally)));
     let unopened = found.get(MAX_OPENED);
     let cut = search.cut || unopened.is_some_and(|(_, tally)| is_likely(*tally));
     (paths.collect(), cut)
