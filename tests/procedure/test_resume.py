@@ -217,7 +217,9 @@ def test_a_termination_lets_the_running_step_finish(project):
         (project.path / "go").touch()
         process.communicate()
     assert (process.returncode, project.effects) == (130, ["slow"])
-    project.procedure("resume")
+    assert "no step is in doubt" in project.procedure("resume", "--in-doubt=abort", code=1).stderr
+    # A retry loop passes this without knowing whether anything is in doubt.
+    project.procedure("resume", "--in-doubt=rerun")
     assert project.effects == ["slow", "after"]
 
 

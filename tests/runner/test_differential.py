@@ -8,7 +8,7 @@ from pathlib import Path
 import pytest
 
 from support import tools
-from support.runner_jobs import INVENTORY, Job, ansible_environment, program
+from support.runner_jobs import INVENTORY, Job, ansible_environment, differences, program
 
 PROJECT = Path(__file__).parent / "project"
 CORES = {
@@ -61,16 +61,6 @@ def comparable(job):
         text = pattern.sub(replacement, text)
     modes = {path.name: path.stat().st_mode for path in job.artifacts.iterdir()}
     return json.loads(text), modes, job.outcome()
-
-
-def differences(ours, theirs, path=""):
-    if isinstance(ours, list) and isinstance(theirs, list):
-        ours, theirs = dict(enumerate(ours)), dict(enumerate(theirs))
-    if isinstance(ours, dict) and isinstance(theirs, dict):
-        for key in {**ours, **theirs}:
-            yield from differences(ours.get(key, ...), theirs.get(key, ...), f"{path}/{key}")
-    elif ours != theirs:
-        yield f"{path}: ours {ours!r}, stock {theirs!r}"
 
 
 def differ(playrunner, job, core, *arguments, files=None, code=0):
@@ -155,6 +145,21 @@ def test_prompts_vault_async_and_ssh(playrunner, job, core, sshd, ssh_key):
     differ(playrunner, short, core, "-p", "modules.yml", files=files, code=2)
     assert "Both arrived: True" in short.read("stdout")
     assert "over ssh" in json.dumps(short.events())
+
+
+@every_core
+def test_a_tasks_warnings(playrunner, job, core):
+    module = (tools.ROOT / "tests/accelerate/project/library/probe.py").read_text()
+    tasks = [{"probe": {"do": "warn"}}]
+    play = json.dumps([{"hosts": "one", "gather_facts": False, "tasks": tasks}])
+    files = {"project/library/probe.py": module, "project/warn.yml": play}
+    events, _ = differ(playrunner, job, core, "-p", "warn.yml", files=files)
+    assert [event["event"] for event in events if "mind the gap" in event["stdout"]] == ["verbose"]
+    compact = playrunner(
+        *("run", job.path, "-p", "warn.yml", "--format=agent"),
+        env=ansible_environment(playrunner, CORES[core]()),
+    )
+    assert compact.stdout.count("mind the gap") == 1
 
 
 @every_core

@@ -8,7 +8,7 @@ import pytest
 
 from support import tools
 from support.binary import BINARY
-from support.runner_jobs import program
+from support.runner_jobs import messages, program
 
 
 def test_the_alias_prints_the_version_that_scripts_expect(playrunner, tmp_path):
@@ -225,3 +225,17 @@ def test_a_file_that_is_not_text_is_an_error_that_names_the_place(playrunner, jo
     job.write(f"env/{name}", "CITY: Köln\n".encode("latin-1"))
     errors = playrunner("run", *job.script("true"), code=1).stderr
     assert f"env/{name}: line 1, column 8: not valid text" in errors
+
+
+def test_the_starting_status_names_the_variables_that_a_task_finds(playrunner, job, ansible):
+    stream = playrunner("transmit", *job.playbook([{"command": "env"}]), text=False).stdout
+    starting, *rest = messages(playrunner("worker", input=stream, text=False).stdout)
+    [result] = [it["event_data"]["res"] for it in rest if it.get("event") == "runner_on_ok"]
+    found = {line.partition("=")[0] for line in result["stdout_lines"]}
+    # The shell around a module sets PWD.
+    assert found - {"PWD"} == set(starting["env"])
+
+
+def test_with_no_arguments_the_help_is_on_stdout(playrunner, tmp_path):
+    playrunner("link", tmp_path / "bin", "--only", "ansible-runner")
+    assert "transmit" in playrunner(program=tmp_path / "bin/ansible-runner", code=2).stdout

@@ -115,3 +115,13 @@ def is_running(pid):
         return Path(f"/proc/{int(pid)}/stat").read_text().rpartition(") ")[2][0] != "Z"
     except OSError:
         return False
+
+
+def differences(ours, theirs, path=""):
+    if isinstance(ours, list) and isinstance(theirs, list):
+        ours, theirs = dict(enumerate(ours)), dict(enumerate(theirs))
+    if isinstance(ours, dict) and isinstance(theirs, dict):
+        for key in {**ours, **theirs}:
+            yield from differences(ours.get(key, ...), theirs.get(key, ...), f"{path}/{key}")
+    elif ours != theirs:
+        yield f"{path}: ours {ours!r}, stock {theirs!r}"

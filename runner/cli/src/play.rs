@@ -59,6 +59,9 @@ struct Options {
     /// Stop at a gate even at a terminal
     #[arg(long)]
     unattended: bool,
+    /// Run modules in a warm Python on each host [env: PLAYRUNNER_ACCELERATE]
+    #[arg(long)]
+    accelerate: bool,
 }
 
 impl Args {
@@ -68,7 +71,7 @@ impl Args {
         let mut words = self.words.into_iter();
         while let Some(word) = words.next() {
             match word.split('=').next() {
-                Some("--unattended") => ours.push(word),
+                Some("--unattended" | "--accelerate") => ours.push(word),
                 Some("--format" | "--journal" | "--gate" | "--actor") if word.contains('=') => {
                     ours.push(word)
                 }
@@ -90,13 +93,18 @@ impl Args {
             gate: [self.options.gate, later.gate].concat(),
             actor: later.actor.or(self.options.actor),
             unattended: later.unattended || self.options.unattended,
+            accelerate: later.accelerate || self.options.accelerate,
         };
         Ok((options, theirs))
     }
 }
 
 pub fn main(args: Args, environment: &Environment) -> anyhow::Result<ExitCode> {
-    let (options, arguments) = args.split()?;
+    let (options, mut arguments) = args.split()?;
+    if options.accelerate {
+        // As an argument it is in the journal, so a resume or a fork is accelerated too.
+        arguments.insert(0, "--extra-vars=playrunner_accelerate=true".into());
+    }
     let directory = std::env::current_dir().context("the current directory is gone")?;
     let ansible = Ansible::new(environment, directory, arguments)?;
     let actor = journals::actor(options.actor, environment);

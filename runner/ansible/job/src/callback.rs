@@ -1,13 +1,14 @@
-//! The callback plugins of every job: one emits job events, and the guard refuses a gate that is
-//! not loaded. They travel inside the binary.
+//! The callback plugins of every job: one emits job events, the guard refuses a gate that is not
+//! loaded, and the accelerator waits to be turned on. They travel inside the binary.
 
+use std::ffi::OsStr;
 use std::io;
 use std::path::Path;
 
 use playrunner_files::{PUBLIC, write_atomic};
 use tempfile::TempDir;
 
-use crate::Variables;
+use crate::{Variables, accelerate};
 
 /// The plugin's text.
 pub const SOURCE: &str = include_str!(
@@ -43,18 +44,21 @@ impl Callback {
 }
 
 pub(crate) fn write(directory: &Path) -> io::Result<()> {
-    write_guard(directory)?;
+    write_common_plugins(directory)?;
     write_atomic(directory.join(format!("{NAME}.py")), SOURCE, PUBLIC)
 }
 
-/// Ansible loads the guard from any folder on its search path for callbacks.
-pub fn write_guard(directory: &Path) -> io::Result<()> {
-    fs_err::create_dir_all(directory)?;
-    let path = directory.join(GUARD_FILE);
-    if std::fs::read(&path).is_ok_and(|present| present == GUARD.as_bytes()) {
-        return Ok(());
+/// The guard and the accelerator, which Ansible loads from any folder on its search path for
+/// callbacks.
+pub fn write_common_plugins(directory: &Path) -> io::Result<()> {
+    for (name, text) in accelerate::FILES.into_iter().chain([(GUARD_FILE, GUARD)]) {
+        let path = directory.join(name);
+        if !std::fs::read(&path).is_ok_and(|present| present == text.as_bytes()) {
+            fs_err::create_dir_all(path.parent().unwrap_or(directory))?;
+            write_atomic(path, text, PUBLIC)?;
+        }
     }
-    write_atomic(path, GUARD, PUBLIC)
+    Ok(())
 }
 
 /// `directory` is as Ansible sees it.
@@ -69,5 +73,14 @@ pub(crate) fn enable(directory: &Path, environment: &mut Variables) {
     let own = environment.insert("ANSIBLE_STDOUT_CALLBACK".into(), NAME.into());
     if let Some(own) = own.filter(|own| !NOT_TEXT.iter().any(|name| own == name)) {
         environment.insert("ORIGINAL_STDOUT_CALLBACK".into(), own);
+    }
+}
+
+/// What the plugins do to `environment` as they load.
+pub(crate) fn as_tasks_find(environment: &mut Variables) {
+    environment.remove(OsStr::new(accelerate::VARIABLE));
+    environment.remove(OsStr::new("ANSIBLE_STDOUT_CALLBACK"));
+    if let Some(own) = environment.get(OsStr::new("ORIGINAL_STDOUT_CALLBACK")) {
+        environment.insert("ANSIBLE_STDOUT_CALLBACK".into(), own.clone());
     }
 }

@@ -75,6 +75,9 @@ pub struct JobArgs {
     /// Ansible's --forks
     #[arg(long)]
     forks: Option<String>,
+    /// Run modules in a warm Python on each host [env: PLAYRUNNER_ACCELERATE]
+    #[arg(long)]
+    accelerate: bool,
     /// Ansible's verbosity
     #[arg(short, action = ArgAction::Count)]
     verbosity: u8,
@@ -196,6 +199,14 @@ pub struct WorkerArgs {
     /// Print this node's capacity and id
     #[arg(long)]
     pub worker_info: bool,
+    /// For the Python client, which shares the directory, so that no artifacts are sent.
+    #[arg(
+        long,
+        hide = true,
+        requires = "private_data_dir",
+        conflicts_with = "delete"
+    )]
+    pub in_place: bool,
 }
 
 #[derive(Subcommand)]
@@ -256,6 +267,7 @@ impl From<JobArgs> for Request {
             project_dir: given(args.project_dir),
             artifact_dir: given(args.artifact_dir),
             container_image: given(args.container_image),
+            accelerate: args.accelerate.then_some(true),
             json_mode: args.json_mode,
             quiet: args.quiet,
             omit_event_data: args.omit_event_data,

@@ -25,6 +25,10 @@ pub fn main(argv: Vec<OsString>, environment: &Environment) -> anyhow::Result<Ex
         Err(usage) if usage.kind() == clap::error::ErrorKind::DisplayVersion => {
             return crate::print(format!("{VERSION}\n")).map(|()| ExitCode::SUCCESS);
         }
+        // Given no arguments, ansible-runner prints its help on stdout.
+        Err(usage) if argv.len() == 1 => {
+            return crate::print(usage.to_string()).map(|()| ExitCode::from(2));
+        }
         Err(usage) => usage.exit(),
     };
     let streams = &terminal::streams();
@@ -52,6 +56,7 @@ pub fn main(argv: Vec<OsString>, environment: &Environment) -> anyhow::Result<Ex
             &args.private_data_dir,
             args.ident.as_deref(),
             input(),
+            environment,
             streams,
         ),
         Command::Worker(args) => match args.command {
@@ -62,6 +67,7 @@ pub fn main(argv: Vec<OsString>, environment: &Environment) -> anyhow::Result<Ex
                     private_data_dir: args.private_data_dir,
                     delete: args.delete,
                     keepalive_seconds: args.keepalive_seconds,
+                    in_place: args.in_place,
                 };
                 worker::main(&settings, input(), unbuffered_stdout()?, environment, log)
             }

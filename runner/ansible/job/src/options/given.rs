@@ -42,6 +42,16 @@ impl Given<'_> {
         }
     }
 
+    /// For a setting of our own, where the text `false` must not count as true.
+    pub fn switch(self) -> Result<Option<bool>> {
+        match python::text(self.value).to_lowercase().as_str() {
+            "none" | "" => Ok(None),
+            "true" | "yes" | "on" | "1" => Ok(Some(true)),
+            "false" | "no" | "off" | "0" => Ok(Some(false)),
+            _ => bail!("{} must be true or false, not {}", self.name, self.value),
+        }
+    }
+
     /// A negative number counts as zero.
     pub fn count(self) -> Result<usize> {
         let number = self.text()?.map_or(Ok(0), |text| text.parse::<i64>());

@@ -75,7 +75,8 @@ impl Options {
         Ok(())
     }
 
-    /// Unlike a keyword, a setting of an unknown name is ignored.
+    /// Unlike a keyword, a setting of an unknown name is ignored, unless somebody would then wait
+    /// for events that never come.
     pub(super) fn set_setting(&mut self, given: Given) -> Result<()> {
         match given.name {
             "directory_isolation_cleanup" => {
@@ -83,6 +84,12 @@ impl Options {
             }
             "idle_timeout" => self.idle_timeout = given.seconds()?,
             "job_timeout" => self.job_timeout = given.seconds()?,
+            "runner_http_url" => self.runner_http_url = given.text()?,
+            "runner_http_path" => self.runner_http_path = given.text()?,
+            "runner_http_headers" => self.runner_http_headers = given.mapping()?,
+            name if is_for_a_plugin(name) && given.present().is_some() => bail!(
+                "the setting {name} is for a plugin of ansible-runner, and playrunner has only runner_http_url, runner_http_path and runner_http_headers"
+            ),
             _ => {
                 self.set_shared(given)?;
             }
@@ -100,6 +107,7 @@ impl Options {
             "suppress_ansible_output" => {
                 self.suppress_ansible_output = given.present().map(Given::flag)
             }
+            "accelerate" => self.accelerate = given.switch()?,
             "container_image" => self.container_image = given.text()?,
             "directory_isolation_base_path" => self.directory_isolation_base_path = given.text()?,
             "fact_cache" => self.fact_cache = given.text()?,
@@ -117,6 +125,13 @@ impl Options {
         }
         Ok(true)
     }
+}
+
+/// The settings of the published plugins: HTTP, Beats, NATS and Kafka.
+fn is_for_a_plugin(name: &str) -> bool {
+    let prefixes = ["runner_http", "runner_beats_", "nats_"];
+    prefixes.iter().any(|prefix| name.starts_with(prefix))
+        || matches!(name, "bootstrap_servers" | "event_topic" | "status_topic")
 }
 
 fn playbook(value: &Value) -> Option<Playbook> {

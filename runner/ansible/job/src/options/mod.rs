@@ -65,6 +65,8 @@ pub struct Options {
     pub passwords: Mapping,
     /// If given, even empty, it takes the place of `env/ssh_key`.
     pub ssh_key: Option<String>,
+    /// If given, it outranks the environment.
+    pub accelerate: Option<bool>,
 
     // Directories and output.
     pub ident: Option<String>,
@@ -83,6 +85,11 @@ pub struct Options {
     pub suppress_env_files: bool,
     pub omit_event_data: bool,
     pub only_failed_event_data: bool,
+
+    // The HTTP plugin's settings.
+    pub runner_http_url: Option<String>,
+    pub runner_http_path: Option<String>,
+    pub runner_http_headers: Mapping,
 
     // Time limits.
     /// If given, it outranks `job_timeout`.
@@ -130,6 +137,11 @@ impl Options {
             self.set_setting(given::Given { name, value })?;
         }
         Ok(self)
+    }
+
+    /// Whether the job's output is kept off the console.
+    pub fn is_quiet(&self) -> bool {
+        self.suppress_ansible_output.unwrap_or(self.quiet)
     }
 
     /// The playbook, if it is given by name.

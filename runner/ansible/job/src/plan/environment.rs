@@ -1,6 +1,6 @@
 //! A job's environment: what it inherits, what it asks for, and what the runner adds.
 
-use std::ffi::OsString;
+use std::ffi::{OsStr, OsString};
 use std::path::Path;
 
 use anyhow::{Result, ensure};
@@ -8,7 +8,7 @@ use playrunner_dialect::ARTIFACTS_VARIABLE;
 
 use super::{Engine, Isolation, Layout, word};
 use crate::options::overlaid;
-use crate::{Options, Variables, python};
+use crate::{ACCELERATE_VARIABLE, Options, Variables, python};
 
 pub(super) fn build(
     options: &Options,
@@ -24,6 +24,9 @@ pub(super) fn build(
         Isolation::Container(_) => Variables::new(),
         _ => inherited.clone(),
     };
+    // A container inherits nothing else, but this is meant for every job of the runner.
+    let asked = inherited.get_key_value(OsStr::new(ACCELERATE_VARIABLE));
+    environment.extend(asked.map(|(name, value)| (name.clone(), value.clone())));
     for (name, value) in overlaid(options.envvars.clone(), &layout.root.join("env/envvars"))? {
         let value = python::text(&value);
         let usable = !name.is_empty() && !name.contains(['=', '\0', '\n']) && !value.contains('\0');
@@ -55,6 +58,9 @@ pub(super) fn build(
         "RUNNER_ONLY_FAILED_EVENTS",
         flag(options.only_failed_event_data),
     );
+    if let Some(is_on) = options.accelerate {
+        set(ACCELERATE_VARIABLE, flag(is_on));
+    }
     if let Some(cache) = &layout.fact_cache {
         set("ANSIBLE_CACHE_PLUGIN", "jsonfile".into());
         set(

@@ -17,7 +17,7 @@ use crate::facts::FactCache;
 use crate::options::{overlaid, read_optional};
 use crate::ssh::{self, Agent, KEY_PIPE, KeyPipe};
 use crate::{
-    Callback, Exit, Options, Process, Prompts, Terminal, Variables, Watch, callback, python,
+    Callback, Exit, Options, Process, Prompts, Tag, Terminal, Variables, Watch, callback, python,
 };
 use container::Container;
 pub use container::Engine;
@@ -88,6 +88,7 @@ pub struct Plan {
     pub playbook: Option<PathBuf>,
     inherited: Variables,
     isolation: Isolation,
+    tag: Tag,
     prompts: Prompts,
     ssh_key: Option<String>,
     artifacts: PathBuf,
@@ -181,6 +182,7 @@ impl Plan {
             playbook: playbook.map(|name| layout.project.join(name)),
             inherited,
             isolation,
+            tag: Tag::unique(),
             prompts: Prompts::new(answers.collect(), watch.activity.clone())?,
             ssh_key,
             artifacts: layout.artifacts,
@@ -206,6 +208,16 @@ impl Plan {
         };
         facts.map_or(Ok(()), |facts| facts.close(&self.environment))?;
         Ok(exit)
+    }
+
+    /// The environment as a task finds it, once our plugins have taken their own variables out.
+    pub fn environment_of_tasks(&self) -> Variables {
+        let mut environment = self.environment.clone();
+        callback::as_tasks_find(&mut environment);
+        if !matches!(self.isolation, Isolation::Container(_)) {
+            self.tag.add_to(&mut environment);
+        }
+        environment
     }
 
     /// A container's variables are in a file among the artifacts.
@@ -243,6 +255,7 @@ impl Plan {
             command,
             cwd: self.cwd.clone(),
             environment: self.environment.clone(),
+            tag: self.tag.clone(),
             terminal: Terminal::Own(self.prompts.clone()),
             partials: Some(self.artifacts.join("job_events")),
         }

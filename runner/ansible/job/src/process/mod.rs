@@ -21,12 +21,13 @@ use tokio_util::sync::CancellationToken;
 use crate::Variables;
 pub use prompts::Prompts;
 use tree::Tree;
-pub use tree::is_running;
+pub use tree::{Tag, is_running};
 
 pub struct Process {
     pub command: Vec<String>,
     pub cwd: PathBuf,
     pub environment: Variables,
+    pub tag: Tag,
     pub terminal: Terminal,
     /// Where the command may leave the partial files of its events.
     pub partials: Option<PathBuf>,
@@ -66,9 +67,10 @@ impl Process {
             return Ok(Exit::Stopped);
         }
         // An engine starts helpers that other containers share, and those must not be ended.
-        let tag = kill_container
-            .is_none()
-            .then(|| tree::tag(&mut self.environment));
+        let tag = kill_container.is_none().then(|| self.tag.clone());
+        if let Some(tag) = &tag {
+            tag.add_to(&mut self.environment);
+        }
         let runtime = tokio::runtime::Builder::new_current_thread().build()?;
         let (exit_notice, exit_notifier) = io::pipe()?;
         let (mut child, output) = match self.spawn()? {

@@ -8,19 +8,25 @@ use std::{fs, thread};
 use rustix::process::{Pid, Signal, kill_process};
 
 use crate::Variables;
+use crate::accelerate::KEEPER;
 
 /// How long a process has to obey SIGTERM, and then to die of SIGKILL.
 const GRACE: Duration = Duration::from_secs(1);
 const POLL: Duration = Duration::from_millis(5);
 
-/// Adds a variable that every process of the job inherits, and returns its name.
-pub fn tag(environment: &mut Variables) -> String {
-    let name = format!(
-        "PLAYRUNNER_JOB_{}",
-        playrunner_protocol::new_uuid().replace('-', "")
-    );
-    environment.insert(name.clone().into(), "1".into());
-    name
+/// The name of a variable that every process of one job inherits.
+#[derive(Clone)]
+pub struct Tag(String);
+
+impl Tag {
+    pub fn unique() -> Self {
+        let id = playrunner_protocol::new_uuid().replace('-', "");
+        Self(format!("PLAYRUNNER_JOB_{id}"))
+    }
+
+    pub(crate) fn add_to(&self, environment: &mut Variables) {
+        environment.insert(self.0.clone().into(), "1".into());
+    }
 }
 
 /// Whether the process exists and has not exited.
@@ -57,6 +63,10 @@ impl Entry {
         Self::read(self.pid).is_some_and(|now| now.started == self.started)
     }
 
+    fn is_named(&self, name: &str) -> bool {
+        fs::read_to_string(format!("/proc/{}/comm", self.pid)).is_ok_and(|it| it.trim_end() == name)
+    }
+
     fn signal(&self, signal: Signal) {
         if let Some(pid) = Pid::from_raw(self.pid.cast_signed()) {
             // It has gone meanwhile, or is another user's.
@@ -68,17 +78,17 @@ impl Entry {
 pub struct Tree {
     root: u32,
     started: u64,
-    tag: Option<String>,
+    tag: Option<Tag>,
 }
 
 impl Tree {
-    pub fn new(root: u32, tag: Option<String>) -> Self {
+    pub fn new(root: u32, tag: Option<Tag>) -> Self {
         let started = Entry::read(root).map_or(0, |entry| entry.started);
         Self { root, started, tag }
     }
 
     pub fn end(&self) {
-        let mut members = Vec::new();
+        let mut members = self.let_keeper_cancel();
         for signal in [Signal::TERM, Signal::KILL] {
             let deadline = Instant::now() + GRACE;
             // Each round finds what was forked during the one before.
@@ -93,6 +103,22 @@ impl Tree {
                 }
             }
         }
+    }
+
+    /// An accelerated job's keeper stops the modules on other hosts, and needs `ssh` for that.
+    /// Everything else is told to end now. Returns the members that were found.
+    fn let_keeper_cancel(&self) -> Vec<Entry> {
+        let members = self.members(&[]);
+        let keepers: Vec<&Entry> = members.iter().filter(|it| it.is_named(KEEPER)).collect();
+        if !keepers.is_empty() {
+            let others = members.iter().filter(|member| !member.is_named("ssh"));
+            others.for_each(|member| member.signal(Signal::TERM));
+            let deadline = Instant::now() + GRACE;
+            while keepers.iter().any(|it| it.is_alive()) && Instant::now() < deadline {
+                thread::sleep(POLL);
+            }
+        }
+        members
     }
 
     /// Parents come first, so that a shell cannot go on to its next command.
@@ -121,7 +147,7 @@ impl Tree {
     fn is_tagged(&self, pid: u32) -> bool {
         self.tag.as_ref().is_some_and(|tag| {
             let environment = fs::read(format!("/proc/{pid}/environ")).unwrap_or_default();
-            memchr::memmem::find(&environment, tag.as_bytes()).is_some()
+            memchr::memmem::find(&environment, tag.0.as_bytes()).is_some()
         })
     }
 }

@@ -124,7 +124,7 @@ impl<W: Write + Send> Renderer<W> {
             Kind::Stats => {
                 let replayed = (self.replayed > 0)
                     .then(|| grammar::line("REPLAYED", [format!("{} results", self.replayed)]));
-                replayed.unwrap_or_default() + &recap(&data)
+                replayed.unwrap_or_default() + &routes(&data) + &recap(&data)
             }
             Kind::Error => message("ERROR", &event.stdout),
             Kind::Warning | Kind::SystemWarning | Kind::Deprecated => {
@@ -309,6 +309,19 @@ fn message(kind: &str, output: &str) -> String {
         + &lines
             .map(|line| grammar::continuation("msg", line))
             .collect::<String>()
+}
+
+/// How many tasks of an accelerated run were warm, and why the others were not.
+fn routes(stats: &Value) -> String {
+    let routes = &stats["playrunner"]["accelerate"];
+    let Some(ordinary) = routes["ordinary"].as_object() else {
+        return String::new();
+    };
+    let reasons = ordinary
+        .iter()
+        .map(|(why, count)| format!("{why}: {count}"));
+    let warm = format!("warm: {}", routes["warm"]);
+    grammar::line("ROUTES", std::iter::once(warm).chain(reasons))
 }
 
 fn recap(stats: &Value) -> String {

@@ -6,7 +6,7 @@ use std::process::{Command, Stdio};
 
 use anyhow::{Context, bail};
 use playrunner_dialect::{Arguments, Config, real_program};
-use playrunner_job::{Callback, Exit, Process, Terminal, write_guard};
+use playrunner_job::{Callback, Exit, Process, Tag, Terminal, write_common_plugins};
 use playrunner_procedure::gate::{Gate, INTERLOCK, SOCKET_VARIABLE};
 use playrunner_process::Environment;
 use playrunner_protocol::Sink;
@@ -110,7 +110,7 @@ impl Ansible {
     }
 
     pub(crate) fn load_gate(&mut self, gate: &Gate, journal: Option<&Path>) -> anyhow::Result<()> {
-        write_guard(gate.plugin_folder())?;
+        write_common_plugins(gate.plugin_folder())?;
         self.add_plugins(gate.plugin_folder())?;
         self.environment.set(SOCKET_VARIABLE, gate.socket());
         if let Some(journal) = journal {
@@ -208,6 +208,7 @@ impl Ansible {
                 .iter()
                 .map(|(name, value)| (name.clone(), value.clone()))
                 .collect(),
+            tag: Tag::unique(),
             terminal: if self.has_terminal {
                 Terminal::Inherited
             } else {

@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 
 use anyhow::Context;
 use playrunner_dialect::Config;
-use playrunner_job::{GUARD_FILE, write_guard};
+use playrunner_job::{GUARD_FILE, write_common_plugins};
 use playrunner_process::Environment;
 use tempfile::TempDir;
 
@@ -31,10 +31,10 @@ pub fn guarded(environment: &Environment, directory: &Path) -> anyhow::Result<En
 /// fixed folder in the cache is used where that can be written.
 fn persistent_folder(environment: &Environment) -> io::Result<PathBuf> {
     let cached = environment.cache_home().join("playrunner/guard");
-    if write_guard(&cached).is_ok() {
+    if write_common_plugins(&cached).is_ok() {
         return Ok(cached);
     }
     let folder = TempDir::with_prefix("playrunner-guard-")?;
-    write_guard(folder.path())?;
+    write_common_plugins(folder.path())?;
     Ok(folder.keep())
 }

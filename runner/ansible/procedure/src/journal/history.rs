@@ -215,7 +215,11 @@ impl Journal {
     ) -> Result<(), Error> {
         let state = self.history().state();
         let State::InDoubt(mut steps) = state else {
-            return Err(Error::Invalid(format!("no step is in doubt: {state}")));
+            // A loop that retries a run cannot know whether the last attempt cut a step off.
+            return match (only, resolution) {
+                (None, Resolution::Rerun | Resolution::Done) => Ok(()),
+                _ => Err(Error::Invalid(format!("no step is in doubt: {state}"))),
+            };
         };
         steps.retain(|step| only.is_none_or(|number| number == step.number));
         if let (Some(number), []) = (only, &steps[..]) {

@@ -5,27 +5,35 @@ use std::path::Path;
 use std::process::ExitCode;
 
 use anyhow::{Context, Result};
+use playrunner_job::Options;
 use playrunner_play::Streams;
+use playrunner_process::Environment;
 use playrunner_protocol::stream::{Message, Reader};
 use playrunner_protocol::{Artifacts, Status};
+use tokio_util::sync::CancellationToken;
 
 use crate::directories::{directory_of, private_directory};
+use crate::job::receiver::Receiver;
 use crate::job::record::Console;
 
 pub fn main(
     private_data_dir: &Path,
     ident: Option<&str>,
     input: impl Read,
+    environment: &Environment,
     streams: &Streams,
 ) -> Result<ExitCode> {
-    let base = private_directory(private_data_dir)?.join("artifacts");
+    let root = private_directory(private_data_dir)?;
+    let options = Options::default().with_settings(&root)?;
+    let receiver = Receiver::of(&options, environment, CancellationToken::new())?;
+    let base = root.join("artifacts");
     let artifacts = Artifacts::create(match ident {
         Some(ident) => directory_of(ident, &base)?,
         None => base,
     })?;
     artifacts.clear_status();
     // As with the stock runner, the exit code is about this program; `status` is about the job.
-    let (cause, code) = match receive(input, &artifacts, streams) {
+    let (cause, code) = match receive(input, &artifacts, receiver.as_ref(), streams) {
         Ok(None) => return Ok(ExitCode::SUCCESS),
         Ok(Some(cause)) => (cause, ExitCode::SUCCESS),
         Err(error) => (format!("{error:#}"), ExitCode::FAILURE),
@@ -36,7 +44,12 @@ pub fn main(
 }
 
 /// Stores the stream's results. If the job's status is `error`, returns the cause.
-fn receive(input: impl Read, artifacts: &Artifacts, streams: &Streams) -> Result<Option<String>> {
+fn receive(
+    input: impl Read,
+    artifacts: &Artifacts,
+    receiver: Option<&Receiver>,
+    streams: &Streams,
+) -> Result<Option<String>> {
     let mut stream = Reader::new(BufReader::new(input));
     let mut console = Console::buffered(streams);
     let mut problem = Some("the stream ends without the job's final status".to_owned());
@@ -47,6 +60,9 @@ fn receive(input: impl Read, artifacts: &Artifacts, streams: &Streams) -> Result
             }
             message => message?,
         };
+        if let (Some(receiver), Message::Status(record)) = (receiver, &message) {
+            receiver.status(record)?;
+        }
         match message {
             Message::Eof => return Ok(problem),
             Message::Status(record) => match record.get::<String>("status").as_deref() {
@@ -68,6 +84,7 @@ fn receive(input: impl Read, artifacts: &Artifacts, streams: &Streams) -> Result
                     (record.get("counter"), record.get::<String>("uuid"))
                 {
                     artifacts.write_event(counter, &uuid, &record)?;
+                    receiver.map_or(Ok(()), |it| it.event(&record))?;
                     if let Some(text) = record.get::<String>("stdout") {
                         writeln!(console, "{text}")?;
                         console.flush()?;

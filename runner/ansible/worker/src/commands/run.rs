@@ -64,15 +64,13 @@ pub fn main(
     let job = Job::new(options, &root)?;
     let mut environment = environment.clone();
 
-    let mut local = if job
-        .options
-        .suppress_ansible_output
-        .unwrap_or(job.options.quiet)
-    {
+    let mut local = if job.options.is_quiet() {
         Local::Quiet
     } else if run.is_compact {
         // Events drop a large result, and the details file must have it.
         environment.set("MAX_EVENT_RES", u32::MAX.to_string());
+        // Otherwise a task's warnings would also arrive as lines of plain output.
+        environment.set("PLAYRUNNER_COMPACT", "1");
         let details = Details::at(job.artifacts.path().join("details.jsonl"));
         Local::Agent(Box::new(Renderer::new(Console::buffered(streams), details)))
     } else {

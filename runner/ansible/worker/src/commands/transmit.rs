@@ -5,7 +5,7 @@ use std::path::Path;
 use std::process::ExitCode;
 
 use anyhow::{Context, Result};
-use playrunner_job::{Inventory, Options};
+use playrunner_job::{ACCELERATE_VARIABLE, Inventory, Options};
 use playrunner_process::Environment;
 use playrunner_protocol::stream::{Writer, Zip};
 use serde_json::{Value, json};
@@ -64,6 +64,10 @@ fn keywords(options: &Options, root: &Path) -> Value {
         "container_volume_mounts": options.container_volume_mounts,
         "container_options": options.container_options,
     });
+    // A stock worker would refuse a keyword of ours.
+    if let Some(is_on) = options.accelerate {
+        keywords["envvars"] = json!({ACCELERATE_VARIABLE: is_on});
+    }
     if let Some(role) = &options.role {
         keywords["role"] = json!(role);
         keywords["role_vars"] = json!(options.role_vars);

@@ -26,6 +26,9 @@ pub struct Settings {
     pub delete: bool,
     /// Still text, because a mistake in it must be reported in the result stream.
     pub keepalive_seconds: Option<String>,
+    /// Whether the sender shares the directory. It is told the settings that concern it, and is
+    /// sent no artifacts.
+    pub in_place: bool,
 }
 
 type Stream = Writer<Box<dyn Write + Send>>;
@@ -192,7 +195,10 @@ fn work(
     // the job, so that the directory is cleaned up.
     let watch = Watch::start()?;
     results.job = watch.activity.clone();
-    let unpacked = received.and_then(|(keywords, zip)| unpack(keywords, zip, &directory.path));
+    let unpacked = received.and_then(|(keywords, zip)| match args.in_place {
+        true => Ok(keywords),
+        false => unpack(keywords, zip, &directory.path),
+    });
     let keywords = match unpacked {
         Ok(keywords) => keywords,
         Err(error) => {
@@ -213,9 +219,14 @@ fn work(
             });
         }
     };
+    if args.in_place {
+        let options = &job.options;
+        let settings = json!({"quiet": options.is_quiet(), "fact_cache": options.fact_cache});
+        results.status(&json!({"settings": settings}))?;
+    }
     let mut status = job.execute(results, &watch, environment, log);
     // Packed before the status is sent, so that a failure here can still be the last status.
-    let artifacts = job.artifacts.zip();
+    let artifacts = (!args.in_place).then(|| job.artifacts.zip()).transpose();
     if let Err(cause) = &artifacts
         && !matches!(status, Status::Error(_))
     {
@@ -225,7 +236,7 @@ fn work(
         rc: status.rc(),
         status,
         ident: Some(job.ident),
-        artifacts: artifacts.ok(),
+        artifacts: artifacts.ok().flatten(),
     })
 }
 

@@ -3,7 +3,7 @@
 use std::ffi::OsStr;
 
 use playrunner_dialect::secrets::{JobSecrets, MASK};
-use playrunner_job::Plan;
+use playrunner_job::{Plan, Variables};
 use serde_json::{Value, json};
 
 /// Variables that are always shown. AWX needs `AWX_PRIVATE_DATA_DIR`, and none holds a credential.
@@ -23,13 +23,13 @@ pub enum Disclosure {
 
 impl Disclosure {
     /// The job's `command`, `cwd` and `env`.
-    pub fn of(self, plan: &Plan) -> Value {
+    pub fn of(self, plan: &Plan, environment: &Variables) -> Value {
         let secrets = JobSecrets::of(&plan.environment);
         let is_shown = |name: &OsStr, value| {
             HARMLESS.split(' ').any(|harmless| harmless == name)
                 || self == Self::Usual && !secrets.in_variable(name, value)
         };
-        let variables = plan.environment.iter().map(|(name, value)| {
+        let variables = environment.iter().map(|(name, value)| {
             let shown = is_shown(name, value).then(|| value.to_string_lossy());
             (name.to_string_lossy(), shown.unwrap_or(MASK.into()))
         });

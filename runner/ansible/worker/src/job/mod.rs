@@ -4,6 +4,7 @@
 mod disclosure;
 mod log;
 mod native_review;
+pub mod receiver;
 pub mod record;
 mod request;
 
@@ -24,6 +25,7 @@ use crate::review::names_a_review;
 use disclosure::Disclosure;
 pub use log::Log;
 use native_review::NativeReview;
+use receiver::{AlsoPosting, Receiver};
 use record::{Destination, Recorder};
 pub use request::Request;
 
@@ -68,7 +70,7 @@ impl<'a> Job<'a> {
         self.artifacts.clear_status();
         let error = |error: anyhow::Error| Status::Error(format!("{error:#}"));
         let mut status = self
-            .attempt(destination, watch, environment, log)
+            .attempt_and_post(destination, watch, environment, log)
             .unwrap_or_else(error);
         if let Err(cause) = self.artifacts.write_status(&status)
             && !matches!(status, Status::Error(_))
@@ -81,6 +83,27 @@ impl<'a> Job<'a> {
             status.rc()
         ));
         status
+    }
+
+    fn attempt_and_post(
+        &self,
+        destination: &mut dyn Destination,
+        watch: &Watch,
+        environment: &Environment,
+        log: &Log,
+    ) -> Result<Status> {
+        let receiver = Receiver::of(&self.options, environment, watch.token().clone())?;
+        let mut both = AlsoPosting {
+            destination,
+            receiver: receiver.as_ref(),
+        };
+        let outcome = self.attempt(&mut both, watch, environment, log);
+        let failure = Status::Error(String::new());
+        let status = outcome.as_ref().unwrap_or(&failure);
+        let posted = receiver.map_or(Ok(()), |it| it.finish(status, &self.ident));
+        let status = outcome?;
+        posted?;
+        Ok(status)
     }
 
     fn attempt(
@@ -112,11 +135,11 @@ impl<'a> Job<'a> {
 
         let logged = Disclosure::Least.command(&plan).join(" ");
         log.debug(format_args!("in {}: {logged}", plan.cwd.display()));
-        let mut started = Disclosure::Least.of(&plan);
+        let mut started = Disclosure::Least.of(&plan, &plan.environment_of_tasks());
         let recorded = if confidential {
             started.clone()
         } else {
-            Disclosure::Usual.of(&plan)
+            Disclosure::Usual.of(&plan, &plan.environment)
         };
         write_atomic(
             artifacts.path().join("command"),

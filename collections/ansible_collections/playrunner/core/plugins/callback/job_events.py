@@ -78,6 +78,7 @@ class Stream:
         self._pid = os.getpid()
         self._lock = threading.RLock()
         self._open = False
+        self._opening = ""
         self._message = threading.local()
         self._encode = json.JSONEncoder(default=encodable, skipkeys=True).encode
         self._closing = marker("{}")
@@ -91,19 +92,30 @@ class Stream:
         }
 
     @contextmanager
-    def event(self, name: str, fields: Fields, verbosity: int | None = None) -> Iterator[None]:
+    def event(
+        self, name: str, fields: Fields, verbosity: int | None = None, *, late: bool = False
+    ) -> Iterator[None]:
+        """A `late` event begins at its first text on stdout, so warnings come before it."""
         # Ansible prints its workers' messages from a second thread.
         with self._lock:
             if self._open:
                 yield
                 return
-            self._write(marker(self._serialise(name, fields, verbosity)))
+            self._opening = marker(self._serialise(name, fields, verbosity))
+            if not late:
+                self._begin()
             self._open = True
             try:
                 yield
             finally:
                 self._open = False
+                self._begin()
                 self._write(self._closing)
+
+    def _begin(self) -> None:
+        if self._opening:
+            self._write(self._opening)
+            self._opening = ""
 
     def capture(self, display: Any) -> None:
         """Makes an event of each message that Ansible displays between callbacks."""
@@ -117,6 +129,8 @@ class Stream:
                 return show(*args, **options)
             kind, verbosity = getattr(self._message, "current", None) or (None, None)
             with self.event(kind or "verbose", {kind: True} if kind else {}, verbosity):
+                if not options.get("stderr"):
+                    self._begin()
                 return show(*args, **options)
 
         display.display = framed
@@ -234,6 +248,8 @@ class CallbackModule(CallbackBase):
 
     def __init__(self) -> None:
         self._ad_hoc = "AD_HOC_COMMAND_ID" in os.environ
+        # As under ansible-runner. Compact output takes them from the result instead.
+        self._warns_apart = not os.environ.pop("PLAYRUNNER_COMPACT", "")
         self._text = self._load_text_callback()
         super().__init__()
         self.wants_implicit_tasks = getattr(self._text, "wants_implicit_tasks", False)
@@ -306,7 +322,8 @@ class CallbackModule(CallbackBase):
             if event in ASYNC:
                 fields["jid"] = res.get("ansible_job_id")
             fields["playrunner"] = added_fields(event, result)
-            with self._stream.event(event, fields):
+            warns = self._warns_apart and bool(res.get("warnings") or res.get("deprecations"))
+            with self._stream.event(event, fields, late=warns):
                 show(result, **options)
 
         return hook
@@ -382,5 +399,10 @@ class CallbackModule(CallbackBase):
         self._stream.play, self._stream.task = {}, {}
         fields = {name: getattr(stats, name) for name in COUNTERS}
         fields["artifact_data"] = stats.custom.get("_run", {})
+        routes, text = getattr(self._display, "playrunner_routes", lambda: (None, ""))()
+        if routes:
+            fields["playrunner"] = {"accelerate": routes}
         with self._stream.event("playbook_on_stats", fields):
             self._text.v2_playbook_on_stats(stats)
+            if routes:
+                self._display.display(text)

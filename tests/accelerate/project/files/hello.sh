@@ -1,0 +1,2 @@
+#!/bin/sh
+echo "script $1 $(id -un)"
