@@ -57,6 +57,9 @@ def test_the_wheel_suits_ubi_9_and_works_outside_the_checkout(tmp_path, playrunn
     [wheel] = tmp_path.glob("playrunner-*-py3-none-manylinux_2_34_*.whl")
     program = pip_install(tmp_path / "venv", "--no-index", wheel)
     assert [path.name for path in program.parent.glob("*ansible*")] == []
+    assert [*program.parent.parent.glob("lib/*/site-packages/playrunner/py.typed")]
+    client = "import playrunner; print(playrunner.run(binary='true', private_data_dir='.').status)"
+    assert playrunner("-c", client, program=program.with_name("python")).stdout == "successful\n"
     assert_it_works(program, playrunner, repo, tmp_path)
 
 
