@@ -23,7 +23,8 @@ GUARDED = {
     "  return 2;\n } else {\n  work();\n }\n}\n}\n",
     "a.c": "int run(void) {\n if (missing()) {\n  return 0;\n }\n if (ready()) {\n  return 2;\n"
     " } else {\n  work();\n }\n}\n",
-    "a.rb": "def run\n if missing\n  return\n end\n if ready\n  return 2\n else\n  work()\n end\nend\n",
+    "a.rb": "def run\n if missing\n  return\n end\n if ready\n  return 2\n else\n"
+    "  work()\n end\nend\n",
     "a.sh": "run() {\n if missing; then\n  return\n fi\n if ready; then\n  return 2\n"
     " else\n  work\n fi\n}\n",
 }

@@ -1,6 +1,5 @@
 """The dry run, the ceiling on input tokens, and what is left out of large requests."""
 
-import json
 import re
 import shutil
 

@@ -138,9 +138,7 @@ def test_a_withdrawal_needs_code_and_leaves_a_blocker_to_the_verifier(
     assert ("It is guarded." in model.prompt("verify")) == (severity == "Major")
 
 
-def test_a_duplicate_goes_into_the_worse_of_the_two_whatever_the_model_says(
-    playrunner, model, repo
-):
+def test_a_duplicate_always_goes_into_the_worse_of_the_two(playrunner, model, repo):
     def duplicate(one, other):
         return {"finding": one, "action": "duplicate", "duplicate_of": other}
 
@@ -158,7 +156,9 @@ def test_a_duplicate_goes_into_the_worse_of_the_two_whatever_the_model_says(
 
 
 @pytest.mark.parametrize(("cause", "left"), [("verified", 1), ("refuted", 2)])
-def test_a_verifier_merges_a_duplicate_only_into_one_that_stands(playrunner, model, repo, cause, left):
+def test_a_verifier_merges_a_duplicate_only_into_one_that_stands(
+    playrunner, model, repo, cause, left
+):
     def verify(request):
         if CRASH in claim(request):
             return verdict(SUM, same_as="F1")
