@@ -124,7 +124,10 @@ fn files_with<'a>(
             is_test(file.path),
         )
     });
-    let paths = found.iter().take(MAX_OPENED).map(|(file, tally)| (file.path, is_likely(*tally)));
+    let paths = found
+        .iter()
+        .take(MAX_OPENED)
+        .map(|(file, tally)| (file.path, is_likely(*tally)));
     let unopened = found.get(MAX_OPENED);
     let cut = search.cut || unopened.is_some_and(|(_, tally)| is_likely(*tally));
     (paths.collect(), cut)
