@@ -119,11 +119,28 @@ impl Network {
     /// The system's authorities and the further ones as one PEM text, if there are further ones.
     /// Git takes only one bundle. One that cannot be read is left for [`Self::client`] to report.
     pub fn one_bundle(&self) -> Option<String> {
-        self.bundles.first_key_value()?;
+        (!self.bundles.is_empty()).then(|| self.trusted_bundle())
+    }
+
+    /// [`Self::one_bundle`], even if it is only the system's.
+    pub fn trusted_bundle(&self) -> String {
         let system = openssl_probe::probe().cert_file;
         let paths = system.iter().chain(self.bundles.keys());
         let texts = paths.filter_map(|path| playrunner_files::read_lossy(path).ok());
-        Some(Vec::from_iter(texts).join("\n"))
+        Vec::from_iter(texts).join("\n")
+    }
+
+    /// The proxy through which `url` is reached, and the `Proxy-Authorization` that it wants.
+    pub fn proxy_for(&self, url: &str) -> Option<(Url, Option<String>)> {
+        let text = |value: &Option<String>| value.clone().unwrap_or_default();
+        let matcher = hyper_util::client::proxy::matcher::Matcher::builder()
+            .http(text(&self.http_proxy))
+            .https(text(&self.https_proxy))
+            .no(text(&self.no_proxy));
+        let proxy = matcher.build().intercept(&url.parse().ok()?)?;
+        let login = proxy.basic_auth().and_then(|value| value.to_str().ok());
+        let address = Url::parse(&proxy.uri().to_string()).ok()?;
+        Some((address, login.map(str::to_owned)))
     }
 
     fn authorities(&self) -> Result<Vec<Certificate>, Error> {

@@ -1,33 +1,45 @@
 //! The life of a sandbox: one task owns it from creation to deletion, whatever its caller does.
 
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, Mutex, PoisonError};
 use std::time::Duration;
 
 use tokio::sync::{OnceCell, oneshot};
 use tokio::time::{Instant, sleep_until};
-use tokio_util::sync::{CancellationToken, DropGuard};
+use tokio_util::sync::CancellationToken;
 use tokio_util::task::TaskTracker;
 
-use crate::command::Capture;
-use crate::driver::{Driver, Instance};
+use crate::driver::Driver;
 use crate::error::within;
 use crate::identity::Identity;
-use crate::{Command, Ending, Error, Output, bubblewrap, container, openshell, shell};
+use crate::sandbox::Live;
+use crate::shell::Content;
+use crate::{Error, Plan, Sandbox, bubblewrap, container, openshell};
 
 /// The time limit for a request to create, delete or sweep sandboxes.
 const REQUEST_TIMEOUT: Duration = Duration::from_secs(60);
-const LOAD_TIMEOUT: Duration = Duration::from_secs(900);
-/// How long past its timeout a command may take to be reported dead, before its sandbox is deleted.
-const KILL_GRACE: Duration = Duration::from_secs(30);
-const KILLED: i32 = 128 + 9;
+pub(crate) const LOAD_TIMEOUT: Duration = Duration::from_secs(900);
+pub(crate) const KILLED: i32 = 128 + 9;
 
 /// Which kind of sandbox to use, with its settings.
 pub enum Kind {
     OpenShell(Box<openshell::Settings>),
     Container(container::Settings),
     Bubblewrap(bubblewrap::Settings),
+    /// This machine has none, and every use fails with this error.
+    Missing(Error),
+}
+
+impl Kind {
+    /// How this machine reaches a setup's hosts. A gateway has its own way.
+    fn relayed_network(&self) -> Option<playrunner_net::Network> {
+        match self {
+            Self::Container(settings) => Some(settings.network.clone()),
+            Self::Bubblewrap(settings) => Some(settings.network.clone()),
+            Self::OpenShell(_) | Self::Missing(_) => None,
+        }
+    }
 }
 
 /// How long sandboxes may take and last.
@@ -66,20 +78,48 @@ impl Backend {
         }))
     }
 
-    /// The kind of sandbox and its image, for reports and cache keys.
-    pub fn describe(&self) -> String {
-        match &self.0.kind {
-            Kind::OpenShell(settings) => format!("openshell, image {}", settings.image),
-            Kind::Container(settings) => format!("container, image {}", settings.image),
-            Kind::Bubblewrap(_) => "bubblewrap".into(),
+    /// The kind of sandbox and its image, or `image` in place of it, for reports and cache keys.
+    pub fn describe(&self, image: Option<&str>) -> String {
+        let kind = match &self.0.kind {
+            Kind::OpenShell(_) => "openshell",
+            Kind::Container(_) => "container",
+            Kind::Bubblewrap(_) => "bubblewrap",
+            Kind::Missing(_) => "none",
+        };
+        match self.own_image() {
+            Some(own) => format!("{kind}, image {}", image.unwrap_or(own)),
+            None => kind.to_owned(),
         }
+    }
+
+    /// The image that is used where no other is asked for, if this kind has images.
+    pub fn own_image(&self) -> Option<&str> {
+        match &self.0.kind {
+            Kind::OpenShell(settings) => Some(&settings.image),
+            Kind::Container(settings) => Some(&settings.image),
+            Kind::Bubblewrap(_) | Kind::Missing(_) => None,
+        }
+    }
+
+    pub fn is_openshell(&self) -> bool {
+        matches!(self.0.kind, Kind::OpenShell(_))
+    }
+
+    /// Fetches the image if need be. Returns a text that is the same only for sandboxes that can
+    /// use each other's snapshots, as far as the back end can tell.
+    pub async fn foundation(&self, image: Option<&str>) -> Result<String, Error> {
+        let name = image.or(self.own_image()).unwrap_or_default();
+        let fetching = self.0.driver().await?.image(name);
+        let limit = self.0.lifecycle.ready_timeout;
+        let id = within(limit, "pulling the image", fetching).await?;
+        Ok(self.describe(Some(&id)))
     }
 
     /// The configured credentials, for masking.
     pub fn secrets(&self) -> Vec<String> {
         match &self.0.kind {
             Kind::OpenShell(settings) => settings.secrets(),
-            Kind::Container(_) | Kind::Bubblewrap(_) => Vec::new(),
+            Kind::Container(_) | Kind::Bubblewrap(_) | Kind::Missing(_) => Vec::new(),
         }
     }
 
@@ -88,15 +128,15 @@ impl Backend {
         Ok(self.0.driver().await?.version())
     }
 
-    /// Starts a sandbox holding the uncompressed tar file `tree`, which may be removed afterwards.
-    /// `purpose`, such as `org/repo#12`, is shown to whoever lists the sandboxes.
-    pub async fn start(&self, purpose: &str, tree: &Path) -> Result<Sandbox, Error> {
+    pub async fn start(&self, plan: Plan<'_>) -> Result<Sandbox, Error> {
+        self.foundation(plan.image).await?;
         let driver = self.0.driver().await?;
-        let identity = Identity::new(purpose, self.0.lifecycle.lifetime);
+        let image = plan.image.or(self.own_image()).unwrap_or_default();
+        let identity = Identity::new(plan.purpose, self.0.lifecycle.lifetime);
         let live = Arc::new(Live {
             name: identity.name.clone(),
             deadline: Instant::now() + identity.lifetime,
-            instance: driver.instance(identity),
+            instance: driver.instance(identity, image, plan.hosts),
             ended: self.0.closing.child_token(),
             keep_failed: self.0.lifecycle.keep_failed,
             kept: AtomicBool::new(false),
@@ -104,9 +144,15 @@ impl Backend {
         let sandbox = Sandbox {
             _deletion: live.ended.clone().drop_guard(),
             live: live.clone(),
+            relayed: plan
+                .hosts
+                .map(<[_]>::to_vec)
+                .zip(self.0.kind.relayed_network()),
         };
         let (started, outcome) = oneshot::channel();
-        let owner = self.0.clone().own(live, tree.to_owned(), started);
+        let snapshot = plan.snapshot.map(|it| (it.to_owned(), Content::Snapshot));
+        let archives = (snapshot.into_iter()).chain([(plan.tree.to_owned(), Content::Tree)]);
+        let owner = self.0.clone().own(live, archives.collect(), started);
         self.0.tasks.spawn(owner);
         match outcome.await {
             Ok(result) => result.map(|()| sandbox),
@@ -128,9 +174,8 @@ impl Shared {
         let connect = || async {
             let driver = match &self.kind {
                 Kind::OpenShell(settings) => openshell::connect(settings).await?,
-                Kind::Container(settings) => {
-                    container::connect(settings, self.lifecycle.ready_timeout).await?
-                }
+                Kind::Container(settings) => container::connect(settings).await?,
+                Kind::Missing(error) => return Err(error.clone()),
                 Kind::Bubblewrap(settings) => bubblewrap::connect(settings).await?,
             };
             let sweeper = driver.clone();
@@ -145,7 +190,7 @@ impl Shared {
     async fn own(
         self: Arc<Self>,
         live: Arc<Live>,
-        tree: PathBuf,
+        archives: Vec<(PathBuf, Content)>,
         started: oneshot::Sender<Result<(), Error>>,
     ) {
         if live.ended.is_cancelled() {
@@ -157,7 +202,11 @@ impl Shared {
             let loaded = async {
                 created?;
                 instance.ready(self.lifecycle.ready_timeout).await?;
-                within(LOAD_TIMEOUT, "uploading the tree", instance.load(&tree)).await
+                for (archive, content) in &archives {
+                    let loading = instance.load(archive, *content);
+                    within(LOAD_TIMEOUT, content.unpacking(), loading).await?;
+                }
+                Ok(())
             };
             // If the caller is gone or receives an error, its drop guard ends this task.
             let _ = started.send(loaded.await.map_err(|error| live.note(error)));
@@ -183,76 +232,5 @@ impl Shared {
         self.failed_deletions
             .lock()
             .unwrap_or_else(PoisonError::into_inner)
-    }
-}
-
-/// What a sandbox's handle and its owning task share.
-struct Live {
-    name: String,
-    instance: Box<dyn Instance>,
-    deadline: Instant,
-    /// Cancelling it starts the deletion.
-    ended: CancellationToken,
-    keep_failed: bool,
-    kept: AtomicBool,
-}
-
-impl Live {
-    fn note(&self, error: Error) -> Error {
-        match error {
-            Error::Failed { cause, remedy } if self.keep_failed => {
-                self.kept.store(true, Ordering::Relaxed);
-                let cause = format!("{cause} (sandbox {} is kept)", self.name);
-                Error::Failed { cause, remedy }
-            }
-            error => error,
-        }
-    }
-
-    fn gone(&self) -> Error {
-        if Instant::now() < self.deadline {
-            return Error::failed("the sandbox was deleted while it was still wanted");
-        }
-        Error::mendable(
-            "the sandbox reached the end of its lifetime",
-            "Raise sandbox_lifetime",
-        )
-    }
-}
-
-/// A tree on which commands run. Dropping it starts its deletion.
-pub struct Sandbox {
-    live: Arc<Live>,
-    _deletion: DropGuard,
-}
-
-impl Sandbox {
-    /// Runs a command. Commands share the tree, and may run concurrently.
-    pub async fn run(&self, command: &Command) -> Result<Output, Error> {
-        command.check()?;
-        let live = &self.live;
-        let argv = shell::run(command);
-        let mut stdin = &command.stdin[..];
-        let mut output = Capture::new(command.output_limit);
-        let started = Instant::now();
-        let code = tokio::select! {
-            biased;
-            () = live.ended.cancelled() => return Err(live.gone()),
-            code = live.instance.exec(&argv, &mut stdin, &mut output) => {
-                code.map_err(|error| live.note(error))?
-            }
-            () = tokio::time::sleep(command.timeout.saturating_add(KILL_GRACE)) => {
-                live.ended.cancel();
-                return Err(Error::failed(
-                    "a command outlived its timeout, so its sandbox was deleted to end it",
-                ));
-            }
-        };
-        let timed_out = code == KILLED && started.elapsed() >= command.timeout;
-        Ok(output.finish(if timed_out {
-            Ending::TimedOut
-        } else {
-            Ending::Exited(code)
-        }))
     }
 }

@@ -12,13 +12,13 @@ use std::process::Stdio;
 use std::sync::Arc;
 
 use async_trait::async_trait;
-use tokio::io::{AsyncRead, AsyncReadExt};
+use tokio::io::{AsyncRead, BufReader};
 use tokio::process::Command;
 
-use crate::command::{Capture, Ends};
-use crate::driver::{Driver, Input, Instance};
+use crate::command::{Sink, Streams};
+use crate::driver::{Driver, Input, Instance, feed};
 use crate::identity::{self, Identity};
-use crate::{Error, shell};
+use crate::{Error, Host, shell};
 
 /// Followed by the expiry and the sandbox's name.
 const DIRECTORY_PREFIX: &str = "playrunner-sandbox-v1-";
@@ -39,6 +39,7 @@ const ETC_FILES: [(&str, &str); 3] = [
     ("group", "sandbox:x:1000:\n"),
     ("hosts", "127.0.0.1 localhost sandbox\n::1 localhost\n"),
 ];
+const WRITABLE: [(&str, &str); 2] = [("tmp", "/tmp"), ("var", "/var/tmp")];
 const ISOLATION: &str = "--unshare-all --unshare-user --uid 1000 --gid 1000 --hostname sandbox \
     --cap-drop ALL --new-session --die-with-parent --proc /proc --dev /dev --chdir /";
 const PATH: &str = "/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin";
@@ -51,6 +52,20 @@ pub struct Settings {
     pub scratch: PathBuf,
     /// Further host paths that commands may read, such as a toolchain.
     pub read_only: Vec<String>,
+    pub network: playrunner_net::Network,
+}
+
+impl Settings {
+    pub(crate) fn program(&self) -> Option<PathBuf> {
+        // A relative entry could name a program in the checkout under review.
+        std::env::split_paths(&self.search_path)
+            .map(|directory| directory.join("bwrap"))
+            .find(|path| path.is_absolute() && path.is_file())
+    }
+
+    pub fn is_installed(&self) -> bool {
+        self.program().is_some()
+    }
 }
 
 #[derive(Clone)]
@@ -61,10 +76,7 @@ struct Bubblewrap {
 }
 
 pub(crate) async fn connect(settings: &Settings) -> Result<Arc<dyn Driver>, Error> {
-    // A relative entry could name a program in the checkout under review.
-    let program = std::env::split_paths(&settings.search_path)
-        .map(|directory| directory.join("bwrap"))
-        .find(|path| path.is_absolute() && path.is_file())
+    let program = (settings.program())
         .ok_or_else(|| Error::mendable("bwrap is not on PATH", "Install the bubblewrap package"))?;
     let version = Command::new(&program).arg("--version").output().await?;
     Ok(Arc::new(Bubblewrap {
@@ -80,7 +92,7 @@ impl Driver for Bubblewrap {
         self.version.clone()
     }
 
-    fn instance(&self, identity: Identity) -> Box<dyn Instance> {
+    fn instance(&self, identity: Identity, _: &str, _: Option<&[Host]>) -> Box<dyn Instance> {
         let name = format!("{DIRECTORY_PREFIX}{}-{}", identity.expires, identity.name);
         Box::new(Directory {
             path: self.settings.scratch.join(name),
@@ -124,8 +136,9 @@ impl Directory {
             command.arg("--ro-bind").arg(self.path.join(name));
             command.arg(Path::new("/etc").join(name));
         }
-        command.arg("--bind").arg(self.path.join("tmp")).arg("/tmp");
-        command.args(["--tmpfs", "/var/tmp"]);
+        for (name, place) in WRITABLE {
+            command.arg("--bind").arg(self.path.join(name)).arg(place);
+        }
         for path in &self.bubblewrap.settings.read_only {
             command.args(["--ro-bind", path, path]);
         }
@@ -142,7 +155,7 @@ impl Directory {
     }
 
     fn fill(&self) -> io::Result<()> {
-        fs_err::create_dir_all(self.path.join("tmp"))?;
+        (WRITABLE.iter()).try_for_each(|(name, _)| fs_err::create_dir_all(self.path.join(name)))?;
         (ETC_FILES.iter()).try_for_each(|(name, text)| fs_err::write(self.path.join(name), text))
     }
 }
@@ -165,7 +178,7 @@ impl Instance for Directory {
         &self,
         argv: &[String],
         input: Input<'_>,
-        output: &mut Capture,
+        output: Streams<'_>,
     ) -> Result<i32, Error> {
         let mut child = (self.command(argv).kill_on_drop(true))
             .stdin(Stdio::piped())
@@ -173,16 +186,21 @@ impl Instance for Directory {
             .stderr(Stdio::piped())
             .spawn()?;
         let stdin = child.stdin.take();
-        let feed = async {
-            // A program may end without reading all of it.
-            tokio::io::copy(input, &mut stdin?).await.ok()
+        let feeding = async {
+            if let Some(mut stdin) = stdin {
+                // A program may end without reading all of it.
+                let _ = feed(input, &mut stdin).await;
+            }
+            std::future::pending().await
         };
-        let (_, stdout, stderr) = tokio::join!(
-            feed,
-            collect(child.stdout.take(), &mut output.stdout),
-            collect(child.stderr.take(), &mut output.stderr),
+        let collected = futures::future::try_join(
+            collect(child.stdout.take(), output.stdout),
+            collect(child.stderr.take(), output.stderr),
         );
-        stdout.and(stderr)?;
+        tokio::select! {
+            never = feeding => never,
+            collected = collected => collected?,
+        };
         let status = child.wait().await?;
         status.code().ok_or_else(|| {
             let signal = status.signal().unwrap_or_default();
@@ -194,7 +212,7 @@ impl Instance for Directory {
         if self.remove().await.is_err() {
             // Commands leave read-only directories. From inside, no link can lead `chmod` astray.
             self.fill()?;
-            let unlock = shell::script("chmod -R u+rwx /tmp; :", &[]);
+            let unlock = shell::script("chmod -R u+rwx /tmp /var/tmp; :", &[]);
             self.step("unlocking files", &unlock, &mut &[][..]).await?;
             self.remove().await?;
         }
@@ -202,13 +220,7 @@ impl Instance for Directory {
     }
 }
 
-async fn collect(stream: Option<impl AsyncRead + Unpin>, into: &mut Ends) -> io::Result<()> {
-    let mut stream = stream.expect("the stream was piped");
-    let mut buffer = vec![0; 64 * 1024];
-    loop {
-        match stream.read(&mut buffer).await? {
-            0 => return Ok(()),
-            length => into.push(&buffer[..length]),
-        }
-    }
+async fn collect(stream: Option<impl AsyncRead + Unpin>, into: Sink<'_>) -> io::Result<u64> {
+    let stream = stream.expect("the stream was piped");
+    tokio::io::copy_buf(&mut BufReader::with_capacity(64 << 10, stream), into).await
 }

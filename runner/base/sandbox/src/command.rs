@@ -1,9 +1,13 @@
 //! What is run in a sandbox, and what comes back.
 
 use std::collections::VecDeque;
+use std::io;
+use std::pin::Pin;
+use std::task::{Context, Poll};
 use std::time::Duration;
 
 use bytes::Bytes;
+use tokio::io::AsyncWrite;
 
 use crate::Error;
 
@@ -99,6 +103,14 @@ impl Output {
     }
 }
 
+pub(crate) type Sink<'a> = &'a mut (dyn AsyncWrite + Send + Unpin);
+
+/// Where a program's output goes.
+pub(crate) struct Streams<'a> {
+    pub stdout: Sink<'a>,
+    pub stderr: Sink<'a>,
+}
+
 /// Both streams of a running command, in bounded memory.
 pub(crate) struct Capture {
     pub stdout: Ends,
@@ -110,6 +122,13 @@ impl Capture {
         Self {
             stdout: Ends::new(limit),
             stderr: Ends::new(limit),
+        }
+    }
+
+    pub fn streams(&mut self) -> Streams<'_> {
+        Streams {
+            stdout: &mut self.stdout,
+            stderr: &mut self.stderr,
         }
     }
 
@@ -141,7 +160,7 @@ impl Ends {
         }
     }
 
-    pub fn push(&mut self, bytes: &[u8]) {
+    fn push(&mut self, bytes: &[u8]) {
         let head_limit = self.limit / 2;
         let (head, rest) = bytes.split_at(bytes.len().min(head_limit - self.head.len()));
         self.head.extend_from_slice(head);
@@ -158,6 +177,25 @@ impl Ends {
         }
         bytes.extend(self.tail);
         String::from_utf8_lossy(&bytes).into_owned()
+    }
+}
+
+impl AsyncWrite for Ends {
+    fn poll_write(
+        mut self: Pin<&mut Self>,
+        _: &mut Context<'_>,
+        bytes: &[u8],
+    ) -> Poll<io::Result<usize>> {
+        self.push(bytes);
+        Poll::Ready(Ok(bytes.len()))
+    }
+
+    fn poll_flush(self: Pin<&mut Self>, _: &mut Context<'_>) -> Poll<io::Result<()>> {
+        Poll::Ready(Ok(()))
+    }
+
+    fn poll_shutdown(self: Pin<&mut Self>, _: &mut Context<'_>) -> Poll<io::Result<()>> {
+        Poll::Ready(Ok(()))
     }
 }
 

@@ -18,11 +18,10 @@ use futures::{StreamExt, TryStreamExt};
 use playrunner_net::describe;
 use tokio::io::AsyncWriteExt;
 
-use crate::Error;
-use crate::command::Capture;
-use crate::driver::{Driver, Input, Instance};
-use crate::error::within;
+use crate::command::Streams;
+use crate::driver::{Driver, Input, Instance, feed};
 use crate::identity::{self, Identity};
+use crate::{Error, Host};
 
 const NOBODY: &str = "65534:65534";
 const POLL: Duration = Duration::from_millis(20);
@@ -35,6 +34,16 @@ pub struct Settings {
     /// For processes and files together: the tree lives in memory.
     pub memory_mib: u32,
     pub max_processes: u32,
+    pub network: playrunner_net::Network,
+}
+
+impl Settings {
+    /// The first of the hosts that is remote, or is a socket that this user can connect to.
+    pub fn usable_host(&self) -> Option<&str> {
+        let answers = |socket| std::os::unix::net::UnixStream::connect(socket).is_ok();
+        let mut hosts = self.hosts.iter().map(String::as_str);
+        hosts.find(|host| host.strip_prefix("unix://").is_none_or(answers))
+    }
 }
 
 #[derive(Clone)]
@@ -44,10 +53,7 @@ struct Engine {
     settings: Settings,
 }
 
-pub(crate) async fn connect(
-    settings: &Settings,
-    pull_timeout: Duration,
-) -> Result<Arc<dyn Driver>, Error> {
+pub(crate) async fn connect(settings: &Settings) -> Result<Arc<dyn Driver>, Error> {
     let unreachable = |cause: String| {
         let remedy = "Start Docker or `podman system service`, check that this user may use its \
                       socket, or set DOCKER_HOST";
@@ -75,7 +81,6 @@ pub(crate) async fn connect(
         version: format!("engine {} at {host}", version.version.unwrap_or_default()),
         settings: settings.clone(),
     };
-    within(pull_timeout, "pulling the image", engine.pull()).await?;
     Ok(Arc::new(engine))
 }
 
@@ -94,15 +99,7 @@ async fn logged<T>(
 }
 
 impl Engine {
-    /// Pulls the image, unless the engine has it.
-    async fn pull(&self) -> Result<(), Error> {
-        let image = &self.settings.image;
-        if logged("inspect image", self.docker.inspect_image(image))
-            .await
-            .is_ok()
-        {
-            return Ok(());
-        }
+    async fn pull(&self, image: &str) -> Result<(), Error> {
         let options = CreateImageOptions {
             from_image: Some(with_tag(image)),
             ..Default::default()
@@ -141,9 +138,25 @@ impl Driver for Engine {
         self.version.clone()
     }
 
-    fn instance(&self, identity: Identity) -> Box<dyn Instance> {
-        let engine = self.clone();
-        Box::new(Container { engine, identity })
+    /// Pulls the image, unless the engine has it.
+    async fn image(&self, image: &str) -> Result<String, Error> {
+        let inspect = || logged("inspect image", self.docker.inspect_image(image));
+        let found = match inspect().await {
+            Ok(found) => found,
+            Err(_) => {
+                self.pull(image).await?;
+                inspect().await?
+            }
+        };
+        Ok(found.id.unwrap_or_else(|| image.to_owned()))
+    }
+
+    fn instance(&self, identity: Identity, image: &str, _: Option<&[Host]>) -> Box<dyn Instance> {
+        Box::new(Container {
+            engine: self.clone(),
+            identity,
+            image: image.to_owned(),
+        })
     }
 
     async fn sweep(&self) -> Result<(), Error> {
@@ -169,6 +182,7 @@ impl Driver for Engine {
 struct Container {
     engine: Engine,
     identity: Identity,
+    image: String,
 }
 
 impl Container {
@@ -179,7 +193,7 @@ impl Container {
         let mut labels = self.identity.labels();
         labels.insert(identity::PURPOSE_KEY.into(), self.identity.purpose.clone());
         ContainerCreateBody {
-            image: Some(settings.image.clone()),
+            image: Some(self.image.clone()),
             entrypoint: Some(self.identity.main_process()),
             user: Some(NOBODY.into()),
             working_dir: Some("/".into()),
@@ -229,7 +243,7 @@ impl Instance for Container {
         &self,
         argv: &[String],
         stdin: Input<'_>,
-        capture: &mut Capture,
+        streams: Streams<'_>,
     ) -> Result<i32, Error> {
         let docker = &self.engine.docker;
         let configuration = ExecConfig {
@@ -249,22 +263,23 @@ impl Instance for Container {
             return Err(Error::failed("the engine did not attach to the command"));
         };
         // A program that ends with input unread resets the stream. The exit code tells the rest.
-        let feed = async {
-            let _ = tokio::io::copy(stdin, &mut input).await;
+        let feeding = async {
+            let _ = feed(stdin, &mut input).await;
             let _ = input.shutdown().await;
             std::future::pending().await
         };
         let collect = async {
             while let Some(Ok(piece)) = output.next().await {
                 match piece {
-                    LogOutput::StdOut { message } => capture.stdout.push(&message),
-                    other => capture.stderr.push(&other.into_bytes()),
+                    LogOutput::StdOut { message } => streams.stdout.write_all(&message).await?,
+                    other => streams.stderr.write_all(&other.into_bytes()).await?,
                 }
             }
+            Ok::<_, Error>(())
         };
         tokio::select! {
-            () = feed => {}
-            () = collect => {}
+            () = feeding => {}
+            collected = collect => collected?,
         }
         loop {
             let state = logged("inspect exec", docker.inspect_exec(&id)).await?;

@@ -4,13 +4,19 @@ use std::path::Path;
 use std::time::Duration;
 
 use async_trait::async_trait;
-use tokio::io::AsyncRead;
+use tokio::io::{AsyncRead, BufReader};
 
-use crate::command::Capture;
+use crate::command::{Capture, Sink, Streams};
 use crate::identity::Identity;
-use crate::{Error, shell};
+use crate::shell::Content;
+use crate::{Error, Host};
 
 pub type Input<'a> = &'a mut (dyn AsyncRead + Send + Unpin);
+
+/// Copies `input` to a program, in pieces large enough for an archive.
+pub async fn feed(input: Input<'_>, stdin: Sink<'_>) -> std::io::Result<u64> {
+    tokio::io::copy_buf(&mut BufReader::with_capacity(1 << 20, input), stdin).await
+}
 
 /// A service that has answered, and can make sandboxes.
 #[async_trait]
@@ -18,8 +24,18 @@ pub trait Driver: Send + Sync {
     /// The service and its version.
     fn version(&self) -> String;
 
+    /// Makes `image` available, and names its content as exactly as the service can.
+    async fn image(&self, image: &str) -> Result<String, Error> {
+        Ok(image.to_owned())
+    }
+
     /// A sandbox that does not exist yet, but can already be deleted by name.
-    fn instance(&self, identity: Identity) -> Box<dyn Instance>;
+    fn instance(
+        &self,
+        identity: Identity,
+        image: &str,
+        hosts: Option<&[Host]>,
+    ) -> Box<dyn Instance>;
 
     /// Removes the expired sandboxes that killed runs left behind.
     async fn sweep(&self) -> Result<(), Error>;
@@ -35,11 +51,15 @@ pub trait Instance: Send + Sync {
         Ok(())
     }
 
-    /// Unpacks the tar file `tree` where commands run.
-    async fn load(&self, tree: &Path) -> Result<(), Error> {
-        let mut archive = tokio::fs::File::from_std(fs_err::File::open(tree)?.into_file());
-        self.step(shell::UNPACKING, &shell::unpack("tar -xof -"), &mut archive)
-            .await
+    async fn load(&self, archive: &Path, content: Content) -> Result<(), Error> {
+        let mut archive = tokio::fs::File::from_std(fs_err::File::open(archive)?.into_file());
+        let unpack = content.unpack("tar -xof -");
+        self.step(content.unpacking(), &unpack, &mut archive).await
+    }
+
+    /// The options with which `tar` writes a snapshot that [`Self::load`] can read.
+    fn packing(&self) -> &'static str {
+        "-cf"
     }
 
     /// Runs a program to its end, and returns its exit code.
@@ -47,7 +67,7 @@ pub trait Instance: Send + Sync {
         &self,
         argv: &[String],
         stdin: Input<'_>,
-        output: &mut Capture,
+        output: Streams<'_>,
     ) -> Result<i32, Error>;
 
     /// Ends every process and removes the sandbox. One that does not exist is no failure.
@@ -56,7 +76,7 @@ pub trait Instance: Send + Sync {
     /// Runs a program of ours, which must succeed.
     async fn step(&self, what: &str, argv: &[String], stdin: Input<'_>) -> Result<(), Error> {
         let mut output = Capture::new(1024);
-        match self.exec(argv, stdin, &mut output).await? {
+        match self.exec(argv, stdin, output.streams()).await? {
             0 => Ok(()),
             code => {
                 let text = output.finish(crate::Ending::Exited(code)).text();

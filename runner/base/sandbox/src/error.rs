@@ -23,7 +23,7 @@ impl Error {
         }
     }
 
-    pub(crate) fn mendable(cause: impl Into<String>, remedy: impl Into<String>) -> Self {
+    pub fn mendable(cause: impl Into<String>, remedy: impl Into<String>) -> Self {
         Self::Failed {
             cause: cause.into(),
             remedy: Some(remedy.into()),

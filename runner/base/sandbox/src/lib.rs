@@ -8,11 +8,16 @@ pub mod bubblewrap;
 mod command;
 pub mod container;
 mod driver;
+mod egress;
 mod error;
 mod identity;
 pub mod openshell;
+mod sandbox;
 mod shell;
 
-pub use backend::{Backend, Kind, Lifecycle, Sandbox};
+pub use backend::{Backend, Kind, Lifecycle};
 pub use command::{Command, Ending, Output};
+pub use egress::{Host, relay};
 pub use error::Error;
+pub use sandbox::{Plan, Sandbox};
+pub use shell::{TREE, UNPACKED, WORK};

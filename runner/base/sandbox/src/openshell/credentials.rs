@@ -54,7 +54,7 @@ impl Access {
 }
 
 /// The OpenShell CLI's directory for the gateway.
-fn registration(settings: &Settings) -> Option<PathBuf> {
+pub fn registration(settings: &Settings) -> Option<PathBuf> {
     let directories = || settings.config_directories.iter();
     let active = || directories().find_map(|path| read_text(path.join("active_gateway")).ok());
     let name = settings.gateway_name.clone().or_else(active);

@@ -1,14 +1,19 @@
-//! The policy that every sandbox is created with. It never has a network rule.
+//! The policy that every sandbox is created with. Only a setup's has a network rule.
 
 use serde::Deserialize;
 use serde::de::IgnoredAny;
 
-use super::wire::common::{FilesystemPolicy, LandlockPolicy, ProcessPolicy, SandboxPolicy};
+use super::wire::common::{
+    FilesystemPolicy, LandlockPolicy, NetworkBinary, NetworkEndpoint, NetworkPolicyRule,
+    ProcessPolicy, SandboxPolicy,
+};
+use crate::Host;
 
 /// /sandbox is the login directory. A `.profile` planted there could forge later commands' results.
 const READ_ONLY: &str =
     "/app /bin /dev/random /dev/urandom /etc /lib /lib64 /opt /proc /sandbox /sbin /usr";
 const READ_WRITE: &str = "/dev/null /dev/shm /dev/zero /tmp /var/tmp";
+const RULE: &str = "playrunner_setup";
 
 /// What an operator adds to the policy, under plaibook's key names or OpenShell's.
 #[derive(Debug, Clone, Default, Deserialize)]
@@ -41,7 +46,7 @@ impl Policy {
     }
 
     /// `account` is `USER[:GROUP]`, or empty to leave the choice to the image or the cluster.
-    pub(super) fn to_wire(&self, account: &str) -> SandboxPolicy {
+    pub(super) fn to_wire(&self, account: &str, hosts: &[Host]) -> SandboxPolicy {
         let Filesystem {
             include_workdir,
             read_only,
@@ -74,7 +79,40 @@ impl Policy {
                 run_as_user: user.into(),
                 run_as_group: group.into(),
             }),
-            network_policies: Default::default(),
+            network_policies: (!hosts.is_empty())
+                .then(|| (RULE.to_owned(), rule(hosts)))
+                .into_iter()
+                .collect(),
         }
     }
+}
+
+/// Lets any program reach `hosts`.
+fn rule(hosts: &[Host]) -> NetworkPolicyRule {
+    let endpoint = |host: &Host| NetworkEndpoint {
+        host: host.name.clone(),
+        port: host.port.into(),
+        ports: Vec::new(),
+    };
+    NetworkPolicyRule {
+        name: RULE.to_owned(),
+        endpoints: hosts.iter().map(endpoint).collect(),
+        binaries: vec![NetworkBinary { path: "/**".into() }],
+    }
+}
+
+/// Whether `rule` opens some of `hosts`, and nothing else.
+pub(super) fn stays_within(rule: &NetworkPolicyRule, hosts: &[Host]) -> bool {
+    let is_listed = |endpoint: &NetworkEndpoint| {
+        let ports = match &endpoint.ports[..] {
+            [] => std::slice::from_ref(&endpoint.port),
+            ports => ports,
+        };
+        ports.iter().all(|port| {
+            (hosts.iter()).any(|host| {
+                host.name.eq_ignore_ascii_case(&endpoint.host) && u32::from(host.port) == *port
+            })
+        })
+    };
+    !rule.endpoints.is_empty() && rule.endpoints.iter().all(is_listed)
 }

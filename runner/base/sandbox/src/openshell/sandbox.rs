@@ -6,7 +6,7 @@ use std::time::Duration;
 
 use async_trait::async_trait;
 use prost_types::{Struct, Value, value::Kind};
-use tokio::io::AsyncReadExt;
+use tokio::io::{AsyncReadExt, AsyncWriteExt};
 use tokio::time::{Instant, sleep};
 
 use super::api::{Api, Dialect};
@@ -16,11 +16,12 @@ use super::wire::common::exec_sandbox_event::Payload;
 use super::wire::common::{
     ObjectMeta, SandboxPhase as Phase, SandboxSpec, SandboxStatus, SandboxTemplate,
 };
-use super::{Settings, upload};
-use crate::command::Capture;
+use super::{Settings, policy, upload};
+use crate::command::{Capture, Streams};
 use crate::driver::{Driver, Input, Instance};
 use crate::identity::{self, Identity};
-use crate::{Error, shell};
+use crate::shell::Content;
+use crate::{Error, Host, shell};
 
 /// The gateway quotes a command into one argument. Past Linux's 128 KiB for one, the call stalls.
 const MAX_QUOTED_BYTES: usize = 120_000;
@@ -48,10 +49,17 @@ impl Driver for Gateway {
         format!("gateway {} at {}", channel.version, channel.origin)
     }
 
-    fn instance(&self, identity: Identity) -> Box<dyn Instance> {
+    fn instance(
+        &self,
+        identity: Identity,
+        image: &str,
+        hosts: Option<&[Host]>,
+    ) -> Box<dyn Instance> {
         Box::new(Remote {
             gateway: self.clone(),
             identity,
+            image: image.to_owned(),
+            hosts: hosts.map(<[Host]>::to_vec),
             metadata: OnceLock::new(),
         })
     }
@@ -70,6 +78,9 @@ impl Driver for Gateway {
 struct Remote {
     gateway: Gateway,
     identity: Identity,
+    image: String,
+    /// What it may reach, if it is for a setup.
+    hosts: Option<Vec<Host>>,
     /// Known once it is ready.
     metadata: OnceLock<ObjectMeta>,
 }
@@ -109,9 +120,16 @@ impl Remote {
         }
     }
 
-    async fn confirm_confinement(&self, metadata: &ObjectMeta) -> Result<(), Error> {
-        let api = &self.gateway.api;
-        let mut config = api.config(metadata).await?;
+    fn hosts(&self) -> &[Host] {
+        self.hosts.as_deref().unwrap_or_default()
+    }
+
+    async fn confirm_network(&self, metadata: &ObjectMeta) -> Result<(), Error> {
+        let accept = match self.hosts {
+            Some(_) => "Setup runs only where it can be limited to sandbox_setup_hosts",
+            None => ACCEPT,
+        };
+        let mut config = self.gateway.api.config(metadata).await?;
         let approval = config
             .settings
             .remove("proposal_approval_mode")
@@ -120,25 +138,32 @@ impl Remote {
             let cause = "the gateway has proposal_approval_mode=auto, which turns a command's blocked connections into network rules";
             return Err(Error::mendable(
                 cause,
-                format!("Set that mode to manual. {ACCEPT}"),
+                format!("Set that mode to manual. {accept}"),
             ));
         }
         let policy = config.policy.ok_or_else(|| {
             let cause = "the gateway shows no policy, so the sandbox may have a network";
-            Error::mendable(cause, ACCEPT)
+            Error::mendable(cause, accept)
         })?;
-        let mut rules: Vec<_> = policy.network_policies.into_keys().collect();
+        let mut rules: Vec<_> = (policy.network_policies.into_iter())
+            .filter(|(_, rule)| !policy::stays_within(rule, self.hosts()))
+            .map(|(name, _)| name)
+            .collect();
         if !rules.is_empty() {
             rules.sort();
             let rules = rules.join(", ");
             let cause = format!("the gateway's policy gives the sandbox network access ({rules})");
-            return Err(Error::mendable(cause, ACCEPT));
+            return Err(Error::mendable(cause, accept));
         }
+        Ok(())
+    }
+
+    async fn confirm_filesystem(&self) -> Result<(), Error> {
         // 0.0 starts each command in a login shell, and runs unconfined where Landlock is missing.
-        if api.dialect == Dialect::V0_0 {
+        if self.gateway.api.dialect == Dialect::V0_0 {
             let probe = shell::script(WRITE_TO_LOGIN_DIRECTORY, &[]);
             if self
-                .exec(&probe, &mut &[][..], &mut Capture::new(0))
+                .exec(&probe, &mut &[][..], Capture::new(0).streams())
                 .await?
                 == 0
             {
@@ -158,7 +183,7 @@ impl Instance for Remote {
         let settings = &self.gateway.settings;
         let spec = SandboxSpec {
             template: Some(SandboxTemplate {
-                image: settings.image.clone(),
+                image: self.image.clone(),
                 // Limits only: the Docker driver refuses requests.
                 resources: settings.memory_mib.map(|mib| {
                     let memory = entry("memory", Kind::StringValue(format!("{mib}Mi")));
@@ -171,7 +196,7 @@ impl Instance for Remote {
                     .policy
                     .clone()
                     .unwrap_or_default()
-                    .to_wire(&settings.user),
+                    .to_wire(&settings.user, self.hosts()),
             ),
             command: self.identity.main_process(),
         };
@@ -181,21 +206,30 @@ impl Instance for Remote {
     async fn ready(&self, timeout: Duration) -> Result<(), Error> {
         let metadata = self.wait_until_ready(timeout).await?;
         let metadata = self.metadata.get_or_init(|| metadata);
-        match self.gateway.settings.policy {
-            Some(_) => Ok(()),
-            None => self.confirm_confinement(metadata).await,
+        let accepts_any = self.gateway.settings.policy.is_some();
+        if !accepts_any || self.hosts.is_some() {
+            self.confirm_network(metadata).await?;
         }
+        if !accepts_any {
+            self.confirm_filesystem().await?;
+        }
+        Ok(())
     }
 
-    async fn load(&self, tree: &Path) -> Result<(), Error> {
-        upload::upload(self, tree).await
+    async fn load(&self, archive: &Path, content: Content) -> Result<(), Error> {
+        upload::upload(self, archive, content).await
+    }
+
+    /// Compressed once, rather than for each upload.
+    fn packing(&self) -> &'static str {
+        "-czf"
     }
 
     async fn exec(
         &self,
         argv: &[String],
         input: Input<'_>,
-        output: &mut Capture,
+        output: Streams<'_>,
     ) -> Result<i32, Error> {
         let quoted = |word: &String| word.len() + 4 * word.matches('\'').count() + 3;
         if argv.iter().map(quoted).sum::<usize>() > MAX_QUOTED_BYTES {
@@ -211,8 +245,8 @@ impl Instance for Remote {
         let mut events = events.map_err(failed)?;
         while let Some(event) = events.message().await.map_err(failed)? {
             match event.payload {
-                Some(Payload::Stdout(piece)) => output.stdout.push(&piece.data),
-                Some(Payload::Stderr(piece)) => output.stderr.push(&piece.data),
+                Some(Payload::Stdout(piece)) => output.stdout.write_all(&piece.data).await?,
+                Some(Payload::Stderr(piece)) => output.stderr.write_all(&piece.data).await?,
                 Some(Payload::Exit(exit)) => return Ok(exit.exit_code),
                 None => {}
             }

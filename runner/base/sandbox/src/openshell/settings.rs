@@ -76,6 +76,13 @@ pub enum Token {
 }
 
 impl Settings {
+    /// Whether the OpenShell CLI has recorded a gateway on this machine.
+    pub fn is_registered(&self) -> bool {
+        let has_active = |directory: &PathBuf| directory.join("active_gateway").exists();
+        self.config_directories.iter().any(has_active)
+            || super::credentials::registration(self).is_some()
+    }
+
     pub(crate) fn secrets(&self) -> Vec<String> {
         let gateway = match &self.token {
             Token::Login => None,

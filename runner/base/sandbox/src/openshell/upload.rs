@@ -1,4 +1,4 @@
-//! Gets a tree into a sandbox. The gateway has no upload call, so pieces go as commands' input.
+//! Gets an archive into a sandbox. The gateway has no upload call, so pieces go as commands' input.
 
 use std::io::Read;
 use std::path::Path;
@@ -10,6 +10,7 @@ use playrunner_net::backoff;
 
 use crate::command::MAX_STDIN_BYTES;
 use crate::driver::Instance;
+use crate::shell::Content;
 use crate::{Error, shell};
 
 /// With the size of a piece, this bounds our memory, whatever the size of the tree.
@@ -19,8 +20,12 @@ const STORE: &str = r#"mkdir -p /tmp/upload && cat >"/tmp/upload/$1""#;
 /// gzip's checksum and length, which `tar` checks, catch a piece that is damaged or missing.
 const EXTRACT: &str = "cat /tmp/upload/* | tar -xzof - && rm -r /tmp/upload";
 
-pub async fn upload(sandbox: &dyn Instance, tree: &Path) -> Result<(), Error> {
-    let archive = GzEncoder::new(fs_err::File::open(tree)?, Compression::fast());
+pub async fn upload(sandbox: &dyn Instance, archive: &Path, content: Content) -> Result<(), Error> {
+    let file = fs_err::File::open(archive)?;
+    let archive: Box<dyn Read + Send> = match content {
+        Content::Tree => Box::new(GzEncoder::new(file, Compression::fast())),
+        Content::Snapshot => Box::new(file),
+    };
     let pieces = futures::stream::try_unfold((0, archive), |(number, mut archive)| async move {
         let next = tokio::task::spawn_blocking(move || {
             let mut piece = Vec::with_capacity(MAX_STDIN_BYTES);
@@ -34,7 +39,7 @@ pub async fn upload(sandbox: &dyn Instance, tree: &Path) -> Result<(), Error> {
             store(sandbox, number, piece)
         })
         .await?;
-    (sandbox.step(shell::UNPACKING, &shell::unpack(EXTRACT), &mut &[][..])).await
+    (sandbox.step(content.unpacking(), &content.unpack(EXTRACT), &mut &[][..])).await
 }
 
 /// Each piece has a file of its own, so sending it again is harmless.

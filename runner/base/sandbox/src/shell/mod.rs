@@ -2,7 +2,37 @@
 
 use crate::Command;
 
-pub const UNPACKING: &str = "unpacking the tree in the sandbox";
+/// Holds the tree and the home directory. It is what a snapshot keeps.
+pub const WORK: &str = "/tmp/work";
+/// Where commands run.
+pub const TREE: &str = "/tmp/work/tree";
+/// A file that is older than everything that commands write.
+pub const UNPACKED: &str = "/tmp/work/unpacked";
+
+/// What an archive holds.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Content {
+    Tree,
+    Snapshot,
+}
+
+impl Content {
+    pub fn unpacking(self) -> &'static str {
+        match self {
+            Self::Tree => "unpacking the tree in the sandbox",
+            Self::Snapshot => "unpacking the environment in the sandbox",
+        }
+    }
+
+    /// Prepares the working directories, and runs `extract` where this belongs.
+    pub fn unpack(self, extract: &str) -> Vec<String> {
+        let restore = r#"mkdir -p /tmp/work/tree && cd /tmp/work && eval "$1""#;
+        match self {
+            Self::Tree => script(include_str!("unpack.sh"), &[extract]),
+            Self::Snapshot => script(restore, &[extract]),
+        }
+    }
+}
 
 /// `sh -c SCRIPT`, with `arguments` as `$1` and on. They are never parsed as shell.
 pub fn script(text: &str, arguments: &[&str]) -> Vec<String> {
@@ -13,11 +43,6 @@ pub fn script(text: &str, arguments: &[&str]) -> Vec<String> {
         .collect();
     let words = ["sh", "-c", &code.join("\n"), "sh"];
     words.iter().chain(arguments).map(|&w| w.into()).collect()
-}
-
-/// Prepares the working directories, and fills the tree by running `extract` in it.
-pub fn unpack(extract: &str) -> Vec<String> {
-    script(include_str!("unpack.sh"), &[extract])
 }
 
 /// Runs `command` under a timeout that is enforced inside the sandbox.

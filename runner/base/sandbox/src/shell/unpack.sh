@@ -3,7 +3,10 @@
 for tool in cat grep tar timeout; do
   command -v $tool >/dev/null || { echo "the sandbox has no $tool program" >&2; exit 127; }
 done
-mkdir -p /tmp/work/tree /tmp/work/home && cd /tmp/work/tree && eval "$1" || exit
+# A snapshot has made the tree's directory already, and git is not to track what it left there.
+place=/tmp/work/tree
+[ ! -d $place ] || place=/tmp/work/new
+mkdir -p $place /tmp/work/home && cd $place && eval "$1" || exit
 
 # Checklists use `git grep` and `git ls-files`, and build tools look for a repository.
 if [ ! -e .git ] && command -v git >/dev/null; then
@@ -13,4 +16,9 @@ if [ ! -e .git ] && command -v git >/dev/null; then
     git -c user.name=playrunner -c user.email=playrunner@localhost -c gc.auto=0 \
       commit -q --allow-empty -m 'The tree under review'
 fi >/dev/null 2>&1
-exit 0
+
+# The copies are newer than anything that setup built, so build tools take nothing of it for current.
+if [ $place = /tmp/work/new ]; then
+  { [ ! -d .git ] || mv .git ../tree/; } && cp -RPf . ../tree/ && cd .. && rm -rf new || exit
+fi
+echo >/tmp/work/unpacked
