@@ -10,10 +10,12 @@ mod agent;
 mod doctor;
 mod eval;
 mod fix;
+mod init;
 mod link;
 mod mcp;
 mod play;
 mod procedure;
+mod relay;
 mod review;
 mod runner;
 mod shim;
@@ -48,6 +50,8 @@ enum Command {
     Review(Box<review::Args>),
     /// Turn findings or a bug report into a tested patch
     Fix(Box<fix::Args>),
+    /// Propose a repository's environment and checklist, and try them in the sandbox
+    Init(init::Args),
     /// Measure review quality on cases with known defects
     Eval(Box<eval::Args>),
     /// Run a playbook, with compact output, a journal and approval gates
@@ -68,6 +72,8 @@ enum Command {
     Variables,
     #[command(hide = true)]
     Module(shim::ModuleArgs),
+    #[command(hide = true, name = playrunner_sandbox::relay::SUBCOMMAND)]
+    Relay(relay::Args),
 }
 
 fn main() -> ExitCode {
@@ -122,6 +128,8 @@ fn dispatch(argv: Vec<OsString>, environment: &Environment) -> anyhow::Result<Ex
     match command {
         Command::Review(args) => review::main(*args, as_plaibook, environment),
         Command::Fix(args) => fix::main(*args, environment),
+        Command::Init(args) => init::main(args, environment),
+        Command::Relay(args) => relay::main(args),
         Command::Eval(args) => eval::main(*args, environment),
         Command::Play(args) => play::main(*args, environment),
         Command::Procedure(args) => procedure::main(*args, environment),

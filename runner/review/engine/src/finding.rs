@@ -2,6 +2,7 @@
 
 use playrunner_files::sha256_hex;
 use playrunner_git::ObjectId;
+pub use playrunner_proof::reproduction::TestFile;
 pub use playrunner_rules::{Lens, Severity};
 use serde::{Deserialize, Serialize};
 
@@ -19,6 +20,8 @@ pub enum Confidence {
 #[serde(rename_all = "lowercase")]
 pub enum Source {
     Rules,
+    /// A checklist command.
+    Checks,
     Security,
     #[default]
     Review,
@@ -107,11 +110,14 @@ pub struct CodeLine {
     pub text: String,
 }
 
-/// A command that the verifier ran in the sandbox, and what it really printed.
+/// A command that ran in the sandbox, and what it really printed.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Reproduction {
     pub command: String,
     pub output: String,
+    /// The tests that were added to the tree for it.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub files: Vec<TestFile>,
 }
 
 /// All of its text is masked, and free of control characters other than tab and newline.

@@ -1,72 +1,109 @@
-//! A target's sandbox, started only when there is something to run in it.
+//! A target's sandboxes, started only when there is something to run in one.
 
-use std::io::BufWriter;
-use std::sync::OnceLock;
+use std::sync::Arc;
 
-use playrunner_git::Tree;
-use playrunner_sandbox::{Backend, Command, Error, Output, Sandbox};
+use playrunner_git::{Origin, Tree};
+use playrunner_proof::{Difference, Project, Sandboxes, Workshop};
+use playrunner_sandbox::{Command, Output};
+use serde_json::json;
 use tokio::sync::OnceCell;
 
-#[derive(Debug, thiserror::Error)]
-pub enum Failure {
-    /// Only this command cannot run.
-    #[error("{0}")]
-    Refused(String),
-    #[error("{0}")]
-    Unusable(String),
+pub use playrunner_proof::Failure;
+
+use crate::{Target, TrustedConfig};
+
+/// Runs commands on one tree, in the target's environment. Each has a clean copy of its own.
+pub struct LazySandbox {
+    shared: Arc<Shared>,
+    tree: Tree,
 }
 
-pub struct LazySandbox {
-    backend: Backend,
-    purpose: String,
-    tree: Tree,
-    started: OnceCell<Result<Sandbox, String>>,
-    broke: OnceLock<String>,
+struct Shared {
+    sandboxes: Sandboxes,
+    target: Target,
+    workshop: OnceCell<Workshop>,
+    difference: OnceCell<Difference>,
 }
 
 impl LazySandbox {
-    pub fn new(backend: Backend, purpose: String, tree: Tree) -> Self {
+    /// On the target's head.
+    pub fn new(sandboxes: Sandboxes, target: &Target) -> Self {
         Self {
-            backend,
-            purpose,
-            tree,
-            started: OnceCell::new(),
-            broke: OnceLock::new(),
+            tree: target.head.clone(),
+            shared: Arc::new(Shared {
+                sandboxes,
+                target: target.clone(),
+                workshop: OnceCell::new(),
+                difference: OnceCell::new(),
+            }),
+        }
+    }
+
+    /// The same environment, on another tree.
+    pub fn on(&self, tree: &Tree) -> Self {
+        Self {
+            shared: Arc::clone(&self.shared),
+            tree: tree.clone(),
         }
     }
 
     pub async fn run(&self, command: &Command) -> Result<Output, Failure> {
-        let sandbox = self
-            .started
-            .get_or_init(|| self.start())
-            .await
-            .as_ref()
-            .map_err(|cause| Failure::Unusable(cause.clone()))?;
-        sandbox.run(command).await.map_err(|error| match error {
-            Error::Refused(_) => Failure::Refused(error.to_string()),
-            _ => Failure::Unusable(self.broke.get_or_init(|| error.to_string()).clone()),
-        })
+        self.workshop().await.run(&self.tree, command).await
     }
 
     /// Why it could not be started or stopped working, if it was needed.
     pub fn failure(&self) -> Option<&str> {
-        let at_start = self.started.get()?.as_ref().err();
-        at_start.or(self.broke.get()).map(String::as_str)
+        self.shared.workshop.get()?.failure()
     }
 
-    async fn start(&self) -> Result<Sandbox, String> {
-        let tree = self.tree.clone();
-        let export = move || -> playrunner_git::Result<_> {
-            let archive = tempfile::NamedTempFile::new()?;
-            tree.write_tar(BufWriter::new(archive.as_file()))?;
-            Ok(archive)
-        };
-        let archive = crate::blocking(export)
-            .await
-            .map_err(|error| format!("cannot pack the tree for the sandbox: {error}"))?;
-        self.backend
-            .start(&self.purpose, archive.path())
-            .await
-            .map_err(|error| error.to_string())
+    /// What a reader should know about the environment, if it was needed.
+    pub fn notes(&self) -> &[String] {
+        self.shared.workshop.get().map_or(&[], Workshop::notes)
     }
+
+    pub async fn workshop(&self) -> &Workshop {
+        let open = || async {
+            let target = self.shared.target.clone();
+            let project = crate::blocking(move || project(&target)).await;
+            Workshop::new(self.shared.sandboxes.clone(), project)
+        };
+        self.shared.workshop.get_or_init(open).await
+    }
+
+    pub(crate) async fn difference(&self) -> Result<&Difference, Failure> {
+        let compare = || difference(&self.shared.target);
+        self.shared.difference.get_or_try_init(compare).await
+    }
+}
+
+pub(crate) async fn difference(target: &Target) -> Result<Difference, Failure> {
+    let (base, head) = (target.base.clone(), target.head.clone());
+    let compared = crate::blocking(move || Difference::new(base, head)).await;
+    compared.map_err(|error| Failure::Unusable(error.to_string()))
+}
+
+/// What the target's setup depends on. It reads git objects.
+pub fn project(target: &Target) -> Project {
+    // The briefing reports a file that cannot be read.
+    let config = TrustedConfig::read(&target.trusted).unwrap_or_default();
+    Project {
+        label: target.identity.label.clone(),
+        scope: scope(target),
+        trusted: target.trusted.clone(),
+        recipe: config.environment,
+    }
+}
+
+/// A setup runs its tree's code, so its result is shared only by targets that trust the same
+/// branch of the same repository. A checkout's origin proves nothing, so it is known by its path.
+fn scope(target: &Target) -> String {
+    let repository = target.trusted.repository();
+    let place = match Origin::parse(&target.identity.url) {
+        Some(page) => json!([page.host, target.identity.project]),
+        None => json!({
+            "path": repository.path().to_string_lossy(),
+            "origin": repository.origin().ok().flatten().map(|it| [it.host, it.path]),
+        }),
+    };
+    json!([place, target.trusted_name]).to_string()
 }

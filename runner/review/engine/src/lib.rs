@@ -51,7 +51,7 @@ pub use estimate::Estimate;
 pub use fate::Fate;
 pub use finding::*;
 pub use gap::Gap;
-pub use lazy_sandbox::{Failure, LazySandbox};
+pub use lazy_sandbox::{Failure, LazySandbox, project};
 pub use merge::Topic;
 pub use options::{Options, Screening};
 pub use persist::{Files, Recording, Store};

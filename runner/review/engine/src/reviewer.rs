@@ -4,8 +4,8 @@ use std::sync::Arc;
 
 use playrunner_files::sha256_hex;
 use playrunner_llm::{Client, Session, Totals};
+use playrunner_proof::Sandboxes;
 use playrunner_rules::Masker;
-use playrunner_sandbox::Backend;
 use serde_json::json;
 
 use crate::ceiling::Ceiling;
@@ -35,7 +35,7 @@ pub enum Engine {
 pub struct Reviewer {
     pub options: Arc<Options>,
     pub engine: Engine,
-    pub sandbox: Option<Backend>,
+    pub sandbox: Option<Sandboxes>,
     /// Knows the run's credentials.
     pub masker: Masker,
     pub store: Store,
@@ -68,7 +68,7 @@ impl Reviewer {
             Engine::RulesWithoutChecklist => "no checklist".to_owned(),
             Engine::Rules | Engine::Replay(_) => String::new(),
         };
-        let sandbox = self.sandbox.as_ref().map(Backend::describe);
+        let sandbox = self.sandbox.as_ref().map(Sandboxes::describe);
         sha256_hex(
             json!([
                 env!("CARGO_PKG_VERSION"),
@@ -180,7 +180,7 @@ impl Reviewer {
             sandbox: self
                 .sandbox
                 .clone()
-                .map(|backend| LazySandbox::new(backend, label.clone(), target.head.clone())),
+                .map(|sandboxes| LazySandbox::new(sandboxes, &target)),
             can_run,
             ceiling: Arc::new(ceiling),
             prior: match &session {

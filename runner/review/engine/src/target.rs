@@ -57,6 +57,9 @@ pub struct Target {
     pub head: Tree,
     /// Where guidelines, the checklist and `.playrunner.yml` are read from.
     pub trusted: Tree,
+    /// Says whose word `trusted` is: a pull request's target branch, or an audit's own commit.
+    /// It is empty for a local change.
+    pub trusted_name: String,
     pub description: String,
     pub comments: Vec<String>,
     pub earlier: Option<Earlier>,
@@ -80,6 +83,10 @@ pub struct Earlier {
 impl Target {
     pub fn new(identity: Identity, kind: Kind, base: Tree, head: Tree, trusted: Tree) -> Self {
         Self {
+            trusted_name: match kind.is_audit() {
+                true => format!("commit {}", trusted.id()),
+                false => String::new(),
+            },
             identity,
             kind,
             base,

@@ -204,6 +204,7 @@ impl Verifier<'_> {
                 run.arguments["command"].as_str().unwrap_or_default(),
             ),
             output: field(sources, &run.output),
+            files: Vec::new(),
         });
         finding.reproduced = status == EvidenceStatus::Verified
             && run.is_some_and(|run| !found_no_program(&run.output))

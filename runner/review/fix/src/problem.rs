@@ -1,7 +1,10 @@
 //! What is to be fixed.
 
-use playrunner_engine::{Finding, Severity};
+use playrunner_engine::{Finding, Reproduction, Severity, TestFile};
 use playrunner_text::{clip_bytes, one_line};
+
+use crate::ask::Plan;
+use crate::edit::Edit;
 
 const MAX_REPORT_BYTES: usize = 16 << 10;
 const SECRET_RULE: &str = "SECRET-001";
@@ -16,6 +19,8 @@ pub struct Problem {
     pub(crate) file: Option<String>,
     /// A leaked secret is mended by revoking it, which no patch does.
     pub(crate) is_secret: bool,
+    /// One that the review saw fail.
+    reproduction: Option<Reproduction>,
 }
 
 impl Problem {
@@ -26,6 +31,7 @@ impl Problem {
             fingerprint: None,
             file: None,
             is_secret: false,
+            reproduction: None,
         }
     }
 
@@ -50,7 +56,7 @@ impl Problem {
             details += &format!("The verifier says: {rationale}\n");
         }
         if let Some(run) = &finding.reproduction {
-            details += &format!("The verifier ran:\n$ {}\n{}\n", run.command, run.output);
+            details += &format!("The review ran:\n$ {}\n{}\n", run.command, run.output);
         }
         Self {
             title: one_line(&format!("{}: {}", finding.location(), finding.description)),
@@ -58,6 +64,22 @@ impl Problem {
             fingerprint: Some(finding.fingerprint.clone()),
             file: Some(finding.file.clone()),
             is_secret: finding.rule_id.as_deref() == Some(SECRET_RULE),
+            reproduction: finding.reproduction.clone().filter(|_| finding.reproduced),
         }
+    }
+
+    /// A plan that costs nothing, if the review reproduced the defect.
+    pub(crate) fn plan(&self) -> Option<Plan> {
+        let reproduction = self.reproduction.as_ref()?;
+        let create = |file: &TestFile| Edit {
+            path: file.path.clone(),
+            old: String::new(),
+            new: file.content.clone(),
+        };
+        Some(Plan {
+            diagnosis: self.title.clone(),
+            files: reproduction.files.iter().map(create).collect(),
+            command: reproduction.command.clone(),
+        })
     }
 }

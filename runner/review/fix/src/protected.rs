@@ -7,6 +7,7 @@ use globset::{GlobBuilder, GlobSet};
 use playrunner_engine::checklist;
 use playrunner_files::role::is_test;
 use playrunner_git::{Mode, Tree};
+pub use playrunner_proof::paths_in;
 
 use crate::{AttemptError, reject};
 
@@ -94,12 +95,6 @@ pub fn for_test(path: &str) -> Result<&str, AttemptError> {
 
 pub fn words_of(text: &str) -> impl Iterator<Item = &str> {
     text.split(|c: char| !c.is_alphanumeric())
-}
-
-/// The words of a command that may be paths.
-pub fn paths_in(command: &str) -> impl Iterator<Item = &str> {
-    let paths = command.split(|c: char| c.is_whitespace() || "'\"`;&|()<>=".contains(c));
-    paths.map(|path| path.trim_start_matches("./"))
 }
 
 /// The names, in lower case, of the files that say what these commands run.

@@ -1,11 +1,11 @@
-//! Running things for proof. Each trial has a new sandbox, which no earlier command has touched.
+//! Running things for proof. Each command has a new sandbox, which no earlier command has touched.
 
 use std::time::Duration;
 
 use playrunner_engine::checklist::{self, CheckResult, CheckStatus, Item};
-use playrunner_engine::{Failure, LazySandbox, Sources, Target};
+use playrunner_engine::{Failure, LazySandbox, Sources};
 use playrunner_git::Tree;
-use playrunner_sandbox::{Backend, Command, Ending};
+use playrunner_sandbox::{Command, Ending};
 
 use crate::{AttemptError, Run, reject};
 
@@ -13,8 +13,7 @@ use crate::{AttemptError, Run, reject};
 const NOT_RUNNABLE: [i32; 2] = [126, 127];
 
 pub struct Trials<'a> {
-    pub backend: &'a Backend,
-    pub target: &'a Target,
+    pub sandbox: LazySandbox,
     pub sources: &'a Sources,
     pub checklist: &'a [Item],
     pub timeout: Duration,
@@ -22,8 +21,7 @@ pub struct Trials<'a> {
 
 impl Trials<'_> {
     pub fn sandbox(&self, tree: &Tree) -> LazySandbox {
-        let purpose = format!("fix {}", self.target.identity.label);
-        LazySandbox::new(self.backend.clone(), purpose, tree.clone())
+        self.sandbox.on(tree)
     }
 
     pub async fn run(&self, tree: &Tree, script: &str) -> Result<Run, AttemptError> {
@@ -45,8 +43,7 @@ impl Trials<'_> {
 
     pub async fn checklist(&self, tree: &Tree) -> Result<Vec<CheckResult>, AttemptError> {
         let sandbox = self.sandbox(tree);
-        let (items, sandbox) = (self.checklist, Some(&sandbox));
-        let ran = checklist::run(items, self.target, sandbox, self.timeout, self.sources).await;
+        let ran = checklist::run_alone(self.checklist, &sandbox, self.timeout, self.sources).await;
         ran.error
             .map_or(Ok(ran.results), |cause| Err(AttemptError::Broken(cause)))
     }

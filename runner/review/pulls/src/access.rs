@@ -210,6 +210,7 @@ fn from_merge_base(
     let [base, head, trusted] = [&base, head, &trusted].map(|id| repository.tree(id));
     Ok(Target {
         description: format!("{}\n\n{}", pull.title, pull.description),
+        trusted_name: format!("branch {}", pull.base_branch),
         ..Target::new(described(pull), Kind::PullRequest, base, head, trusted)
     })
 }

@@ -41,6 +41,8 @@ pub struct State {
     /// The checklist's results, without their output.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub checks: Vec<CheckResult>,
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub edited_lock_files: Vec<String>,
     pub coverage: Coverage,
     /// Whether `coverage` was cut short to fit.
     pub abridged: bool,
@@ -189,6 +191,7 @@ impl State {
             summary.allowed.clone_from(&self.allowed);
             summary.checklist.triggered = !self.checks.is_empty();
             summary.checklist.results.clone_from(&self.checks);
+            (summary.checklist.edited_lock_files).clone_from(&self.edited_lock_files);
             summary.coverage.clone_from(&self.coverage);
             summary.used_model = self.used_model;
         });

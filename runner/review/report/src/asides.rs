@@ -84,7 +84,7 @@ fn brief(finding: &Finding) -> String {
 }
 
 fn check(check: &CheckResult) -> Aside<'_> {
-    let mut text = format!("`{}` {}", check.command, check.result.describe());
+    let mut text = format!("`{}` {}", check.command, check.describe());
     if check.result == CheckStatus::Refused {
         text += &format!(": {}", check.output);
     }

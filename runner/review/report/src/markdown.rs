@@ -62,7 +62,7 @@ pub fn markdown(report: &Report) -> String {
     for failure in summary.checklist.failures() {
         page.add(format!(
             "**A checklist command {}:** {}",
-            failure.result.describe(),
+            failure.describe(),
             code_span(&failure.command)
         ));
     }
@@ -228,6 +228,10 @@ fn add_finding(page: &mut Page, finding: &Finding) {
         page.add(format!("**Verification:** {}", prose(verification)));
     }
     if let Some(run) = &finding.reproduction {
+        for file in &run.files {
+            page.add(format!("To reproduce it, add {}:", code_span(&file.path)));
+            page.add(code_block(&file.content));
+        }
         page.add(code_block(&format!("$ {}\n{}", run.command, run.output)));
     }
     if finding.rule_id.is_some() {
@@ -262,7 +266,7 @@ fn add_checklist(page: &mut Page, summary: &Summary) {
         page.add(format!(
             "{}: **{}**. {}",
             code_span(&result.command),
-            result.result.describe(),
+            result.describe(),
             prose(&result.check)
         ));
         if !result.output.is_empty() {

@@ -163,6 +163,12 @@ fn finding(finding: &Finding) -> String {
             .map(|reason| row("note", &flat(reason))),
     );
     if let Some(run) = &finding.reproduction {
+        for file in &run.files {
+            lines.extend(rows(
+                "added",
+                &format!("{}\n{}", file.path, file.content.trim_end()),
+            ));
+        }
         lines.extend(
             rows("ran", &run.command)
                 .into_iter()

@@ -5,6 +5,7 @@
 pub mod doctor;
 mod evaluation;
 mod fix;
+pub mod init;
 mod keep;
 mod local;
 pub mod log;

@@ -92,10 +92,11 @@ impl Prepared {
 
     /// Deletes the sandboxes that are left, and returns a warning for each that would not go.
     pub async fn finish(&self) -> Vec<String> {
-        let Some(backend) = &self.reviewer.sandbox else {
+        let Some(sandboxes) = &self.reviewer.sandbox else {
             return Vec::new();
         };
-        backend
+        sandboxes
+            .backend
             .shutdown()
             .await
             .iter()

@@ -6,7 +6,7 @@ use std::time::Duration;
 use anyhow::ensure;
 use playrunner_engine::{Kind, Options};
 use playrunner_process::Environment;
-use playrunner_sandbox::Backend;
+use playrunner_proof::Sandboxes;
 
 use crate::fix::{self, Fix};
 use crate::model::{self, Provider};
@@ -45,7 +45,7 @@ pub struct Settings {
     pub options: Options,
     /// The rules alone for a replay, which brings its own answers.
     pub provider: Provider,
-    pub sandbox: Option<Backend>,
+    pub sandbox: Option<Sandboxes>,
     /// Only if the run goes on from the review to a fix.
     pub fix: Option<Fix>,
     pub gate: bool,
@@ -129,14 +129,15 @@ impl Settings {
         let (mut sandbox, mut provider, mut notices) = (None, Provider::Rules, Vec::new());
         if !matches!(selection, Selection::Replay { .. }) {
             if variables.get(&USE_SANDBOX)?.unwrap_or(!is_own_change) {
-                if caller == Caller::Job {
+                // An issue's repository and an evaluation's cases are other people's code.
+                let is_local = is_own_change
+                    && !variables.is_set(&fix::ISSUE)
+                    && !matches!(purpose, Purpose::Evaluation { .. });
+                let sandboxes = sandbox.insert(sandbox::resolve(variables, environment, is_local)?);
+                if caller == Caller::Job && sandboxes.backend.is_openshell() {
                     sandbox::refuse_redirected_tokens(variables, environment)?;
                 }
-                secrets.extend(
-                    sandbox
-                        .insert(sandbox::backend(variables, environment)?)
-                        .secrets(),
-                );
+                secrets.extend(sandboxes.backend.secrets());
             }
             let unattended = caller == Caller::Job || environment.is_ci();
             provider = model::resolve(variables, environment, caller, unattended, &mut notices)?;
@@ -224,10 +225,11 @@ fn options(selection: &Selection, variables: &Variables) -> anyhow::Result<(bool
     })
 }
 
-/// What `doctor` checks. Each part may be wrongly set up while the other is fine.
+/// What `doctor` checks and `init` uses. Each part may be wrongly set up while the other is fine.
 pub struct Checkup {
     pub provider: anyhow::Result<Provider>,
-    pub sandbox: anyhow::Result<Backend>,
+    pub sandbox: anyhow::Result<Sandboxes>,
+    pub checklist_timeout: anyhow::Result<Duration>,
 }
 
 impl Checkup {
@@ -244,7 +246,8 @@ impl Checkup {
                 true,
                 &mut Vec::new(),
             ),
-            sandbox: sandbox::backend(&variables, environment),
+            sandbox: sandbox::resolve(&variables, environment, true),
+            checklist_timeout: variables.get(&review::CHECKLIST_TIMEOUT),
         })
     }
 }

@@ -1,11 +1,12 @@
-//! The sandbox's variables, resolved into a back end without touching a file or a socket.
+//! The sandbox's variables, resolved into a back end. Only `auto` looks at the machine.
 
 use std::path::PathBuf;
 use std::time::Duration;
 
 use anyhow::{Context, anyhow, bail, ensure};
+use playrunner_proof::{Allowance, Cache, Images, Sandboxes};
 use playrunner_sandbox::openshell::{self, Certificates, Cluster, Policy, Token, parse_gateway};
-use playrunner_sandbox::{Backend, Kind, Lifecycle, bubblewrap, container};
+use playrunner_sandbox::{Backend, Error, Host, Kind, Lifecycle, bubblewrap, container};
 use secrecy::SecretString;
 use serde_json::{Map, Value};
 use url::Url;
@@ -15,10 +16,22 @@ use playrunner_process::Environment;
 use crate::{Var, Variables};
 
 super::variables! {
-    /// Where reviewed code runs: `openshell`, `container` (Docker or Podman) or `bubblewrap`.
-    BACKEND: String = "sandbox_backend", default "openshell", env "PLAYRUNNER_SANDBOX_BACKEND";
-    /// The image, for `openshell` and `container`. It needs the project's own tools.
-    IMAGE: String = "sandbox_image", default "ghcr.io/nvidia/openshell-community/sandboxes/base:latest", env "PLAYRUNNER_SANDBOX_IMAGE";
+    /// Where reviewed code runs: `openshell`, `container` (Docker or Podman), `bubblewrap`, or `auto` for [what the machine has](sandbox.md#back-ends).
+    BACKEND: String = "sandbox_backend", default "auto", env "PLAYRUNNER_SANDBOX_BACKEND";
+    /// The image, for `openshell` and `container`, where a repository chooses none.
+    IMAGE: String = "sandbox_image", default "nvcr.io/nvidia/base/ubuntu:24.04", env "PLAYRUNNER_SANDBOX_IMAGE";
+    /// The other images that a repository's [environment](environments.md) may choose, such as `python:*`.
+    IMAGES: Vec<String> = "sandbox_images", env "PLAYRUNNER_SANDBOX_IMAGES";
+    /// The hosts that a repository's setup may reach, as `NAME` for port 443 or `NAME:PORT`. None by default.
+    SETUP_HOSTS: Vec<String> = "sandbox_setup_hosts", env "PLAYRUNNER_SANDBOX_SETUP_HOSTS";
+    /// The time for a repository's whole setup.
+    SETUP_TIMEOUT: Duration = "sandbox_setup_timeout", default "900";
+    /// The most that one setup may write, in MiB.
+    ENVIRONMENT_SIZE: u32 = "sandbox_environment_mib", default "2048";
+    /// Where environments are cached. Unset, `playrunner/environments-v1` in the user's cache directory.
+    CACHE_DIRECTORY: Option<PathBuf> = "sandbox_cache_dir", env "PLAYRUNNER_SANDBOX_CACHE_DIR";
+    /// The size of that cache in MiB. The least recently used environments go first.
+    CACHE_SIZE: u32 = "sandbox_cache_mib", default "10240";
     /// Who runs commands under `openshell`, as `UID[:GID]` or `sandbox`. Unset, the image's user.
     USER: String = "sandbox_user", env "PLAYRUNNER_SANDBOX_USER";
     /// Additions to the policy, such as `{filesystem: {read_only: [/srv]}}`. Setting it also accepts whatever policy the gateway imposes.
@@ -63,61 +76,159 @@ super::variables! {
     BRIDGE_ROUTE: Option<String> = "sandbox_auth_bridge_route", env "OPENSHELL_AUTH_BRIDGE_ROUTE";
 }
 
-pub(crate) fn backend(variables: &Variables, environment: &Environment) -> anyhow::Result<Backend> {
-    let policy = policy(variables)?;
-    let memory_mib = variables.get(&MEMORY)?;
-    let max_processes = variables.get(&MAX_PROCESSES)?;
+/// `is_local` says that the code is the caller's own change, for which bubblewrap is enough.
+pub(crate) fn resolve(
+    variables: &Variables,
+    environment: &Environment,
+    is_local: bool,
+) -> anyhow::Result<Sandboxes> {
     let lifecycle = Lifecycle {
         ready_timeout: variables.get(&WAIT_TIMEOUT)?,
         lifetime: variables.get(&LIFETIME)?,
         keep_failed: !variables.get(&CLEANUP_ON_FAILURE)?,
     };
+    let (memory_mib, max_processes) = (variables.get(&MEMORY)?, variables.get(&MAX_PROCESSES)?);
     // To a container engine, zero means no limit.
     ensure!(
         memory_mib != Some(0) && max_processes != Some(0),
         "`sandbox_memory_mib` and `sandbox_max_processes` must be more than 0"
     );
-    let kind = match variables.get(&BACKEND)?.to_lowercase().as_str() {
-        "openshell" => Kind::OpenShell(Box::new(openshell::Settings {
-            gateway: endpoint(&GATEWAY, parse_gateway, variables, environment)?,
-            config_directories: vec![
-                environment.config_home().join("openshell"),
-                (environment.get("OPENSHELL_SYSTEM_GATEWAY_DIR"))
-                    .unwrap_or("/etc/openshell")
-                    .into(),
-            ],
-            gateway_name: variables.get(&GATEWAY_NAME)?,
-            workspace: variables.get(&WORKSPACE)?,
-            certificates: certificates(variables, environment)?,
-            token: token(variables, environment)?,
-            image: variables.get(&IMAGE)?,
-            user: variables.get(&USER)?,
-            policy,
-            memory_mib,
-            network: playrunner_net::Network::of(environment),
-        })),
-        "container" | "docker" | "podman" => Kind::Container(container::Settings {
-            hosts: engine_hosts(environment),
-            image: variables.get(&IMAGE)?,
-            memory_mib: memory_mib.unwrap_or(4096),
-            max_processes: max_processes.unwrap_or(1024),
-        }),
-        "bubblewrap" | "bwrap" => Kind::Bubblewrap(bubblewrap::Settings {
-            search_path: environment.raw("PATH").unwrap_or_default().into(),
-            scratch: environment.get("TMPDIR").unwrap_or("/tmp").into(),
-            read_only: policy.unwrap_or_default().read_only().to_vec(),
-        }),
-        other => bail!("`sandbox_backend` takes openshell, container or bubblewrap, not `{other}`"),
+    let name = variables.get(&BACKEND)?.to_lowercase();
+    let kind = match name.as_str() {
+        "auto" => choose(variables, environment, is_local)?,
+        "openshell" => Kind::OpenShell(Box::new(gateway(variables, environment)?)),
+        "container" | "docker" | "podman" => Kind::Container(engine(variables, environment)?),
+        "bubblewrap" | "bwrap" => Kind::Bubblewrap(namespaces(variables, environment)?),
+        other => {
+            bail!("`sandbox_backend` takes auto, openshell, container or bubblewrap, not `{other}`")
+        }
     };
     ensure!(
         memory_mib.is_none() || !matches!(kind, Kind::Bubblewrap(_)),
         "bubblewrap cannot enforce `sandbox_memory_mib`. Use `sandbox_backend=container`, or remove the limit"
     );
     ensure!(
-        max_processes.is_none() || matches!(kind, Kind::Container(_)),
+        max_processes.is_none() || matches!(kind, Kind::Container(_) | Kind::Missing(_)),
         "only `sandbox_backend=container` can enforce `sandbox_max_processes`. Use it, or remove the limit"
     );
-    Ok(Backend::new(kind, lifecycle))
+    let is_fallback = name == "auto" && matches!(kind, Kind::Container(_) | Kind::Bubblewrap(_));
+    let cache = Cache {
+        directory: match variables.get(&CACHE_DIRECTORY)? {
+            Some(directory) => environment.expand(directory),
+            None => environment.cache_home().join("playrunner/environments-v1"),
+        },
+        max_bytes: u64::from(variables.get(&CACHE_SIZE)?) << 20,
+    };
+    let allowance = allowance(variables, &cache)?;
+    Ok(Sandboxes::new(
+        Backend::new(kind, lifecycle),
+        is_fallback,
+        allowance,
+        cache,
+    ))
+}
+
+fn allowance(variables: &Variables, cache: &Cache) -> anyhow::Result<Allowance> {
+    let hosts = variables.get(&SETUP_HOSTS)?;
+    let hosts: Result<Vec<Host>, _> = hosts.iter().map(|host| host.parse()).collect();
+    let allowance = Allowance {
+        images: Images::new(variables.get(&IMAGES)?)
+            .map_err(|cause| anyhow!("`sandbox_images`: {cause}"))?,
+        hosts: hosts.map_err(|cause| anyhow!("`sandbox_setup_hosts`: {cause}"))?,
+        setup_timeout: variables.get(&SETUP_TIMEOUT)?,
+        max_bytes: u64::from(variables.get(&ENVIRONMENT_SIZE)?) << 20,
+    };
+    ensure!(
+        allowance.max_bytes > 0 && !allowance.setup_timeout.is_zero(),
+        "`sandbox_environment_mib` and `sandbox_setup_timeout` must be more than 0"
+    );
+    ensure!(
+        allowance.max_bytes <= cache.max_bytes,
+        "`sandbox_cache_mib` must hold one environment. Raise it, or lower `sandbox_environment_mib`"
+    );
+    Ok(allowance)
+}
+
+/// The choice rests on what is configured, and is never made again because a gateway failed.
+fn choose(
+    variables: &Variables,
+    environment: &Environment,
+    is_local: bool,
+) -> anyhow::Result<Kind> {
+    let gateway = gateway(variables, environment)?;
+    let is_configured = gateway.gateway.is_some()
+        || gateway.gateway_name.is_some()
+        || !matches!(gateway.certificates, Certificates::Directory(None))
+        || !matches!(gateway.token, Token::Login)
+        || gateway.policy.is_some()
+        || gateway.workspace != "default"
+        || !gateway.user.is_empty()
+        || gateway.is_registered();
+    if is_configured {
+        return Ok(Kind::OpenShell(Box::new(gateway)));
+    }
+    let mut engine = engine(variables, environment)?;
+    if let Some(host) = engine.usable_host() {
+        engine.hosts = vec![host.to_owned()];
+        return Ok(Kind::Container(engine));
+    }
+    let namespaces = namespaces(variables, environment)?;
+    let remedy = match (namespaces.is_installed(), is_local) {
+        (true, true) => return Ok(Kind::Bubblewrap(namespaces)),
+        (false, true) => "Set up one of them, or install bubblewrap",
+        (_, false) => "Set up one of them. bubblewrap is chosen only for a local change",
+    };
+    let cause =
+        "there is no sandbox: no OpenShell gateway is configured, and no container engine answers";
+    Ok(Kind::Missing(Error::mendable(cause, remedy)))
+}
+
+fn gateway(
+    variables: &Variables,
+    environment: &Environment,
+) -> anyhow::Result<openshell::Settings> {
+    Ok(openshell::Settings {
+        gateway: endpoint(&GATEWAY, parse_gateway, variables, environment)?,
+        config_directories: vec![
+            environment.config_home().join("openshell"),
+            (environment.get("OPENSHELL_SYSTEM_GATEWAY_DIR"))
+                .unwrap_or("/etc/openshell")
+                .into(),
+        ],
+        gateway_name: variables.get(&GATEWAY_NAME)?,
+        workspace: variables.get(&WORKSPACE)?,
+        certificates: certificates(variables, environment)?,
+        token: token(variables, environment)?,
+        image: variables.get(&IMAGE)?,
+        user: variables.get(&USER)?,
+        policy: policy(variables)?,
+        memory_mib: variables.get(&MEMORY)?,
+        network: playrunner_net::Network::of(environment),
+    })
+}
+
+fn engine(variables: &Variables, environment: &Environment) -> anyhow::Result<container::Settings> {
+    // A policy that is malformed is an error under every back end.
+    policy(variables)?;
+    Ok(container::Settings {
+        hosts: engine_hosts(environment),
+        image: variables.get(&IMAGE)?,
+        memory_mib: variables.get(&MEMORY)?.unwrap_or(4096),
+        max_processes: variables.get(&MAX_PROCESSES)?.unwrap_or(1024),
+        network: playrunner_net::Network::of(environment),
+    })
+}
+
+fn namespaces(
+    variables: &Variables,
+    environment: &Environment,
+) -> anyhow::Result<bubblewrap::Settings> {
+    Ok(bubblewrap::Settings {
+        search_path: environment.raw("PATH").unwrap_or_default().into(),
+        scratch: environment.get("TMPDIR").unwrap_or("/tmp").into(),
+        read_only: policy(variables)?.unwrap_or_default().read_only().to_vec(),
+        network: playrunner_net::Network::of(environment),
+    })
 }
 
 fn policy(variables: &Variables) -> anyhow::Result<Option<Policy>> {
@@ -152,9 +263,6 @@ pub(crate) fn refuse_redirected_tokens(
     variables: &Variables,
     environment: &Environment,
 ) -> anyhow::Result<()> {
-    if !variables.get(&BACKEND)?.eq_ignore_ascii_case("openshell") {
-        return Ok(());
-    }
     // The gateway also gets the token for which a service account's is exchanged.
     for (token, address) in [
         (&BEARER_TOKEN, &GATEWAY),

@@ -5,6 +5,7 @@ use std::collections::BTreeSet;
 
 use globset::{GlobBuilder, GlobSet};
 use playrunner_git::{Change, Mode, Tree};
+use playrunner_proof::Recipe;
 use playrunner_text::lossless::has_raw_bytes;
 use serde::{Deserialize, Serialize};
 
@@ -19,7 +20,7 @@ const MAX_CONFIG_BYTES: usize = 1 << 20;
 const MAX_GUIDELINE_BYTES: usize = 16 << 10;
 const MAX_ALL_GUIDELINE_BYTES: usize = 48 << 10;
 
-/// `.playrunner.yml`. It has no field for an endpoint, a credential or the sandbox.
+/// `.playrunner.yml`. It has no field for an endpoint, a credential or a sandbox's confinement.
 #[derive(Default, Deserialize)]
 #[serde(default, deny_unknown_fields)]
 struct Settings {
@@ -27,6 +28,7 @@ struct Settings {
     generated: Texts,
     rules: Option<Vec<PathRule>>,
     allow: Option<Vec<Allowance>>,
+    environment: Option<Recipe>,
 }
 
 /// A list, which may be left empty or written as its one item.
@@ -68,6 +70,7 @@ pub(crate) struct Guideline {
 #[derive(Default)]
 pub struct TrustedConfig {
     pub checklist: Vec<Item>,
+    pub environment: Recipe,
     ignore: GlobSet,
     generated: GlobSet,
     rules: Vec<(GlobSet, Guideline)>,
@@ -97,6 +100,15 @@ impl TrustedConfig {
         })
     }
 
+    /// The name of the settings file, and then its other spelling.
+    pub const FILES: [&str; 2] = SETTINGS_FILES;
+
+    /// The settings in `text`, with no checklist.
+    pub fn parse(text: &str) -> Result<Self, String> {
+        let mut config = Self::default();
+        config.apply(text).map(|()| config)
+    }
+
     pub fn is_settings_file(path: &str) -> bool {
         SETTINGS_FILES.contains(&path)
     }
@@ -118,6 +130,7 @@ impl TrustedConfig {
         let settings = serde_yaml::from_str::<Option<Settings>>(text)
             .map_err(|error| error.to_string())?
             .unwrap_or_default();
+        self.environment = settings.environment.unwrap_or_default();
         self.ignore = globs(settings.ignore.items())?;
         self.generated = globs(settings.generated.items())?;
         for PathRule { path, instructions } in settings.rules.into_iter().flatten() {

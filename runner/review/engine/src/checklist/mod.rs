@@ -1,22 +1,23 @@
 //! The repository's checklist: commands from a trusted file, run on the changed tree.
-//! Their results inform the reader and the model, and never a score.
+//! A command that the change breaks is a finding, and so is an analyser's new result.
 
+mod findings;
 mod on_host;
+mod run;
 
-use std::time::Duration;
-
-use playrunner_sandbox::{Command, Ending};
-use playrunner_text::lossless::has_raw_bytes;
+use playrunner_sandbox::Ending;
+use playrunner_text::{clip, one_line, quoted};
 use serde::{Deserialize, Serialize};
 
-use crate::lazy_sandbox::{Failure, LazySandbox};
-use crate::{Sources, Target};
-use playrunner_text::{clip, clip_bytes, quoted};
+pub use findings::REGRESSION;
+pub use playrunner_proof::check::Comparison;
+pub use run::{run, run_alone};
+
+use crate::Finding;
 
 /// The first of these that exists is the checklist.
 pub const FILES: [&str; 2] = ["CHECKLIST.md", "review-checklist.md"];
-const MAX_COMMANDS: usize = 30;
-const MAX_OUTPUT_BYTES: usize = 4 << 10;
+const MAX_TOLD: usize = 60;
 
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Item {
@@ -33,6 +34,15 @@ pub struct Checklist {
     pub results: Vec<CheckResult>,
     /// Why some commands could not be run at all.
     pub error: Option<String>,
+    /// Each analyser whose results are missing, and why.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub unreadable: Vec<String>,
+    /// The first few that the change edits. The commands ran on the old dependencies all the same.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub edited_lock_files: Vec<String>,
+    /// As the commands gave them, so that a replay has them too.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub findings: Vec<Finding>,
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -41,6 +51,8 @@ pub struct CheckResult {
     pub command: String,
     pub output: String,
     pub result: CheckStatus,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub comparison: Option<Comparison>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -109,67 +121,13 @@ pub(crate) fn describe_ending(ending: Ending) -> String {
     }
 }
 
-/// Runs the commands in order: through a shell in the sandbox, or else only the allow-listed ones.
-pub async fn run(
-    items: &[Item],
-    target: &Target,
-    sandbox: Option<&LazySandbox>,
-    timeout: Duration,
-    sources: &Sources,
-) -> Checklist {
-    let mut checklist = Checklist {
-        triggered: !items.is_empty(),
-        sandboxed: sandbox.is_some(),
-        ..Checklist::default()
-    };
-    let mut host = on_host::Host::new(target);
-    for (index, Item { check, command }) in items.iter().enumerate() {
-        let attempt = match sandbox {
-            _ if index >= MAX_COMMANDS => Err(Failure::Refused(format!(
-                "only the first {MAX_COMMANDS} commands are run"
-            ))),
-            _ if has_raw_bytes(command) => Err(Failure::Refused(
-                "it is not valid UTF-8. Save the checklist as UTF-8".to_owned(),
-            )),
-            _ if checklist.error.is_some() => Ok((CheckStatus::NotRun, String::new())),
-            Some(sandbox) => {
-                let output = sandbox
-                    .run(
-                        &Command::new(command)
-                            .timeout(timeout)
-                            .output_limit(MAX_OUTPUT_BYTES / 2),
-                    )
-                    .await;
-                output.map(|output| (status(output.ending), output.text()))
-            }
-            None => host
-                .run(command)
-                .await
-                .map(|(ending, output)| (status(ending), output)),
-        };
-        let (result, output) = attempt.unwrap_or_else(|failure| match failure {
-            Failure::Refused(why) => (CheckStatus::Refused, why),
-            Failure::Unusable(cause) => {
-                checklist.error = Some(sources.clean(&cause));
-                (CheckStatus::NotRun, String::new())
-            }
-        });
-        let output = clip_bytes(sources.clean(&output).trim_end(), MAX_OUTPUT_BYTES + 200);
-        checklist.results.push(CheckResult {
-            check: sources.clean(check),
-            command: sources.clean(command),
-            output,
-            result,
-        });
-    }
-    checklist
-}
-
-fn status(ending: Ending) -> CheckStatus {
-    match ending {
-        Ending::Exited(0) => CheckStatus::Pass,
-        Ending::Exited(_) => CheckStatus::Fail,
-        Ending::TimedOut => CheckStatus::Timeout,
+impl CheckResult {
+    /// How it ended, and what the base says of that.
+    pub fn describe(&self) -> String {
+        match self.comparison {
+            Some(comparison) => format!("{} {}", self.result.describe(), comparison.describe()),
+            None => self.result.describe().to_owned(),
+        }
     }
 }
 
@@ -179,6 +137,27 @@ impl Checklist {
         self.results
             .iter()
             .filter(|result| result.result.is_failure())
+    }
+
+    /// A sentence for the report, if the change edits a lock file.
+    pub fn old_dependencies(&self) -> Option<String> {
+        let files = self.edited_lock_files.join(", ");
+        (!files.is_empty() && self.error.is_none()).then(|| {
+            format!("This change edits {files}, but the checklist ran on the old dependencies.")
+        })
+    }
+
+    /// What has been reported already, one finding a line, for a model to leave out.
+    pub(crate) fn reported(&self) -> String {
+        let line = |it: &Finding| {
+            let rule = it.rule_id.as_deref().unwrap_or_default();
+            one_line(&format!(
+                "{}: {rule}: {}",
+                it.location(),
+                clip(&it.description, 160)
+            ))
+        };
+        Vec::from_iter(self.findings.iter().take(MAX_TOLD).map(line)).join("\n")
     }
 
     /// The commands that ran, for explore and verify.
@@ -196,7 +175,7 @@ impl Checklist {
             format!(
                 "$ {}   ({})\n{}",
                 result.command,
-                result.result.describe(),
+                result.describe(),
                 quoted(&clip(&result.output, room))
             )
         };

@@ -54,9 +54,17 @@ impl Host {
         } else {
             &target.head
         };
+        Self::of(&target.head, commit)
+    }
+
+    pub fn of_base(target: &Target) -> Self {
+        Self::of(&target.base, &target.base)
+    }
+
+    fn of(tree: &Tree, commit: &Tree) -> Self {
         let unborn = commit.id() == commit.repository().empty_tree().id();
         Self {
-            tree: target.head.clone(),
+            tree: tree.clone(),
             head: (!unborn).then(|| commit.id().clone()),
             checkout: None,
         }

@@ -155,7 +155,7 @@ fn absorb(survivor: &mut Finding, mut other: Finding, reason: &str) {
 fn strength(finding: &Finding) -> u8 {
     match finding.source {
         _ if finding.is_refuted() => 0,
-        Source::Rules => 3,
+        Source::Rules | Source::Checks => 3,
         _ => 1 + u8::from(finding.is_scored()),
     }
 }

@@ -315,26 +315,14 @@ impl Pipeline<'_> {
         } else {
             &briefing.checklist
         };
-        if !items.is_empty() {
-            let place = if self.sandbox.is_some() {
-                "in a sandbox"
-            } else {
-                "without a sandbox"
-            };
-            self.observer.notify(
-                &self.target.identity.label,
-                Progress::Note(format!(
-                    "running {} {place}",
-                    count(items.len(), "checklist command")
-                )),
-            );
-        }
+        let (observer, label) = (self.observer, &self.target.identity.label);
         checklist::run(
             items,
             self.target,
             self.sandbox.as_ref(),
             self.options.checklist_timeout,
             &briefing.sources,
+            &|note| observer.notify(label, Progress::Note(note.to_owned())),
         )
         .await
     }

@@ -6,7 +6,8 @@ use std::path::{Path, PathBuf};
 
 use playrunner_engine::checklist::{CheckResult, Item};
 use playrunner_engine::{
-    Observer, Progress, Reviewer, Severity, Sources, Stage, Target, TrustedConfig, blocking,
+    LazySandbox, Observer, Progress, Reviewer, Severity, Sources, Stage, Target, TrustedConfig,
+    blocking,
 };
 use playrunner_files::{PRIVATE, write_atomic};
 use playrunner_git::Tree;
@@ -45,7 +46,7 @@ struct Work<'a> {
     session: &'a Session,
     sources: &'a Sources,
     checklist: &'a [Item],
-    /// Absent without a working sandbox.
+    /// Absent if the sandbox is turned off.
     trials: Option<Trials<'a>>,
 }
 
@@ -57,6 +58,35 @@ struct Accepted {
 }
 
 impl Fixer<'_> {
+    /// Fails unless a patch for `target` could be tested. It costs nothing, so it comes first.
+    pub async fn require_sandbox(&self, target: &Target) -> Result<(), String> {
+        let tell = |note: &str| {
+            (self.observer).notify(&target.identity.label, Progress::Note(note.to_owned()))
+        };
+        let Some(sandboxes) = self.reviewer.sandbox.clone() else {
+            tell("the sandbox is turned off, so no patch can be proven");
+            return Ok(());
+        };
+        let sandbox = LazySandbox::new(sandboxes, target);
+        let workshop = sandbox.workshop().await;
+        let started = async {
+            workshop.prepare(&tell).await?;
+            workshop.copy(&target.head).await.map(drop)
+        };
+        started.await.map_err(|cause| {
+            let cause = self.reviewer.masker.mask(&cause.to_string()).into_owned();
+            format!(
+                "no patch could be tested, so no model was asked. With --no-sandbox you get an unproven one. The sandbox: {}",
+                playrunner_text::visible(&cause)
+            )
+        })?;
+        tell(&format!(
+            "patches are tested in a sandbox ({})",
+            workshop.describe()
+        ));
+        Ok(())
+    }
+
     /// Fixes `problems` in the target's head. Only `directory` is written to.
     pub async fn fix(&self, target: &Target, problems: &[Problem], directory: &Path) -> Outcome {
         let mut outcome = Outcome {
@@ -102,16 +132,15 @@ impl Fixer<'_> {
             head: head.clone(),
             masker: self.reviewer.masker.clone(),
         };
-        let mut work = Work {
+        let work = Work {
             fixer: self,
             target,
             directory,
             session: &session,
             sources: &sources,
             checklist: &checklist,
-            trials: self.reviewer.sandbox.as_ref().map(|backend| Trials {
-                backend,
-                target,
+            trials: self.reviewer.sandbox.clone().map(|sandboxes| Trials {
+                sandbox: LazySandbox::new(sandboxes, target),
                 sources: &sources,
                 checklist: &checklist,
                 timeout: self.reviewer.options.checklist_timeout,
@@ -119,10 +148,8 @@ impl Fixer<'_> {
         };
         match work.stage(Stage::Context, work.baseline(&head)).await {
             Ok(results) => outcome.checklist = results,
-            Err(cause) => {
-                work.trials = None;
-                outcome.no_sandbox = Some(sources.clean(&cause.to_string()));
-            }
+            Err(cause) if work.trials.is_some() => return Err(cause.to_string().into()),
+            Err(cause) => outcome.no_sandbox = Some(sources.clean(&cause.to_string())),
         }
         let mut accepted = Accepted {
             tree: head.clone(),
@@ -170,14 +197,11 @@ impl Work<'_> {
         result.map(|(value, _)| value)
     }
 
-    /// The checklist on the unpatched code, which also shows whether there is a working sandbox.
+    /// The checklist on the unpatched code.
     async fn baseline(&self, head: &Tree) -> Result<(Vec<CheckResult>, String), AttemptError> {
         let trials = self.trials.as_ref();
         let trials =
             trials.ok_or_else(|| AttemptError::Broken("the sandbox is turned off".into()))?;
-        if self.checklist.is_empty() {
-            trials.run(head, ":").await?;
-        }
         let results = trials.checklist(head).await?;
         let said = format!("ran {}", count(results.len(), "checklist command"));
         Ok((results, said))

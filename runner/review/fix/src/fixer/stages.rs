@@ -65,7 +65,19 @@ impl Stages<'_> {
     }
 
     async fn plan(&mut self) -> Result<(Reproduction, String), AttemptError> {
+        // The review's own reproduction is held to the same rules as a new one.
+        if let (Some(plan), []) = (self.problem.plan(), self.earlier) {
+            match self.reproduce(plan).await {
+                Ok((it, _)) => return Ok((it, "starting from the review's reproduction".into())),
+                Err(AttemptError::Rejected(_)) => *self.attempt = Attempt::default(),
+                Err(broken) => return Err(broken),
+            }
+        }
         let plan = self.asker.plan(self.earlier).await?;
+        self.reproduce(plan).await
+    }
+
+    async fn reproduce(&mut self, plan: Plan) -> Result<(Reproduction, String), AttemptError> {
         self.attempt.diagnosis = self.work.sources.clean(&plan.diagnosis);
         // With no `old` text, an edit can only create a file.
         let create = |file: &Edit| Edit {
@@ -236,7 +248,10 @@ impl Stages<'_> {
         };
         // As a pull request, a model's patch cannot excuse its own lines from the rules.
         let (base, trusted) = (self.base.tree.clone(), target.trusted.clone());
-        let patch = Target::new(identity, Kind::PullRequest, base, tree.clone(), trusted);
+        let patch = Target {
+            trusted_name: target.trusted_name.clone(),
+            ..Target::new(identity, Kind::PullRequest, base, tree.clone(), trusted)
+        };
         // Kept apart, so that it does not become part of the branch's own history of reviews.
         let mut reviewer = fixer.reviewer.clone();
         reviewer.store.base = directory.join(&self.name).with_extension("review");

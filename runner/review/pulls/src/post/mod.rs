@@ -393,6 +393,7 @@ impl Post<'_, '_> {
                 .cloned()
                 .collect(),
             allowed: summary.allowed.clone(),
+            edited_lock_files: summary.checklist.edited_lock_files.clone(),
             checks: summary
                 .checklist
                 .results

@@ -2,7 +2,10 @@
 
 use std::collections::BTreeMap;
 
-use playrunner_engine::{EvidenceStatus, Fate, Finding, Lens, Severity, Source, Summary, Verdict};
+use playrunner_engine::checklist::REGRESSION;
+use playrunner_engine::{
+    EvidenceStatus, Fate, Finding, Lens, Severity, Source, Summary, TestFile, Verdict,
+};
 use playrunner_forge::{Kind, Position, Thread};
 use playrunner_text::{clip, count};
 use playrunner_text::{code_block, code_span, from_prose, prose};
@@ -73,6 +76,7 @@ pub fn open_thread(finding: &Finding, place: Option<(Kind, &Position)>) -> Strin
         prose(&clip(&finding.description, FIELD)),
         fix(finding),
         code.unwrap_or_default(),
+        reproduction(finding),
     ])
 }
 
@@ -111,10 +115,10 @@ pub fn finding_in(thread: &Thread, marker: OfFinding) -> Finding {
                 .and_then(|it| it.strip_prefix(FIX))
                 .unwrap_or_default(),
         ),
-        source: if rule_id.is_some() {
-            Source::Rules
-        } else {
-            Source::Review
+        source: match rule_id.as_deref() {
+            Some(REGRESSION) => Source::Checks,
+            Some(_) => Source::Rules,
+            None => Source::Review,
         },
         grounded: rule_id.is_some(),
         rule_id,
@@ -192,9 +196,12 @@ pub fn summary(
     for check in summary.checklist.failures() {
         page.add(&format!(
             "**A checklist command {}:** {}",
-            check.result.describe(),
+            check.describe(),
             path(&check.command)
         ));
+    }
+    if let Some(note) = summary.checklist.old_dependencies() {
+        page.add(&prose(&note));
     }
     let linked: Vec<_> = inline
         .iter()
@@ -315,6 +322,7 @@ fn in_full(finding: &Finding) -> String {
         block(&finding.evidence),
         fix(finding),
         block(&finding.replacement),
+        reproduction(finding),
     ])
 }
 
@@ -348,6 +356,18 @@ fn fix(finding: &Finding) -> String {
         text if text.is_empty() => text,
         text => format!("{FIX}{text}"),
     }
+}
+
+/// Its files are whole, so that they can be added as they are.
+fn reproduction(finding: &Finding) -> String {
+    let Some(run) = finding.reproduction.as_ref().filter(|_| finding.reproduced) else {
+        return String::new();
+    };
+    let file =
+        |it: &TestFile| format!("Add {}:\n\n{}\n\n", path(&it.path), code_block(&it.content));
+    let files: String = run.files.iter().map(file).collect();
+    let transcript = format!("$ {}\n{}", clip(&run.command, 4 * FIELD), run.output);
+    folded("Reproduction", files + &code_block(&transcript))
 }
 
 fn path(text: &str) -> String {

@@ -166,7 +166,7 @@ fn finding(finding: &Finding) -> Value {
 fn check(result: &CheckResult) -> Value {
     context! {
         it => Serde(result),
-        outcome => result.result.describe(),
+        outcome => result.describe(),
         failed => result.result.is_failure(),
     }
 }

@@ -52,7 +52,9 @@ pub async fn diagnose(
     environment: &Environment,
     cancel: &CancellationToken,
 ) -> anyhow::Result<Diagnosis> {
-    let Checkup { provider, sandbox } = Checkup::resolve(variables, environment)?;
+    let Checkup {
+        provider, sandbox, ..
+    } = Checkup::resolve(variables, environment)?;
     let parts = match parts {
         _ if trial.has_commands() => &[Part::Sandbox],
         [] => &[Part::Git, Part::Model, Part::Sandbox][..],
@@ -65,9 +67,9 @@ pub async fn diagnose(
                 (Part::Git, ..) => ("git", check_git(&git)),
                 (Part::Model, Ok(provider), _) => ("model", check_model(provider).await),
                 (Part::Model, Err(error), _) => ("model", Err(anyhow!("{error:#}"))),
-                (Part::Sandbox, _, Ok(backend)) => (
+                (Part::Sandbox, _, Ok(sandboxes)) => (
                     "sandbox",
-                    trial.run(backend, &git, &mut diagnosis.commands).await,
+                    trial.run(sandboxes, &git, &mut diagnosis.commands).await,
                 ),
                 (Part::Sandbox, _, Err(error)) => ("sandbox", Err(anyhow!("{error:#}"))),
             };
@@ -79,10 +81,15 @@ pub async fn diagnose(
         }
     };
     diagnosis.cancelled = cancel.run_until_cancelled(checking).await.is_none();
-    if let Ok(backend) = sandbox {
-        diagnosis
-            .warnings
-            .extend(backend.shutdown().await.iter().map(ToString::to_string));
+    if let Ok(sandboxes) = sandbox {
+        diagnosis.warnings.extend(
+            sandboxes
+                .backend
+                .shutdown()
+                .await
+                .iter()
+                .map(ToString::to_string),
+        );
     }
     Ok(diagnosis)
 }

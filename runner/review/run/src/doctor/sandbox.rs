@@ -1,13 +1,16 @@
 //! Starts a real sandbox, and runs a probe or the user's own commands in it.
 
 use std::fmt;
-use std::io::{BufWriter, Write};
+use std::io::Write;
 use std::path::PathBuf;
 use std::time::{Duration, Instant};
 
 use anyhow::ensure;
+use playrunner_engine::{Failure, LazySandbox};
 use playrunner_git::Git;
-use playrunner_sandbox::{Backend, Command, Ending, Error};
+use playrunner_proof::Sandboxes;
+use playrunner_sandbox::{Backend, Command, Ending, Plan};
+use playrunner_settings::Local;
 use serde::Serialize;
 
 /// Two blocks of zeros are a tar archive with no files.
@@ -43,34 +46,47 @@ impl Trial {
     /// Describes the working sandbox. Commands that ended before a failure are still in `results`.
     pub(super) async fn run(
         &self,
-        backend: &Backend,
+        sandboxes: &Sandboxes,
+        git: &Git,
+        results: &mut Vec<Ran>,
+    ) -> anyhow::Result<String> {
+        let kind = match self.has_commands() {
+            true => self.run_commands(sandboxes, git, results).await?,
+            false => probe(&sandboxes.backend).await?,
+        };
+        let why = match sandboxes.is_fallback {
+            true => ", since no OpenShell gateway is configured",
+            false => "",
+        };
+        Ok(format!(
+            "{kind} ({}){why}",
+            sandboxes.backend.version().await?
+        ))
+    }
+
+    /// In the revision's own environment. They share one copy, so that each can look at what the
+    /// last one did.
+    async fn run_commands(
+        &self,
+        sandboxes: &Sandboxes,
         git: &Git,
         results: &mut Vec<Ran>,
     ) -> anyhow::Result<String> {
         let input = self.input.as_ref().map(fs_err::read).transpose()?;
-        let mut tree = tempfile::NamedTempFile::new()?;
-        if self.has_commands() {
-            let repository = git.open(&self.repo)?;
-            let commit = repository.commit(&self.sha)?;
-            (repository.tree(&commit.id)).write_tar(BufWriter::new(&mut tree))?;
-        } else {
-            tree.write_all(&EMPTY_TAR)?;
-        }
-        let sandbox = backend.start("playrunner doctor", tree.path()).await?;
-        if !self.has_commands() {
-            let probe = sandbox.run(&Command::new("echo ready")).await?;
-            ensure!(
-                probe.succeeded() && probe.stdout.ends_with("ready\n"),
-                "`echo` does not work in the sandbox: {}. Check sandbox_image",
-                probe.text()
-            );
-        }
+        let repository = git.open(&self.repo)?;
+        let tree = repository.tree(&repository.commit(&self.sha)?.id);
+        playrunner_engine::TrustedConfig::read(&tree)?;
+        let mut target = crate::local::target(&repository, &Local::Branch(self.sha.clone()))?;
+        "playrunner doctor".clone_into(&mut target.identity.label);
+        let sandbox = LazySandbox::new(sandboxes.clone(), &target);
+        let workshop = sandbox.workshop().await;
+        let copy = workshop.copy(&tree).await?;
         for script in &self.commands {
             let command = Command::new(script)
                 .stdin(input.clone().unwrap_or_default())
                 .timeout(self.timeout);
             let started = Instant::now();
-            let mut ran = match sandbox.run(&command).await {
+            let mut ran = match copy.run(&command).await {
                 Ok(output) => Ran {
                     exit_code: match output.ending {
                         Ending::Exited(code) => Some(code),
@@ -82,7 +98,7 @@ impl Trial {
                     truncated: output.truncated,
                     ..Ran::default()
                 },
-                Err(Error::Refused(reason)) => Ran {
+                Err(Failure::Refused(reason)) => Ran {
                     refused: Some(reason),
                     ..Ran::default()
                 },
@@ -92,9 +108,23 @@ impl Trial {
             ran.command = command.script;
             results.push(ran);
         }
-        let version = backend.version().await?;
-        Ok(format!("{} ({version})", backend.describe()))
+        Ok(workshop.describe())
     }
+}
+
+async fn probe(backend: &Backend) -> anyhow::Result<String> {
+    let mut tree = tempfile::NamedTempFile::new()?;
+    tree.write_all(&EMPTY_TAR)?;
+    let sandbox = backend
+        .start(Plan::new("playrunner doctor", tree.path()))
+        .await?;
+    let probe = sandbox.run(&Command::new("echo ready")).await?;
+    ensure!(
+        probe.succeeded() && probe.stdout.ends_with("ready\n"),
+        "`echo` does not work in the sandbox: {}. Check sandbox_image",
+        probe.text()
+    );
+    Ok(backend.describe(None))
 }
 
 impl Ran {

@@ -38,6 +38,10 @@ pub(crate) async fn fix_all(
         subjects.len() == 1 || fix.apply_to.is_none(),
         "--apply takes one target"
     );
+    ensure!(
+        prepared.reviewer.sandbox.is_some() || !(fix.post || fix.apply_to.is_some()),
+        "only a proven patch is applied or posted, and the sandbox is turned off"
+    );
     let work = Work {
         caller,
         prepared,
@@ -108,6 +112,7 @@ impl Work<'_> {
             .then_some(fetched.destination.as_ref())
             .transpose();
         let destination = destination.map_err(|why| anyhow!("{label}: {why}"))?;
+        (self.fixer.require_sandbox(target).await).map_err(|why| anyhow!("{label}: {why}"))?;
 
         let problems = match fetched.source {
             Source::Report(problem) => vec![problem],
