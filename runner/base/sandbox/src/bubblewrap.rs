@@ -63,6 +63,14 @@ impl Settings {
             .find(|path| path.is_absolute() && path.is_file())
     }
 
+    /// A toolchain that the operator makes readable stays on `PATH`, if it is there outside.
+    fn path_inside(&self) -> OsString {
+        let is_visible =
+            |directory: &PathBuf| self.read_only.iter().any(|it| directory.starts_with(it));
+        let visible = std::env::split_paths(&self.search_path).filter(is_visible);
+        std::env::join_paths(visible.chain(std::env::split_paths(PATH))).unwrap_or(PATH.into())
+    }
+
     pub fn is_installed(&self) -> bool {
         self.program().is_some()
     }
@@ -127,7 +135,10 @@ impl Directory {
     fn command(&self, argv: &[String]) -> Command {
         let mut command = Command::new(&self.bubblewrap.program);
         // Cleared here rather than by bwrap, whose own environment shows in /proc/1.
-        command.env_clear().env("PATH", PATH).env("LANG", "C.UTF-8");
+        command
+            .env_clear()
+            .env("PATH", self.bubblewrap.settings.path_inside())
+            .env("LANG", "C.UTF-8");
         command.args(ISOLATION.split_whitespace());
         for path in SYSTEM_PATHS {
             command.args(["--ro-bind-try", path, path]);

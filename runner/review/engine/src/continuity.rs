@@ -75,8 +75,7 @@ pub(crate) fn quote_again(finding: &mut Finding, sources: &Sources) {
 /// Restores the severity of an earlier blocker that is reported again as milder. Only the verifier
 /// may lower it.
 pub(crate) fn keep_blockers(findings: &mut [Finding], earlier: &[Finding]) {
-    let is_mild =
-        |finding: &&mut Finding| finding.source != Source::Rules && !finding.severity.blocks();
+    let is_mild = |finding: &&mut Finding| finding.source.is_model() && !finding.severity.blocks();
     for finding in findings.iter_mut().filter(is_mild) {
         let blocker = earlier
             .iter()
@@ -87,6 +86,9 @@ pub(crate) fn keep_blockers(findings: &mut [Finding], earlier: &[Finding]) {
 
 /// How far apart two findings are, if they are the same defect.
 fn distance(finding: &Finding, earlier: &Finding) -> Option<(bool, usize)> {
+    if finding.source == Source::Checks {
+        return (finding.fingerprint == earlier.fingerprint).then_some((false, 0));
+    }
     if finding.file != earlier.file || finding.rule_id != earlier.rule_id {
         return None;
     }

@@ -28,6 +28,9 @@ pub(crate) struct Conversations {
     pub briefing: Arc<Briefing>,
     pub options: Options,
     pub ceiling: Arc<Ceiling>,
+    pub sandbox: Option<LazySandbox>,
+    /// What the checklist has found, if it ran before the lenses.
+    pub reported: String,
     /// The previous review's findings, as the model is shown them.
     prior: String,
     system: String,
@@ -104,6 +107,8 @@ impl Conversations {
             briefing,
             options,
             ceiling,
+            sandbox: None,
+            reported: String::new(),
         }
     }
 
@@ -111,8 +116,8 @@ impl Conversations {
         self.session.setup().model(role)
     }
 
-    pub fn tools<'a>(&self, sandbox: Option<&'a LazySandbox>) -> Functions<'a> {
-        Functions::with_sandbox(self.briefing.sources.clone(), sandbox)
+    pub fn tools(&self) -> Functions<'_> {
+        Functions::new(self.briefing.sources.clone(), self.sandbox.as_ref())
             .withholding_messages(self.options.withhold_description)
     }
 
@@ -244,7 +249,7 @@ impl Conversations {
         part: &Part,
         source: Source,
     ) -> StageOutput {
-        let tools = &self.tools(None);
+        let tools = &self.tools();
         let mut output = StageOutput::default();
         let mut pending = vec![part.clone()];
         while let Some(part) = pending.pop() {

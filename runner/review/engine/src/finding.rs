@@ -28,6 +28,13 @@ pub enum Source {
     Explore,
 }
 
+impl Source {
+    /// Whether a model reported it. No model may clear, lower or merge away any other finding.
+    pub fn is_model(self) -> bool {
+        !matches!(self, Self::Rules | Self::Checks)
+    }
+}
+
 /// Which version of its file a finding's line numbers count in.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "lowercase")]

@@ -13,6 +13,7 @@ pub use playrunner_proof::Failure;
 use crate::{Target, TrustedConfig};
 
 /// Runs commands on one tree, in the target's environment. Each has a clean copy of its own.
+#[derive(Clone)]
 pub struct LazySandbox {
     shared: Arc<Shared>,
     tree: Tree,

@@ -87,7 +87,7 @@ impl<'a> Reading<'a> {
         let domains = domains.filter(|domain| domain.security || source == Source::Review);
         let guidance: Vec<&str> = domains.map(|domain| domain.guidance.trim()).collect();
         let alone = part.is_prose(briefing);
-        let values = json!({"domains": guidance, "pass": pass, "turns": turns, "alone": alone});
+        let values = json!({"domains": guidance, "pass": pass, "turns": turns, "alone": alone, "reported": conversations.reported});
         let chosen = options.pass_models.iter().cycle().nth(pass as usize - 1);
         Self {
             source,

@@ -27,6 +27,8 @@ mod explore;
 
 mod verify;
 
+mod reproduce;
+
 mod continuity;
 
 mod score;

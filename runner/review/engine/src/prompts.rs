@@ -46,9 +46,14 @@ pub(crate) fn functions(can_run: bool) -> Vec<Function> {
         parameters: serde_json::Value,
     }
     let specs: Vec<Spec> = serde_json::from_str(FUNCTIONS).expect("the built-in functions parse");
-    let offered = specs
-        .into_iter()
-        .filter(|spec| can_run || spec.name != "run");
+    let offered = specs.into_iter().filter_map(|mut spec| {
+        if !can_run {
+            let parameters = &mut spec.parameters;
+            (parameters["properties"].as_object_mut())?.shift_remove("reproduction");
+            (parameters["required"].as_array_mut())?.retain(|it| it != "reproduction");
+        }
+        (can_run || !["run", "read_dependency"].contains(&&*spec.name)).then_some(spec)
+    });
     offered
         .map(
             |Spec {

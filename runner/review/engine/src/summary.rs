@@ -246,6 +246,7 @@ impl Summary {
 
         let mut rule_ids: Vec<String> = self
             .blocking()
+            .filter(|finding| finding.source == Source::Rules)
             .filter_map(|finding| finding.rule_id.clone())
             .collect();
         let scan = &mut self.guardian_scan;

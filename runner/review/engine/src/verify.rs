@@ -4,6 +4,7 @@ use std::sync::Arc;
 
 use futures::StreamExt;
 use playrunner_llm::{Answer, Role};
+use playrunner_proof::reproduction::Offer;
 use serde::Deserialize;
 use serde_json::{Value, json};
 
@@ -11,13 +12,11 @@ use crate::answer::field;
 use crate::briefing::Part;
 use crate::ceiling::Unanswered;
 use crate::conversations::{Conversations, Question};
-use crate::functions::found_no_program;
 use crate::ground::{self, Support};
-use crate::lazy_sandbox::LazySandbox;
 use crate::pipeline::CONVERSATIONS_AT_ONCE;
 use crate::{
-    EvidenceStatus, Finding, Impact, Lens, Options, Reproduction, Severity, SeverityStatus, Source,
-    listing, prompts,
+    EvidenceStatus, Finding, Impact, Lens, Options, Severity, SeverityStatus, listing, prompts,
+    reproduce,
 };
 use playrunner_text::{quoted, squeezed};
 
@@ -51,6 +50,7 @@ struct Verdict {
     requires_execution: Option<bool>,
     same_as: Option<String>,
     follows_from: Option<String>,
+    reproduction: Option<Offer>,
     /// Without all of its answers, the severity stays as it was.
     #[serde(flatten)]
     impact: Option<Impact>,
@@ -60,7 +60,6 @@ pub(crate) struct Verifier<'a> {
     pub conversations: &'a Conversations,
     pub parts: &'a [Part],
     pub checks: &'a str,
-    pub sandbox: Option<&'a LazySandbox>,
     pub can_run: bool,
 }
 
@@ -77,7 +76,7 @@ pub(crate) fn is_eligible(finding: &Finding, options: &Options) -> bool {
         || (finding.severity == Severity::Minor
             && !options.verify_severities.is_empty()
             && sounds_like_security());
-    finding.source != Source::Rules && finding.stands() && by_severity
+    finding.source.is_model() && finding.stands() && by_severity
 }
 
 #[derive(Default)]
@@ -193,22 +192,13 @@ impl Verifier<'_> {
         finding.used_static_reachability_trace = tool_uses
             .iter()
             .any(|used| used.name == "trace_reachability" && !used.failed);
-        // Only the last command is the reproduction, so an earlier one cannot stand in for it.
-        let run = tool_uses
-            .iter()
-            .rfind(|used| used.name == "run")
-            .filter(|run| !run.failed);
-        finding.reproduction = run.map(|run| Reproduction {
-            command: field(
-                sources,
-                run.arguments["command"].as_str().unwrap_or_default(),
-            ),
-            output: field(sources, &run.output),
-            files: Vec::new(),
-        });
-        finding.reproduced = status == EvidenceStatus::Verified
-            && run.is_some_and(|run| !found_no_program(&run.output))
-            && !finding.requires_execution;
+        (finding.reproduction, finding.reproduced) = (None, false);
+        let offer = verdict
+            .reproduction
+            .filter(|it| !it.command.trim().is_empty());
+        if let Some(offer) = offer.filter(|_| self.can_run && status == EvidenceStatus::Verified) {
+            reproduce::run(self.conversations, finding, &offer).await;
+        }
         let named = |label: Option<String>| {
             let index = listing::index_of(&label?)?;
             others.iter().find(|(at, _)| *at == index)
@@ -242,7 +232,7 @@ impl Verifier<'_> {
             instruction: &instruction,
             budget,
         };
-        let tools = conversations.tools(self.sandbox);
+        let tools = conversations.tools().running();
         let validate = |answer: Value| {
             Verdict::deserialize(answer)
                 .map_err(|error| field(&briefing.sources, &error.to_string()))

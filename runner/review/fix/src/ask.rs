@@ -79,7 +79,7 @@ impl Asker<'_> {
             answer,
             budget: self.budget,
         };
-        let tools = Functions::with_sandbox(self.sources.clone(), self.scratch.as_ref());
+        let tools = Functions::new(self.sources.clone(), self.scratch.as_ref()).running();
         let parse = |value| serde_json::from_value(value).map_err(|error| error.to_string());
         match self.session.converse(&conversation, &tools, parse).await {
             Ok(answer) => Ok(answer.value),
@@ -101,7 +101,7 @@ fn functions(can_run: bool) -> Vec<Function> {
         parameters: spec["parameters"].clone(),
     });
     let offered = own.filter(|function| can_run || function.name != "run");
-    offered.chain(Functions::reading_specs()).collect()
+    offered.chain(Functions::reading_specs(can_run)).collect()
 }
 
 fn history(earlier: &[Attempt]) -> String {

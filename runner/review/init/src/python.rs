@@ -112,7 +112,12 @@ pub fn ansible(repository: &Repository<'_>, proposal: &mut Proposal) {
         .any(|it| it.starts_with("tests/unit/") && it.ends_with(".py"));
     if let Some((namespace, name)) = collection.filter(|_| has_units) {
         wanted.push("pytest pytest-mock pytest-xdist mock".to_owned());
-        let files = ["requirements.txt", "tests/unit/requirements.txt"].into_iter();
+        let files = [
+            "requirements.txt",
+            "meta/ee-requirements.txt",
+            "tests/unit/requirements.txt",
+        ]
+        .into_iter();
         wanted.extend(
             files
                 .filter(|it| repository.has(it))

@@ -18,6 +18,8 @@ use playrunner_text::visible;
 use serde::Serialize;
 use tokio_util::sync::CancellationToken;
 
+const NO_TOOL: &str = "lacked a tool";
+
 pub struct Request {
     pub repo: PathBuf,
     pub variables: Variables,
@@ -226,12 +228,17 @@ impl Outcome {
     }
 
     fn suggest_image(&mut self, proposal: &Proposal, sandboxes: &Sandboxes) {
+        let lacks_tool = self
+            .error
+            .as_ref()
+            .is_some_and(|it| it.contains("exit code 127"))
+            || self.checks.iter().any(|it| it.fault == Some(NO_TOOL));
         let image = proposal
             .image
-            .filter(|it| !self.works() && !sandboxes.allows(it));
+            .filter(|it| lacks_tool && !sandboxes.allows(it));
         if let Some(image) = image.filter(|_| sandboxes.backend.own_image().is_some()) {
             self.notes.push(format!(
-                "If the image lacks a tool, set `image: {image}` under `environment`, and add -e sandbox_images={image}."
+                "For an image that has the tools, set `image: {image}` under `environment`, and add -e sandbox_images={image}."
             ));
         }
     }
@@ -245,9 +252,9 @@ impl Outcome {
         });
     }
 
-    /// Whether the setup and at least one check work.
+    /// Whether the setup and every check work.
     pub fn works(&self) -> bool {
-        self.error.is_none() && self.checks.iter().any(|check| check.fault.is_none())
+        self.error.is_none() && self.checks.iter().all(|check| check.fault.is_none())
     }
 
     pub fn text(&self) -> String {
@@ -321,7 +328,7 @@ async fn try_one(
         _ if checked.remarks.is_some() => None,
         Ending::Exited(0) => None,
         Ending::TimedOut => Some("timed out"),
-        _ if checked.comparison == Some(Comparison::MissingTool) => Some("lacked a tool"),
+        _ if checked.comparison == Some(Comparison::MissingTool) => Some(NO_TOOL),
         Ending::Exited(_) => Some("failed"),
     };
     Ok((

@@ -26,6 +26,12 @@ pub struct Item {
     pub command: String,
 }
 
+impl Item {
+    pub(crate) fn names_sarif(&self) -> bool {
+        self.command.to_lowercase().contains("sarif")
+    }
+}
+
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 #[serde(default)]
 pub struct Checklist {
@@ -157,7 +163,10 @@ impl Checklist {
                 clip(&it.description, 160)
             ))
         };
-        Vec::from_iter(self.findings.iter().take(MAX_TOLD).map(line)).join("\n")
+        let lines = self.findings.iter().take(MAX_TOLD).map(line);
+        String::from_iter(lines.map(|line| quoted(&line) + "\n"))
+            .trim_end()
+            .to_owned()
     }
 
     /// The commands that ran, for explore and verify.

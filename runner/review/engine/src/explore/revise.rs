@@ -6,7 +6,7 @@ use crate::briefing::Briefing;
 use crate::ground::{self, Support};
 use crate::merge::fold;
 use crate::verify::is_eligible;
-use crate::{EvidenceStatus, Finding, Options, Source, listing};
+use crate::{EvidenceStatus, Finding, Options, listing};
 
 pub(crate) fn revise(
     findings: &mut Vec<Finding>,
@@ -20,7 +20,7 @@ pub(crate) fn revise(
         let Some(index) = listing::index_of(&revision.finding) else {
             continue;
         };
-        let is_open = |finding: &&mut Finding| finding.source != Source::Rules && finding.stands();
+        let is_open = |finding: &&mut Finding| finding.source.is_model() && finding.stands();
         let Some(finding) = findings.get_mut(index).filter(is_open) else {
             continue;
         };

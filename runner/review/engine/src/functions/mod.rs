@@ -9,7 +9,8 @@ use std::ops::ControlFlow;
 use async_trait::async_trait;
 use playrunner_git::Entry;
 use playrunner_llm::{Function, Toolbox};
-use playrunner_sandbox::{Command, Ending};
+use playrunner_proof::dependencies::{self, Query};
+use playrunner_sandbox::Command;
 use regex::{Regex, RegexBuilder};
 use serde::Deserialize;
 use serde_json::Value;
@@ -29,6 +30,7 @@ const UNSEARCHED_DIRECTORIES: [&str; 4] = ["node_modules", ".venv", "venv", "__p
 pub struct Functions<'a> {
     sources: Sources,
     sandbox: Option<&'a LazySandbox>,
+    may_run: bool,
     withholds_messages: bool,
 }
 
@@ -65,11 +67,20 @@ enum Request {
 }
 
 impl<'a> Functions<'a> {
-    pub fn with_sandbox(sources: Sources, sandbox: Option<&'a LazySandbox>) -> Self {
+    /// The sandbox serves only to read dependencies, until [`Self::running`].
+    pub fn new(sources: Sources, sandbox: Option<&'a LazySandbox>) -> Self {
         Self {
             sources,
             sandbox,
+            may_run: false,
             withholds_messages: false,
+        }
+    }
+
+    pub fn running(self) -> Self {
+        Self {
+            may_run: true,
+            ..self
         }
     }
 
@@ -81,42 +92,44 @@ impl<'a> Functions<'a> {
     }
 
     /// Those that only read.
-    pub fn reading_specs() -> Vec<Function> {
-        prompts::functions(false)
+    pub fn reading_specs(has_sandbox: bool) -> Vec<Function> {
+        prompts::functions(has_sandbox)
             .into_iter()
-            .filter(|function| !function.name.starts_with("report_"))
+            .filter(|function| !function.name.starts_with("report_") && function.name != "run")
             .collect()
     }
 
     async fn run(&self, arguments: &Value) -> Result<String, String> {
-        let sandbox = self.sandbox.ok_or("`run` is not available in this stage")?;
+        let sandbox = (self.sandbox.filter(|_| self.may_run))
+            .ok_or("`run` is not available in this stage")?;
         let script = arguments["command"]
             .as_str()
             .ok_or("`command` must be text")?;
         let output = sandbox
             .run(&Command::new(script).output_limit(4 << 10))
             .await;
-        let output = output.map_err(|failure| {
-            // The model could repeat the cause, with its hosts and ports, in a comment.
-            let why = match &failure {
-                Failure::Refused(why) => why,
-                Failure::Unusable(_) => "the sandbox is not available",
-            };
-            format!("the command was not run, so go on by reading: {why}")
-        })?;
+        let output = output.map_err(not_run)?;
         Ok(format!(
             "{}\n[{}]",
             output.text().trim_end(),
             describe_ending(output.ending)
         ))
     }
+
+    async fn read_dependency(&self, arguments: &Value) -> Result<String, String> {
+        let sandbox = self.sandbox.ok_or("no dependencies are installed")?;
+        let query = Query::deserialize(arguments).map_err(|error| error.to_string())?;
+        (dependencies::read(sandbox.workshop().await, &query).await).map_err(not_run)
+    }
 }
 
-/// Whether this result of `run` is the shell's saying that it could not start the command.
-pub(crate) fn found_no_program(result: &str) -> bool {
-    let ends_with =
-        |code| result.ends_with(&format!("[{}]", describe_ending(Ending::Exited(code))));
-    ends_with(126) || ends_with(127)
+fn not_run(failure: Failure) -> String {
+    // The model could repeat the cause, with its hosts and ports, in a comment.
+    let why = match &failure {
+        Failure::Refused(why) => why,
+        Failure::Unusable(_) => "the sandbox is not available",
+    };
+    format!("the command was not run, so go on by reading: {why}")
 }
 
 #[async_trait]
@@ -124,6 +137,7 @@ impl Toolbox for Functions<'_> {
     async fn call(&self, name: &str, arguments: &Value) -> Result<String, String> {
         let result = match name {
             "run" => self.run(arguments).await,
+            "read_dependency" => self.read_dependency(arguments).await,
             "history" if self.withholds_messages => {
                 Err("commit messages are withheld from this review".to_owned())
             }

@@ -54,7 +54,7 @@ pub(crate) fn merge(answers: Vec<Vec<Finding>>) -> Merged {
     let tagged = (answers.into_iter().enumerate())
         .flat_map(|(answer, findings)| findings.into_iter().map(move |it| (answer, it)));
     for (position, (answer, mut finding)) in tagged.enumerate() {
-        match (finding.source != Source::Rules)
+        match (finding.source.is_model())
             .then(|| retraction::withdrawal(&finding))
             .flatten()
         {
@@ -162,7 +162,9 @@ fn strength(finding: &Finding) -> u8 {
 
 /// A finding is never merged into a weaker one, since refuting that one would drop both.
 fn can_absorb(survivor: &Finding, other: &Finding) -> bool {
-    other.source != Source::Rules && strength(survivor) >= strength(other)
+    // A check passes again once its test is deleted, which must not clear a model's blocker.
+    let would_hide = survivor.source == Source::Checks && other.severity.blocks();
+    other.source.is_model() && !would_hide && strength(survivor) >= strength(other)
 }
 
 #[cfg(test)]

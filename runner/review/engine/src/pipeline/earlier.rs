@@ -37,7 +37,7 @@ impl Pipeline<'_> {
             .open_findings()
             .iter()
             .cloned()
-            .partition(|finding| finding.source == Source::Rules);
+            .partition(|finding| !finding.source.is_model());
         let earlier = if carrying_on {
             [self.carried_over(briefing, by_models).await, by_rules].concat()
         } else {
@@ -85,7 +85,9 @@ impl Pipeline<'_> {
             }
             // The rules always see the whole change, so a hit that they did not repeat is gone.
             let fixed = finding.source == Source::Rules
-                || if finding.dismissed {
+                || if let Some(cleared) = self.summary.checklist.clears(&finding) {
+                    cleared
+                } else if finding.dismissed {
                     !finding.grounded
                 } else {
                     is_fixed(&finding)

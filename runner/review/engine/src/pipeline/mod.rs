@@ -1,5 +1,6 @@
 //! One target's way through the stages, from its briefing to its verdict.
 
+mod checks;
 mod dry_run;
 mod earlier;
 
@@ -7,19 +8,20 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 use std::time::Instant;
 
+use futures::future::OptionFuture;
 use playrunner_llm::{Session, Totals};
 
 use crate::answer::Revision;
 use crate::briefing::{Briefing, Part};
 use crate::ceiling::{Ceiling, Unanswered};
-use crate::checklist::{self, Checklist};
+use crate::checklist::{Checklist, Item};
 use crate::conversations::{Conversations, StageOutput};
 use crate::lazy_sandbox::LazySandbox;
 use crate::merge::{fold, mark_echoes, merge};
 use crate::verify::{Verifier, is_eligible};
 use crate::{
-    EvidenceStatus, Finding, Gap, Observer, Omitted, Options, Progress, Source, Stage, Summary,
-    Target, explore, ground, lenses,
+    EvidenceStatus, Finding, Gap, Observer, Omitted, Options, Progress, Stage, Summary, Target,
+    explore, ground, lenses,
 };
 use playrunner_text::count;
 
@@ -74,7 +76,7 @@ impl Pipeline<'_> {
             Some(session) => self.ask_models(&briefing, session).await,
             None => {
                 let checklist = self.checklist(&briefing).await;
-                self.take_checklist(checklist);
+                self.take_checklist(checklist, &briefing.sources);
                 // Only a model can say that a model's finding no longer holds, unless its code is gone.
                 let open = self.identify(&briefing).await;
                 let earlier = self.target.open_findings().iter();
@@ -130,7 +132,7 @@ impl Pipeline<'_> {
         let shown_prior: Vec<Finding> = self
             .prior
             .iter()
-            .filter(|finding| finding.source != Source::Rules)
+            .filter(|finding| finding.source.is_model())
             .cloned()
             .collect();
         Conversations::new(
@@ -145,7 +147,15 @@ impl Pipeline<'_> {
     }
 
     async fn ask_models(&mut self, briefing: &Arc<Briefing>, session: Session) {
-        let conversations = self.conversations(briefing, session);
+        let mut conversations = self.conversations(briefing, session);
+        conversations.sandbox.clone_from(&self.sandbox);
+        // The lenses wait for the checklist only if an analyser's results could save them work.
+        let checks_first = self.can_run && briefing.checklist.iter().any(Item::names_sarif);
+        if checks_first {
+            let checklist = self.checklist_for_models(briefing).await;
+            self.remember_checklist(checklist, &conversations);
+            conversations.reported = self.summary.checklist.reported();
+        }
         let stage = self.start(Stage::Lenses);
         let reading = async {
             let parts = conversations.parts().await;
@@ -160,11 +170,13 @@ impl Pipeline<'_> {
             let output = lenses::run(&conversations, &parts, most_turns).await;
             (parts, output, most_turns)
         };
-        let ((parts, output, most_turns), checklist) =
-            futures::join!(reading, self.checklist(briefing));
-        let checks = self
-            .remember_checklist(checklist, &conversations.session)
-            .for_prompt();
+        let beside = (!checks_first).then(|| self.checklist_for_models(briefing));
+        let (checklist, (parts, output, most_turns)) =
+            futures::join!(OptionFuture::from(beside), reading);
+        if let Some(checklist) = checklist {
+            self.remember_checklist(checklist, &conversations);
+        }
+        let checks = self.summary.checklist.for_prompt();
         let lenses_failed = !output.failures.is_empty();
         self.omit_unreviewed(&output);
         let outcome = format!(
@@ -239,7 +251,7 @@ impl Pipeline<'_> {
     fn wants_a_second_look(&self) -> bool {
         let mut blockers = self.summary.blocking();
         self.options.explore_turns > 0
-            && (self.options.explores_always || blockers.all(|it| it.source == Source::Rules))
+            && (self.options.explores_always || blockers.all(|it| !it.source.is_model()))
     }
 
     async fn verify(
@@ -258,7 +270,6 @@ impl Pipeline<'_> {
                 conversations,
                 parts,
                 checks,
-                sandbox: self.sandbox.as_ref(),
                 can_run: self.can_run,
             };
             let (new, old) =
@@ -304,52 +315,6 @@ impl Pipeline<'_> {
             );
         }
         self.summary.findings = findings;
-    }
-
-    async fn checklist(&self, briefing: &Briefing) -> Checklist {
-        if let Some(recorded) = &self.recorded_checklist {
-            return recorded.clone();
-        }
-        let items = if briefing.files.is_empty() {
-            &[][..]
-        } else {
-            &briefing.checklist
-        };
-        let (observer, label) = (self.observer, &self.target.identity.label);
-        checklist::run(
-            items,
-            self.target,
-            self.sandbox.as_ref(),
-            self.options.checklist_timeout,
-            &briefing.sources,
-            &|note| observer.notify(label, Progress::Note(note.to_owned())),
-        )
-        .await
-    }
-
-    /// Output holds timings and the like, so a resumed review must quote the first run's.
-    fn remember_checklist(&mut self, checklist: Checklist, session: &Session) -> &Checklist {
-        let worth_keeping =
-            checklist.triggered && checklist.error.is_none() && self.recorded_checklist.is_none();
-        let first = worth_keeping.then(|| {
-            serde_json::from_str(
-                &session
-                    .remember("checklist", serde_json::to_string(&checklist).ok()?)
-                    .ok()?,
-            )
-            .ok()
-        });
-        self.take_checklist(first.flatten().unwrap_or(checklist));
-        &self.summary.checklist
-    }
-
-    fn take_checklist(&mut self, checklist: Checklist) {
-        if let Some(cause) = &checklist.error {
-            self.summary
-                .add_gap(Gap::caused("the checklist could not be run", cause));
-            self.unfinished = true;
-        }
-        self.summary.checklist = checklist;
     }
 
     fn fail(&mut self, what: &str, why: &Unanswered, conversations: &Conversations) {

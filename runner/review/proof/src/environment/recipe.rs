@@ -33,8 +33,16 @@ struct Written {
     expecting = "`setup` takes a command, or a list of them. Quote a command that has `: ` in it"
 )]
 enum Commands {
-    One(String),
-    Many(Vec<String>),
+    One(Line),
+    Many(Vec<Line>),
+}
+
+/// YAML takes the commands `true` and `false` for something else.
+#[derive(Deserialize)]
+#[serde(untagged)]
+enum Line {
+    Text(String),
+    Truth(bool),
 }
 
 impl TryFrom<Written> for Recipe {
@@ -51,7 +59,10 @@ impl TryFrom<Written> for Recipe {
             Some(Commands::One(command)) => vec![command],
             Some(Commands::Many(commands)) => commands,
         };
-        let commands = commands.iter().map(|command| command.trim().to_owned());
+        let commands = commands.into_iter().map(|command| match command {
+            Line::Text(text) => text.trim().to_owned(),
+            Line::Truth(truth) => truth.to_string(),
+        });
         let setup = Vec::from_iter(commands.filter(|command| !command.is_empty()));
         if setup.iter().map(String::len).sum::<usize>() > MAX_SETUP_BYTES {
             return Err("`setup` is longer than 8 KiB. Move it into a script".to_owned());

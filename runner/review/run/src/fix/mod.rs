@@ -38,10 +38,6 @@ pub(crate) async fn fix_all(
         subjects.len() == 1 || fix.apply_to.is_none(),
         "--apply takes one target"
     );
-    ensure!(
-        prepared.reviewer.sandbox.is_some() || !(fix.post || fix.apply_to.is_some()),
-        "only a proven patch is applied or posted, and the sandbox is turned off"
-    );
     let work = Work {
         caller,
         prepared,
