@@ -126,18 +126,54 @@ def test_apply_changes_nothing_if_the_checkout_has_moved_on(fix, project):
     assert "the checkout is unchanged" in outcome["errors"][0] and state(project) == before
 
 
-@pytest.mark.parametrize("broken", [False, True])
-def test_without_a_sandbox_the_patch_is_unproven(fix, project, model, tmp_path, broken):
+def test_without_a_sandbox_the_patch_is_unproven(fix, project, model, tmp_path):
     marker = tmp_path / "ran-on-the-host"
     model.answer = script(plans=[{**PLAN, "command": f"touch {marker}"}])
     before = state(project)
-    options = ["-e", "sandbox_backend=container"] if broken else ["--no-sandbox"]
-    env = {"DOCKER_HOST": f"unix://{tmp_path}/absent.sock"}
-    outcome = fix("--repo", project, "--apply", *options, env=env, code=1)
+    outcome = fix("--repo", project, "--apply", "--no-sandbox", code=1)
     assert outcome["status"] == "UNPROVEN" and REPAIR in Path(outcome["patch_path"]).read_text()
-    assert ("no container engine" if broken else "turned off") in outcome["no_sandbox"]
+    assert "turned off" in outcome["no_sandbox"]
     assert "Not proven" in Path(outcome["report_path"]).read_text()
     assert state(project) == before and not marker.exists()
+
+
+def test_a_missing_sandbox_is_told_before_any_model_is_asked(playrunner, project, model, tmp_path):
+    env = {
+        "DOCKER_HOST": f"unix://{tmp_path}/absent.sock",
+        "PLAYRUNNER_SANDBOX_BACKEND": "container",
+    }
+    said = playrunner("fix", "--repo", project, env=env, code=1).stderr
+    assert "no container engine" in said and "--no-sandbox" in said and not model.calls
+    model.answer = script()
+    said = playrunner("fix", "--repo", project, "--no-sandbox", "-v", code=1).stderr
+    assert said.index("no patch can be proven") < said.index("chat/completions")
+
+
+def test_the_reviews_reproduction_is_the_plan(fix, project, model):
+    project.commit({"pages.py": PAGES.replace(BUG, REPAIR)})
+    project.commit({"pages.py": PAGES})
+    scripted = script(plans=[500])
+
+    def answer(stage, request):
+        offer = {"files": PLAN["files"], "command": PLAN["command"]}
+        return (
+            {**scripted(stage, request), "reproduction": offer}
+            if stage == "verify"
+            else scripted(stage, request)
+        )
+
+    model.answer = answer
+    outcome = fix("--repo", project)
+    assert outcome["status"] == "FIXED" and len(model.requests("fix")) == 1
+    assert "tests/test_last_page.py" in Path(outcome["patch_path"]).read_text()
+
+
+def test_a_broken_checklist_command_is_its_own_reproduction(fix, project, model):
+    project.commit({"pages.py": PAGES.replace(BUG, "return total")})
+    model.answer = script([patch(REPAIR, "return total")], plans=[500], findings=[])
+    [repair] = fix("--repo", project)["repairs"]
+    assert repair["status"] == "FIXED" and len(model.requests("fix")) == 1
+    assert repair["attempts"][0]["before"]["command"] == "python3 -m unittest -q tests.test_pages"
 
 
 def test_findings_are_fixed_in_turn_and_none_may_undo_another(fix, project, model):

@@ -5,6 +5,9 @@ import socket
 
 import pytest
 
+from support import tools
+from support.environments import summary
+from support.package_index import Index
 from support.sandbox_backends import LIVE, Bubblewrap, Container, OpenShell
 from support.sandbox_gateway import VERSIONS, StandIn
 from support.sandbox_pki import Pki
@@ -103,3 +106,24 @@ def closed_port():
     with socket.socket() as holder:
         holder.bind(("127.0.0.1", 0))
         yield holder.getsockname()[1]
+
+
+@pytest.fixture
+def index(playrunner):
+    """A package index that a setup may reach."""
+    with Index() as index:
+        playrunner.env["PLAYRUNNER_SANDBOX_SETUP_HOSTS"] = index.host
+        yield index
+
+
+@pytest.fixture
+def review(playrunner, repo):
+    """Reviews the last commit of `repo` in the sandbox, with no model, and returns its summary."""
+    tools.apt("bwrap", "bubblewrap")
+    tools.apt("/usr/bin/python3", "python3")
+
+    def review(*arguments, code=0, repo=repo, env=None, **variables):
+        options = ["--repo", repo, "--provider=rules", "-e", json.dumps(variables, default=str)]
+        return summary(playrunner, *options, *arguments, code=code, env=env)
+
+    return review

@@ -28,7 +28,8 @@ def summary(playrunner, *arguments, **options):
 
 def reproducing(stage, request):
     if stage == "verify":
-        return verdict(BUG) if results(request) else Call("run", {"command": "bash share.sh 0"})
+        run = {"command": "bash share.sh 0"}
+        return verdict(BUG, reproduction=run) if results(request) else Call("run", run)
     return reporting(FINDING)(stage, request)
 
 
@@ -50,13 +51,13 @@ def test_the_checklist_and_the_verifier_run_real_code(backend, playrunner, repo,
 
 def test_a_program_that_is_missing_reproduces_nothing(gateway, playrunner, repo, model):
     def answer(stage, request):
-        if stage == "verify" and not results(request):
-            return Call("run", {"command": "no-such-program"})
+        if stage == "verify":
+            return verdict(BUG, reproduction={"command": "no-such-program"})
         return reproducing(stage, request)
 
     model.answer = answer
     [found] = summary(playrunner, *change(repo))["findings"]
-    assert "127" in found["reproduction"]["output"] and not found["reproduced"]
+    assert "that the sandbox lacks" in found["reason"] and not found["reproduced"]
 
 
 def test_a_review_with_nothing_to_run_makes_no_call(gateway, playrunner, repo, model):

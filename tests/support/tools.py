@@ -111,6 +111,15 @@ def apt(program: str, *packages: str) -> Path:
     return Path(shutil.which(program, path=search) or missing(f"{program} is not installed"))
 
 
+def system_venv() -> None:
+    """Requires that the system's Python, which bubblewrap sees, can make a virtual environment."""
+    probe = [apt("/usr/bin/python3", "python3"), "-c", "import ensurepip"]
+    with locked("apt"):
+        if subprocess.run(probe, capture_output=True).returncode:
+            install("apt-get", "update", "-qq")
+            install("apt-get", "install", "-qqy", "--no-install-recommends", "python3-venv")
+
+
 def docker() -> None:
     """Requires a Docker engine."""
     install("docker", "version")

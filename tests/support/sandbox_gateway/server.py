@@ -118,6 +118,12 @@ class Gateway(openshell_pb2_grpc.OpenShellServicer):
             offline=spec.HasField("policy"),
             confined=read_only and not faults().get("unconfined"),
             command=list(spec.command),
+            endpoints=[
+                (endpoint.host, endpoint.port)
+                for rule in spec.policy.network_policies.values()
+                for endpoint in rule.endpoints
+                if any(binary.path == "/**" for binary in rule.binaries)
+            ],
         )
         metadata = {"id": str(uuid.uuid4()), "name": name, "labels": dict(request.labels)}
         status = {"phase": pb.SANDBOX_PHASE_PROVISIONING}

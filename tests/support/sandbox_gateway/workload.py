@@ -1,7 +1,7 @@
 """The stand-in gateway's sandboxes: namespaces that last, as a container's do.
 
-Like the real thing, it has a network unless the policy says otherwise, and never ends a process
-before the sandbox is deleted.
+Like the real thing, it has a network unless there is a policy, whose rules a proxy then applies,
+and it never ends a process before the sandbox is deleted.
 """
 
 import json
@@ -10,12 +10,14 @@ import shutil
 import signal
 import subprocess
 
+from proxy import Proxy
+
 SYSTEM = ["/usr", "/bin", "/lib", "/lib64", "/etc/alternatives"]
 ENVIRONMENT = {"PATH": "/usr/bin:/bin", "HOME": "/sandbox"}
 
 
 class Workload:
-    def __init__(self, directory, *, offline, confined, command):
+    def __init__(self, directory, *, offline, confined, command, endpoints=()):
         self.directory = directory
         for name in ("tmp", "sandbox"):
             (directory / name).mkdir(parents=True)
@@ -41,16 +43,20 @@ class Workload:
         with open(read_end) as info:
             self.pid = json.load(info)["child-pid"]
         self.process.stdout.readline()
+        self.proxy = Proxy(endpoints, namespace=f"/proc/{self.pid}/ns/net") if offline else None
+        self.environment = {**ENVIRONMENT, **(self.proxy.env if self.proxy else {})}
 
     def start(self, line, login):
         enter = ["nsenter", f"--target={self.pid}", *self.namespaces, "--preserve-credentials"]
         shell = ["env", "--chdir=/sandbox", "/bin/bash", "-lc" if login else "-c", line]
         pipe = subprocess.PIPE
         return subprocess.Popen(
-            [*enter, *shell], env=ENVIRONMENT, stdin=pipe, stdout=pipe, stderr=pipe, bufsize=0
+            [*enter, *shell], env=self.environment, stdin=pipe, stdout=pipe, stderr=pipe, bufsize=0
         )
 
     def destroy(self):
+        if self.proxy:
+            self.proxy.close()
         if self.process.poll() is None:
             os.kill(self.pid, signal.SIGKILL)
         self.process.communicate()
