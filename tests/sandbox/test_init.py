@@ -67,7 +67,8 @@ def ansible(index):
     imports = "from ansible_collections.acme.web.plugins.module_utils.app import link\n"
     module = "plugins/module_utils/app.py"
     files = {
-        "galaxy.yml": "namespace: acme\nname: web\nversion: 1.0.0\nreadme: README.md\nauthors: []\n",
+        "galaxy.yml": "namespace: acme\nname: web\nversion: 1.0.0\nreadme: README.md\n"
+        "authors: []\n",
         "README.md": "",
         "requirements.txt": f"--index-url {index.url}/simple\nslug\n",
         module: APP,

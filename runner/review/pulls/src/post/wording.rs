@@ -367,7 +367,9 @@ fn reproduction(finding: &Finding) -> String {
         |it: &TestFile| format!("Add {}:\n\n{}\n\n", path(&it.path), code_block(&it.content));
     let files: String = run.files.iter().map(file).collect();
     let transcript = format!("$ {}\n{}", clip(&run.command, 4 * FIELD), run.output);
-    folded("Reproduction", files + &code_block(&transcript))
+    // Code is not escaped, so it could pass for the start of another finding.
+    let code = (files + &code_block(&transcript)).replace(marker::NEXT, "[a marker is left out]");
+    folded("Reproduction", code)
 }
 
 fn path(text: &str) -> String {
