@@ -125,7 +125,7 @@ pub fn ansible(repository: &Repository<'_>, proposal: &mut Proposal) {
         );
         // Ansible finds a collection only under its two names, and ansible-test follows no link.
         let place = format!("{COLLECTIONS}/{namespace}/{name}");
-        let there = format!("mkdir -p {place} && cp -R . {place} && cd {place}");
+        let there = format!("d={place}; mkdir -p $d && cp -R . $d && cd $d");
         let units = format!("{there} && ansible-test units --local");
         let pytest =
             format!("{there} && PYTHONPATH=~/.ansible/collections python -m pytest -q tests/unit");
