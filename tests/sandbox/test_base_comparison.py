@@ -40,6 +40,12 @@ def test_each_kind_of_failure_is_told_apart(review, repo):
     assert not found["guardian_scan"]["forced_needs_changes"]
 
 
+def test_warnings_do_not_push_a_failed_test_out_of_the_output(review, repo):
+    repo.commit(checklist("seq 9999; echo the failed test; seq 9999 >&2; test ! -e new"))
+    repo.commit({"new": ""})
+    assert "the failed test" in review(code=2)["findings"][0]["reproduction"]["output"]
+
+
 def test_a_flaky_command_blocks_nobody(gateway, review, repo):
     # Sandboxes share nothing, so the test itself tells each run on the head how to end.
     wait = "test ! -e new || { until test -e /tmp/verdict; do sleep 0.05; done; sh /tmp/verdict; }"

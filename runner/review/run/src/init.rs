@@ -10,7 +10,7 @@ use playrunner_engine::{Failure, TrustedConfig};
 use playrunner_git::Git;
 use playrunner_init::{Check, Proposal};
 use playrunner_process::Environment;
-use playrunner_proof::check::{Checker, Comparison, ends};
+use playrunner_proof::check::{Checker, Comparison, excerpt};
 use playrunner_proof::{Difference, Project, Recipe, Sandboxes, Workshop, dev_container_image};
 use playrunner_sandbox::Ending;
 use playrunner_settings::{Checkup, Local, Variables};
@@ -335,6 +335,6 @@ async fn try_one(
         fault,
         checked
             .unreadable
-            .unwrap_or_else(|| ends(&checked.output, 1500)),
+            .unwrap_or_else(|| excerpt(&checked.output, 2000)),
     ))
 }

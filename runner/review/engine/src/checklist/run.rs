@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use playrunner_proof::check::{Checked, Checker, Comparison, ends};
+use playrunner_proof::check::{Checked, Checker, Comparison, ends, excerpt};
 use playrunner_proof::{CleanCopy, Difference};
 use playrunner_sandbox::{Command, Ending};
 use playrunner_text::lossless::has_raw_bytes;
@@ -139,7 +139,7 @@ async fn on_host(items: &[Item], target: &Target, difference: &Difference, log: 
 fn plain(ending: Ending, output: String, comparison: Option<Comparison>) -> Checked {
     Checked {
         ending,
-        output,
+        output: vec![output],
         comparison,
         place: None,
         remarks: None,
@@ -209,8 +209,9 @@ impl<'a> Log<'a> {
                     Ending::TimedOut => CheckStatus::Timeout,
                 };
                 // Masked before the last cut, which could otherwise leave half of a secret.
-                let output = clean(&ends(&checked.output, 16 * MAX_OUTPUT_BYTES));
-                result.output = ends(output.trim_end(), MAX_OUTPUT_BYTES + 200);
+                let masked = |it: &String| clean(&ends(it, 16 * MAX_OUTPUT_BYTES));
+                let streams = Vec::from_iter(checked.output.iter().map(masked));
+                result.output = excerpt(&streams, MAX_OUTPUT_BYTES + 200);
                 result.comparison = checked.comparison;
                 self.checklist
                     .unreadable

@@ -48,7 +48,8 @@ impl Comparison {
 
 pub struct Checked {
     pub ending: Ending,
-    pub output: String,
+    /// Stdout, stderr, and an account of any SARIF.
+    pub output: Vec<String>,
     pub comparison: Option<Comparison>,
     /// The file and line that a regression's output names.
     pub place: Option<(String, usize)>,
@@ -142,10 +143,10 @@ fn conclude(
     comparison: Option<Comparison>,
     difference: &Difference,
 ) -> Checked {
-    let mut output = head.output.text();
+    let mut output = vec![head.output.stdout.clone(), head.output.stderr.clone()];
     let place = (base.as_ref())
         .filter(|_| comparison == Some(Comparison::Regression))
-        .and_then(|base| place::named(&output, &base.output.text(), difference));
+        .and_then(|base| place::named(&head.output.text(), &base.output.text(), difference));
     let earlier = match base {
         Some(base) if matches!(head.sarif, Ok(Some(_))) => match base.sarif {
             Ok(None) if base.output.succeeded() => Ok(Some(Vec::new())),
@@ -159,8 +160,7 @@ fn conclude(
             let total = count(found.len(), "result");
             let new = remarks.insert(analysis::new_results(found, earlier, difference));
             let listed: String = new.iter().take(20).map(|it| format!("\n{it}")).collect();
-            let said = format!("{output}\n[SARIF: {total}, {} new]{listed}", new.len());
-            output = said.trim_start().to_owned();
+            output.push(format!("[SARIF: {total}, {} new]{listed}", new.len()));
         }
         Ok((None, _)) => {}
         Err(cause) => unreadable = Some(cause),
@@ -173,6 +173,16 @@ fn conclude(
         remarks,
         unreadable,
     }
+}
+
+/// About `limit` bytes of `streams`. Each keeps its own ends, or a build's warnings on one would
+/// push out the failed test at the end of the other.
+pub fn excerpt(streams: &[String], limit: usize) -> String {
+    let streams = streams.iter().map(|stream| stream.trim_end());
+    let streams = Vec::from_iter(streams.filter(|stream| !stream.is_empty()));
+    let fits = streams.iter().map(|it| it.len()).sum::<usize>() <= limit;
+    let share = if fits { limit } else { limit / streams.len() };
+    Vec::from_iter(streams.iter().map(|stream| ends(stream, share))).join("\n")
 }
 
 /// About `limit` bytes from the two ends of `text`. Compilers put the cause first, and test runners
