@@ -11,7 +11,8 @@ pub fn rust(repository: &Repository<'_>, proposal: &mut Proposal) {
     // An image's own CARGO_HOME is read-only, and the rest keeps the cached build small.
     proposal.set_up("export CARGO_HOME=~/.cargo CARGO_INCREMENTAL=0 CARGO_PROFILE_DEV_DEBUG=0");
     proposal.set_up("cargo fetch");
-    proposal.set_up("cargo test --workspace --no-run");
+    // Only a head start. A branch that does not compile must still be able to review its repair.
+    proposal.set_up("cargo test --workspace --no-run || true");
     proposal.set_up("export CARGO_NET_OFFLINE=true");
     let of_ci = repository.ci_command(&["cargo test"]);
     proposal.check("Rust tests", of_ci, &["cargo test --workspace"]);
