@@ -11,8 +11,8 @@ duration_seconds: 0
 phase_durations_seconds:
 commit: "f5cef7c"
 branch: "main"
-cost_usd: 0.0663
-total_input_tokens: 10850
+cost_usd: 0.0801
+total_input_tokens: 13625
 total_output_tokens: 400
 total_thinking_tokens: 0
 agent_family: "openai"
@@ -47,7 +47,7 @@ targets:
           reason: "binary, and not a known kind of asset"
     gaps:
       - "tool was not reviewed: binary, and not a known kind of asset. If it need not be, list it under `ignore` in .playrunner.yml"
-    report: "---\ndate: \"DATE\"\ncommit: \"f5cef7c\"\nproject: \"project\"\nbranch: \"main\"\nverdict: \"NEEDS_CHANGES\"\nscore: 95.0\nscores: {\"functionality\":90.0,\"security\":100.0,\"quality\":95.0}\n---\n\n# Review of `project#f5cef7c`\n\n**Verdict: NEEDS_CHANGES.** A Critical or Major finding stands, and the review is not complete.\n\n**A checklist command failed:** `grep -q Copyright stats.py`\n\n| Functionality | Security | Quality | Overall |\n|---|---|---|---|\n| 90 | 100 | 95 | 95.0 |\n\n## Not reviewed\n\n- tool was not reviewed: binary, and not a known kind of asset. If it need not be, list it under `ignore` in .playrunner.yml\n\n## Findings\n\n### Major: `stats.py:4`\n\n*Functionality, verified*\n\nAn empty list makes mean divide by zero.\n\n```\nreturn total / len(values)\n```\n\n**Fix:** Check the value first.\n\n```\n    return total / len(values) if values else 0\n```\n\n**Verification:** Traced from the caller.\n\n### Minor: `stats.py:1`\n\n*Quality*\n\nNo &lt;b&gt;doc&lt;/b&gt;.\n\n```\ndef mean(values):\n```\n\n**Fix:** Check the value first.\n\n## Fix list\n\n- [ ] `stats.py:4` Check the value first.\n- [ ] `stats.py:1` Check the value first.\n\n## Blockers that the verifier cleared or lowered\n\n- `stats.py:2` (Major, refuted) The sum may overflow. Reason: Traced from the caller.\n\n## Refuted, retracted or dismissed\n\n- `stats.py:2` (Major) Slow Reason: it withdraws itself: \"no fix needed\"\n\n## Allowed\n\n- `demo.py:1` (Critical, SECRET-001) This change adds a GitHub token. Anyone who can read the repository or its history can use it. Reason: allowed by .playrunner.yml\n\n## Checklist\n\n`grep -c def stats.py`: **passed**. Style\n\n```\n1\n```\n\n`grep -q Copyright stats.py`: **failed**. Style\n\n## Coverage\n\n- 2 files reviewed\n- Omitted `poetry.lock`: lock file\n- Omitted `tool`: binary, and not a known kind of asset\n\n## Context\n\n- Answered by: gpt-5.6\n- Domains: python-code, new-repo\n"
+    report: "---\ndate: \"DATE\"\ncommit: \"f5cef7c\"\nproject: \"project\"\nbranch: \"main\"\nverdict: \"NEEDS_CHANGES\"\nscore: 95.0\nscores: {\"functionality\":90.0,\"security\":100.0,\"quality\":95.0}\n---\n\n# Review of `project#f5cef7c`\n\n**Verdict: NEEDS_CHANGES.** A Critical or Major finding stands, and the review is not complete.\n\n**A checklist command failed here and on the base:** `grep -q Copyright stats.py`\n\n| Functionality | Security | Quality | Overall |\n|---|---|---|---|\n| 90 | 100 | 95 | 95.0 |\n\n## Not reviewed\n\n- tool was not reviewed: binary, and not a known kind of asset. If it need not be, list it under `ignore` in .playrunner.yml\n\n## Findings\n\n### Major: `stats.py:4`\n\n*Functionality, verified*\n\nAn empty list makes mean divide by zero.\n\n```\nreturn total / len(values)\n```\n\n**Fix:** Check the value first.\n\n```\n    return total / len(values) if values else 0\n```\n\n**Verification:** Traced from the caller.\n\n### Minor: `stats.py:1`\n\n*Quality*\n\nNo &lt;b&gt;doc&lt;/b&gt;.\n\n```\ndef mean(values):\n```\n\n**Fix:** Check the value first.\n\n## Fix list\n\n- [ ] `stats.py:4` Check the value first.\n- [ ] `stats.py:1` Check the value first.\n\n## Blockers that the verifier cleared or lowered\n\n- `stats.py:2` (Major, refuted) The sum may overflow. Reason: Traced from the caller.\n\n## Refuted, retracted or dismissed\n\n- `stats.py:2` (Major) Slow Reason: it withdraws itself: \"no fix needed\"\n\n## Allowed\n\n- `demo.py:1` (Critical, SECRET-001) This change adds a GitHub token. Anyone who can read the repository or its history can use it. Reason: allowed by .playrunner.yml\n\n## Checklist\n\n`grep -c def stats.py`: **passed**. Style\n\n```\n1\n```\n\n`grep -q Copyright stats.py`: **failed here and on the base**. Style\n\n## Coverage\n\n- 2 files reviewed\n- Omitted `poetry.lock`: lock file\n- Omitted `tool`: binary, and not a known kind of asset\n\n## Context\n\n- Answered by: gpt-5.6\n- Domains: python-code, new-repo\n"
     schema_version: 1
     commit: "f5cef7c"
     branch: "main"
@@ -320,6 +320,7 @@ targets:
           command: "grep -q Copyright stats.py"
           output: ""
           result: "fail"
+          comparison: "old_failure"
       error: null
     guardian_scan:
       available: true
@@ -335,12 +336,12 @@ targets:
       calls: 4
       reused_calls: 0
       usage:
-        input_tokens: 10850
+        input_tokens: 13625
         cache_read_tokens: 0
         cache_write_tokens: 0
         output_tokens: 400
         thinking_tokens: 0
-      cost_usd: 0.06625
+      cost_usd: 0.080125
       reused_usage:
         input_tokens: 0
         cache_read_tokens: 0
@@ -354,45 +355,45 @@ targets:
       - stage: "security"
         model: "gpt-5.6"
         usage:
-          input_tokens: 2704
+          input_tokens: 3288
           cache_read_tokens: 0
           cache_write_tokens: 0
           output_tokens: 100
           thinking_tokens: 0
-        cost_usd: 0.01652
+        cost_usd: 0.01944
         reused: false
         seconds: 0
       - stage: "review"
         model: "gpt-5.6"
         usage:
-          input_tokens: 3131
+          input_tokens: 3893
           cache_read_tokens: 0
           cache_write_tokens: 0
           output_tokens: 100
           thinking_tokens: 0
-        cost_usd: 0.018655
+        cost_usd: 0.022465
         reused: false
         seconds: 0
       - stage: "verify"
         model: "gpt-5.6"
         usage:
-          input_tokens: 2511
+          input_tokens: 3223
           cache_read_tokens: 0
           cache_write_tokens: 0
           output_tokens: 100
           thinking_tokens: 0
-        cost_usd: 0.015555
+        cost_usd: 0.019115
         reused: false
         seconds: 0
       - stage: "verify"
         model: "gpt-5.6"
         usage:
-          input_tokens: 2504
+          input_tokens: 3221
           cache_read_tokens: 0
           cache_write_tokens: 0
           output_tokens: 100
           thinking_tokens: 0
-        cost_usd: 0.01552
+        cost_usd: 0.019105
         reused: false
         seconds: 0
     phase_durations_seconds:
