@@ -14,7 +14,7 @@ use crate::review::{self, Shaping};
 #[command(
     mut_arg("post", |it| it.help("Open a draft pull request with a proven patch")),
     mut_args(|it| match it.get_id().as_str() {
-        "org" | "shard" | "replay" | "fail_on_regressions" | "no_fail_on_regressions" => it.hide(true),
+        "org" | "event" | "shard" | "replay" | "fail_on_regressions" | "no_fail_on_regressions" => it.hide(true),
         _ => it,
     })
 )]

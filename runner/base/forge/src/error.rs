@@ -9,6 +9,8 @@ pub enum Error {
     Name { text: String, expected: String },
     #[error("{0}")]
     Credential(String),
+    #[error("the event {0}")]
+    Event(String),
     #[error(transparent)]
     Network(#[from] playrunner_net::Error),
     #[error("{request}: {cause}")]

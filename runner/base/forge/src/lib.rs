@@ -3,6 +3,7 @@
 mod api;
 mod clients;
 mod error;
+mod event;
 mod hosts;
 mod kinds;
 mod model;
@@ -12,6 +13,7 @@ pub mod seal;
 pub use api::{App, Credential, GitAccess, Pause};
 pub use clients::{Forge, Forges};
 pub use error::{Error, Result, if_visible};
+pub use event::{Cause, Event, Need};
 pub use hosts::{Host, Hosts, Site};
 pub use kinds::{Habits, Kind};
 pub use model::*;

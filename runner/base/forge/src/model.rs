@@ -18,6 +18,15 @@ impl User {
     pub fn is(&self, other: &Self) -> bool {
         !self.login.is_empty() && self.login.eq_ignore_ascii_case(&other.login)
     }
+
+    /// Whether the forge made the account for a program: an App, a workflow or an access token.
+    pub fn is_bot(&self) -> bool {
+        let of_token = matches!(
+            Vec::from_iter(self.login.split('_'))[..],
+            ["project" | "group", _, name, ..] if name.starts_with("bot")
+        );
+        self.login.ends_with("[bot]") || self.id < 0 || of_token
+    }
 }
 
 #[derive(Clone, Debug)]
@@ -51,6 +60,8 @@ pub struct Listed {
 pub struct Issue {
     pub title: String,
     pub description: String,
+    /// Hidden from some who can read the repository.
+    pub confidential: bool,
 }
 
 #[derive(Clone, Debug)]
@@ -61,9 +72,12 @@ pub struct Comment {
     pub url: String,
     /// People with write access can edit anyone's comment, so an edited one may not be its author's.
     pub edited: bool,
+    pub created: Option<Timestamp>,
+    /// GitHub's name for it in GraphQL.
+    pub(crate) node: Option<String>,
 }
 
-/// A comment on a line. GitHub and Gitea list each reply as a thread of its own.
+/// A comment on a line. Each reply is listed as a thread of its own.
 #[derive(Clone, Debug)]
 pub struct Thread {
     pub comment: Comment,
@@ -71,6 +85,8 @@ pub struct Thread {
     /// The last line, or 0 if the forge no longer says.
     pub line: usize,
     pub resolved_by: Option<User>,
+    /// The same for a comment and the replies to it.
+    pub conversation: String,
     /// What the forge calls the thread when resolving it.
     pub(crate) handle: Option<String>,
 }
@@ -135,6 +151,9 @@ pub struct Status {
     pub description: String,
     pub url: String,
 }
+
+/// The start of the name of every branch that we push.
+pub const OWN_BRANCHES: &str = "playrunner/";
 
 /// A pull request to open as a draft, from a branch of the same repository.
 #[derive(Clone, Debug)]

@@ -202,6 +202,13 @@ impl Repository {
         })
     }
 
+    /// The id of a commit's tree, which stays when only its message or parents change.
+    pub fn tree_id(&self, commit: &ObjectId) -> Result<ObjectId> {
+        let read = |id, size, content: &mut dyn Read| Blob::read(content, size, 0).map(|_| id);
+        self.with_object(&format!("{commit}^{{tree}}"), read)?
+            .ok_or_else(|| Error::UnknownRevision(commit.to_string()))
+    }
+
     /// The first `limit` bytes of a blob.
     pub fn blob(&self, id: &ObjectId, limit: usize) -> Result<Blob> {
         self.with_object(id.as_str(), |_, size, content| {

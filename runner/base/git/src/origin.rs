@@ -33,4 +33,20 @@ impl Repository {
         let url = self.ask(&["config", "--get", "remote.origin.url"])?;
         Ok(url.as_deref().and_then(Origin::parse))
     }
+
+    /// Where its pull requests are: at `upstream` if it is a fork, or `origin`, or its one remote.
+    pub fn home(&self) -> Result<Option<Origin>> {
+        let listing = self.ask(&["config", "--get-regexp", r"^remote\..*\.url$"])?;
+        let remotes = Vec::from_iter(listing.iter().flat_map(|it| it.lines()));
+        let named = |name: &str| {
+            let key = format!("remote.{name}.url ");
+            remotes.iter().find_map(|line| line.strip_prefix(&key))
+        };
+        let only = match remotes[..] {
+            [only] => only.split_once(' ').map(|(_, url)| url),
+            _ => None,
+        };
+        let url = named("upstream").or(named("origin")).or(only);
+        Ok(url.and_then(Origin::parse))
+    }
 }

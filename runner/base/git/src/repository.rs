@@ -366,16 +366,31 @@ impl Repository {
 
     /// What is staged, as a tree. Nothing is written into the repository.
     pub fn staged(&self) -> Result<Tree> {
+        self.with_own_index()?.index_tree()
+    }
+
+    /// An [overlay](Self::overlay) whose index is a copy of this one's.
+    pub(crate) fn with_own_index(&self) -> Result<Self> {
         let overlay = self.overlay()?;
         if self.place.index.exists() {
             fs_err::copy(&self.place.index, &overlay.place.index)?;
-            // Git rereads files as new as the index, running their filters. A zero mtime prevents
-            // that.
-            std::fs::File::open(&overlay.place.index)?.set_modified(SystemTime::UNIX_EPOCH)?;
+            // By this, git knows which files may have changed within the tick that it was written.
+            let written = fs_err::metadata(&self.place.index)?.modified()?;
+            std::fs::File::open(&overlay.place.index)?.set_modified(written)?;
         } else if self.work_tree().is_none() {
             return Err(Error::NoIndex);
         }
-        let written = overlay
+        Ok(overlay)
+    }
+
+    /// Only for an overlay, since it writes objects.
+    pub(crate) fn index_tree(&self) -> Result<Tree> {
+        if self.place.index.exists() {
+            // Git rereads files as new as the index, running their filters. A zero mtime prevents
+            // that.
+            std::fs::File::open(&self.place.index)?.set_modified(SystemTime::UNIX_EPOCH)?;
+        }
+        let written = self
             .run(&["-c", "core.splitIndex=false", "write-tree", "--missing-ok"])
             .map_err(|error| match error {
                 Error::Failed { message, .. } if message.contains("unmerged") => Error::Unmerged,
@@ -383,7 +398,7 @@ impl Repository {
             })?;
         let id = ObjectId::parse(String::from_utf8_lossy(&written).trim())
             .ok_or_else(|| Error::unreadable("write-tree"))?;
-        Ok(overlay.tree(&id))
+        Ok(self.tree(&id))
     }
 }
 

@@ -7,5 +7,7 @@ mod markdown;
 mod plain;
 pub mod secret;
 
-pub use markdown::{code_block, code_span, exact_block, from_prose, prose, without_commands};
+pub use markdown::{
+    blocks, code_block, code_span, exact_block, from_prose, prose, without_commands,
+};
 pub use plain::{clip, clip_bytes, count, one_line, quoted, squeezed, visible};

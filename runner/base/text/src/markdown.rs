@@ -29,6 +29,58 @@ pub fn prose(text: &str) -> String {
     rendered.collect()
 }
 
+/// [`prose`], with its paragraphs, lists and fenced blocks kept. It must start a line.
+pub fn blocks(text: &str) -> String {
+    let (mut done, mut lines) = (Vec::<String>::new(), text.lines());
+    // The paragraph or list that is being read, as each item's bullet and words.
+    let mut items: Vec<(&str, String)> = Vec::new();
+    let close = |items: &mut Vec<(&str, String)>, done: &mut Vec<String>| {
+        let written = |(bullet, words): (&str, String)| format!("{bullet}{}", prose(&words));
+        done.push(Vec::from_iter(items.drain(..).map(written)).join("\n"));
+    };
+    while let Some(whole) = lines.next() {
+        let line = whole.trim_start();
+        let (fence, label) = line.split_at(line.len() - line.trim_start_matches('`').len());
+        if fence.len() >= 3 && !label.contains('`') {
+            close(&mut items, &mut done);
+            let indent = &whole[..whole.len() - line.len()];
+            let code = lines
+                .by_ref()
+                .take_while(|it| !it.trim_start().starts_with(fence));
+            let code = code.map(|it| it.strip_prefix(indent).unwrap_or(it));
+            // Its label is dropped, since a forge acts on some, such as `suggestion`.
+            done.push(code_block(&Vec::from_iter(code).join("\n")));
+        } else if line.is_empty() {
+            close(&mut items, &mut done);
+        } else if let Some((bullet, words)) = list_item(line) {
+            if items.first().is_some_and(|(bullet, _)| bullet.is_empty()) {
+                close(&mut items, &mut done);
+            }
+            items.push((bullet, words.to_owned()));
+        } else if let Some((_, words)) = items.last_mut() {
+            words.extend([" ", line]);
+        } else {
+            items.push(("", line.to_owned()));
+        }
+    }
+    close(&mut items, &mut done);
+    done.retain(|block| !block.is_empty());
+    done.join("\n\n")
+}
+
+/// The bullet or number that `line` starts with, and the rest of it.
+fn list_item(line: &str) -> Option<(&str, &str)> {
+    let (first, words) = line.split_once(' ')?;
+    let is_number = |digits: &str| {
+        (1..=3).contains(&digits.len()) && digits.bytes().all(|it| it.is_ascii_digit())
+    };
+    match first {
+        "-" | "*" | "+" => Some(("- ", words)),
+        _ if first.strip_suffix('.').is_some_and(is_number) => Some((&line[..=first.len()], words)),
+        _ => None,
+    }
+}
+
 /// The words that [`prose`] was given.
 pub fn from_prose(escaped: &str) -> String {
     let (mut text, mut in_code) = (String::new(), false);
@@ -164,6 +216,13 @@ mod tests {
         ] {
             assert_eq!(shown(&prose(text)), expected);
         }
+    }
+
+    #[test]
+    fn blocks_keep_their_shape_and_stay_inert() {
+        let text = "It fails\nfor @me:\n* one <b>\n  more\n2. /merge\n  ```suggestion\n  a\n\n  /close\n  ```\n# End\n```\nopen";
+        let expected = "It fails for @·me:\n\n- one &lt;b&gt; more\n2. \\/merge\n\n```\na\n\n·/close\n```\n\n\\# End\n\n```\nopen\n```";
+        assert_eq!(shown(&blocks(text)), expected);
     }
 
     #[test]

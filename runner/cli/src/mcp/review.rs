@@ -21,6 +21,9 @@ pub struct Change {
     /// Review what is staged.
     #[serde(default)]
     staged: bool,
+    /// Review staged, unstaged and untracked files, against HEAD or `base`.
+    #[serde(default)]
+    uncommitted: bool,
 }
 
 pub(super) async fn review(
@@ -29,6 +32,8 @@ pub(super) async fn review(
     cancel: CancellationToken,
 ) -> anyhow::Result<Value> {
     let kind = match (&change.commit, &change.base, change.staged) {
+        (None, _, false) if change.uncommitted => ReviewType::Uncommitted,
+        _ if change.uncommitted => bail!("give uncommitted alone, or with base"),
         (_, None, false) => ReviewType::Commit,
         (None, Some(_), false) => ReviewType::Base,
         (None, None, true) => ReviewType::Staged,

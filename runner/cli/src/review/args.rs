@@ -41,7 +41,7 @@ pub struct Args {
 /// What to review and how, for any command that starts with a review.
 #[derive(clap::Args)]
 pub struct Shaping {
-    /// Pull requests: a URL, org/repo#N or group/repo!N. With no target, the last commit
+    /// Pull requests: a URL, org/repo#N, group/repo!N, or N in this checkout's repository. With no target, the last commit
     #[arg(value_name = "TARGET", conflicts_with_all = ["local", "repo", "sha"])]
     targets: Vec<String>,
     /// Review a local commit (the default)
@@ -53,6 +53,9 @@ pub struct Shaping {
     /// Review what is staged for the next commit
     #[arg(long, group = "local", help_heading = "What")]
     staged: bool,
+    /// Review staged, unstaged and untracked files, against HEAD or --base
+    #[arg(long, conflicts_with_all = ["commit", "sha", "staged", "branch", "targets", "org"], help_heading = "What")]
+    uncommitted: bool,
     /// Review what this branch adds to REF
     #[arg(long, group = "local", value_name = "REF", help_heading = "What")]
     base: Option<String>,
@@ -65,6 +68,9 @@ pub struct Shaping {
     /// Review every open pull request of an organisation or group
     #[arg(long, value_name = "URL", conflicts_with_all = ["local", "repo", "sha"], help_heading = "What")]
     org: Vec<String>,
+    /// Bring up to date the pull request that a webhook's payload names
+    #[arg(long, value_name = "FILE", conflicts_with_all = ["local", "repo", "sha", "targets", "org", "uncommitted", "replay"], help_heading = "What")]
+    event: Option<String>,
     /// Review one share of the repositories
     #[arg(long, value_name = "I/N", help_heading = "What")]
     shard: Option<String>,
@@ -166,6 +172,7 @@ impl Shaping {
             ("--branch", &self.branch),
             ("--repo", &self.repo),
             ("--replay", &self.replay),
+            ("--event", &self.event),
         ];
         let given = places
             .into_iter()
@@ -183,6 +190,7 @@ impl Shaping {
                 ReviewType::PullRequests,
             ),
             (self.staged, ReviewType::Staged),
+            (self.uncommitted, ReviewType::Uncommitted),
             (self.base.is_some(), ReviewType::Base),
             (self.branch.is_some(), ReviewType::Branch),
             (self.commit || self.sha.is_some(), ReviewType::Commit),
@@ -197,6 +205,7 @@ impl Shaping {
         variables.set(&forge::TARGETS, self.targets.clone());
         variables.set(&forge::ORGS, self.org.clone());
         variables.set(&forge::SHARD, shards.map(str::to_owned).collect());
+        variables.set(&forge::EVENT, self.event.as_ref().map(PathBuf::from));
         variables.set(&review::COMMIT, self.sha.clone());
         variables.set(&review::BASE, self.base.clone());
         variables.set(&review::BRANCH_TARGET, self.branch.clone());

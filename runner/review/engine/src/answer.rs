@@ -8,6 +8,7 @@ use playrunner_text::{clip_bytes, one_line, squeezed};
 
 const MAX_FIELD_BYTES: usize = 4 << 10;
 const MAX_FINDINGS_AN_ANSWER: usize = 500;
+const MAX_SUMMARY_BYTES: usize = 1000;
 
 /// [`Sources::clean`].
 type Clean<'a> = &'a dyn Fn(&str) -> String;
@@ -26,6 +27,8 @@ struct Reported {
     lens: Value,
     #[serde(default)]
     confidence: Value,
+    #[serde(default)]
+    title: Value,
     fix: Option<String>,
     replacement: Option<String>,
 }
@@ -62,6 +65,8 @@ pub(crate) struct Attempts {
     /// The latest attempt's findings, then those of each earlier one that it does not repeat.
     pub answers: Vec<Vec<Finding>>,
     pub revisions: Vec<Revision>,
+    /// What the change does.
+    pub overview: Option<String>,
     /// The most defects that one attempt described, in any form.
     described: usize,
 }
@@ -80,6 +85,10 @@ impl Attempts {
         self.revisions = revisions
             .filter_map(|it| Revision::read(it, clean))
             .collect();
+        let overview = answer["summary"].as_str().map(str::trim);
+        if let Some(text) = overview.filter(|it| source == Source::Review && !it.is_empty()) {
+            self.overview = Some(clip_bytes(&clean(text), MAX_SUMMARY_BYTES));
+        }
         let (findings, complaint) = parse_findings(answer, source, clean);
         for earlier in &mut self.answers {
             drop_repeated(earlier, &findings);
@@ -181,6 +190,7 @@ impl Reported {
             file: one_line(&bounded(clean, self.file.trim())),
             start_line: start_line.min(line),
             line: start_line.max(line),
+            title: Finding::as_title(&clean(self.title.as_str().unwrap_or_default())),
             description: bounded(clean, self.description.trim()),
             evidence: bounded(clean, &self.evidence),
             fix: bounded(clean, self.fix.unwrap_or_default().trim()),

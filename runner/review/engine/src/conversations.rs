@@ -55,6 +55,7 @@ pub(crate) struct StageOutput {
     /// The findings of each answer. Those of one answer are never duplicates of each other.
     pub answers: Vec<Vec<Finding>>,
     pub revisions: Vec<Revision>,
+    pub overview: Option<String>,
     /// Each with the paths that it left unreviewed.
     pub failures: Vec<(Unanswered, Vec<String>)>,
     pub cut_short: bool,
@@ -64,6 +65,7 @@ impl StageOutput {
     pub fn add(mut self, other: Self) -> Self {
         self.answers.extend(other.answers);
         self.revisions.extend(other.revisions);
+        self.overview = self.overview.or(other.overview);
         self.failures.extend(other.failures);
         self.cut_short |= other.cut_short;
         self
@@ -110,6 +112,13 @@ impl Conversations {
             sandbox: None,
             reported: String::new(),
         }
+    }
+
+    /// For a conversation that ends with `answer`, and not with findings or a verdict.
+    pub fn ending_with(mut self, answer: Function) -> Self {
+        self.functions.retain(|it| !it.name.starts_with("report_"));
+        self.functions.insert(0, answer);
+        self
     }
 
     pub fn model(&self, role: Role) -> &str {
@@ -266,6 +275,7 @@ impl Conversations {
                 .unwrap_or_else(PoisonError::into_inner);
             output.answers.extend(attempts.answers);
             output.revisions.extend(attempts.revisions);
+            output.overview = output.overview.or(attempts.overview);
             match result {
                 Ok(answer) => output.cut_short |= answer.budget_spent,
                 Err(error) => match error

@@ -139,6 +139,9 @@ pub struct Finding {
     /// The last line.
     pub line: usize,
     pub side: Side,
+    /// It may be empty: see [`Self::headline`].
+    #[serde(skip_serializing_if = "String::is_empty")]
+    pub title: String,
     pub description: String,
     pub evidence: String,
     pub fix: String,
@@ -250,6 +253,22 @@ impl Finding {
     /// Whether it shares a line with another finding of the same file.
     pub fn overlaps(&self, other: &Self) -> bool {
         self.side == other.side && self.start_line <= other.line && other.start_line <= self.line
+    }
+
+    /// The start of `text`, on one short line.
+    pub fn as_title(text: &str) -> String {
+        const MAX_CHARACTERS: usize = 100;
+        let words = Vec::from_iter(text.split_whitespace().take(MAX_CHARACTERS));
+        playrunner_text::clip(&words.join(" "), MAX_CHARACTERS)
+    }
+
+    /// Its title, or else the first sentence of its description.
+    pub fn headline(&self) -> String {
+        if !self.title.is_empty() {
+            return self.title.clone();
+        }
+        let line = self.description.lines().next().unwrap_or_default();
+        Self::as_title(line.split_inclusive(". ").next().unwrap_or_default())
     }
 
     /// `file:line`, or `file:first-last`.

@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
 
-use crate::Severity;
+use crate::{Policy, Severity};
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Options {
@@ -36,6 +36,9 @@ pub struct Options {
 
     /// For each checklist command in a sandbox.
     pub checklist_timeout: Duration,
+
+    #[serde(default, skip_serializing_if = "Policy::shapes_nothing")]
+    pub policy: Policy,
 }
 
 /// What is blanked in the briefing, so that a persuasive remark cannot stand in for the code.

@@ -19,6 +19,20 @@ pub struct Report {
     pub posting: Option<Posting>,
     /// Only in a dry run.
     pub estimate: Option<Estimate>,
+    /// Whatever it says, it is to fail no status and trip no gate.
+    pub advisory: bool,
+    /// Only for a pull request.
+    pub worth: Option<Worth>,
+}
+
+/// What has come of all of a pull request's reviews so far.
+#[derive(Clone, Copy, Debug, PartialEq, Serialize)]
+pub struct Worth {
+    pub fixed: usize,
+    pub dismissed: usize,
+    pub open: usize,
+    /// `None` if a model's price is unknown.
+    pub cost_usd: Option<f64>,
 }
 
 #[derive(Clone, Debug, Default)]
@@ -63,6 +77,8 @@ impl Report {
             skipped: None,
             posting: None,
             estimate: None,
+            advisory: false,
+            worth: None,
         }
     }
 
@@ -73,6 +89,18 @@ impl Report {
         summary.conclude();
         Self {
             failed: true,
+            ..Self::new(identity, summary)
+        }
+    }
+
+    /// A target that was left unreviewed on purpose.
+    pub fn not_due(identity: Identity, skipped: Skipped) -> Self {
+        let summary = Summary {
+            verdict: Verdict::Skipped,
+            ..Summary::begin(&identity)
+        };
+        Self {
+            skipped: Some(skipped),
             ..Self::new(identity, summary)
         }
     }
@@ -94,6 +122,12 @@ impl Report {
             estimate: Some(estimate),
             ..Self::new(identity, summary)
         }
+    }
+
+    /// Adds calls that were made about this review after it, to what the run spent.
+    pub fn charge(&mut self, calls: Vec<playrunner_llm::Call>) {
+        self.summary.calls.extend(calls);
+        self.summary.usage = playrunner_llm::Totals::of(&self.summary.calls);
     }
 
     /// What a dry run says in place of an earlier review that would be shown again.

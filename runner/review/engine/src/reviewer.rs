@@ -14,8 +14,8 @@ use crate::lazy_sandbox::LazySandbox;
 use crate::persist::Inputs;
 use crate::pipeline::Pipeline;
 use crate::{
-    Finding, Gap, Observer, Options, Progress, Recording, Report, Stage, Store, Summary, Target,
-    prompts,
+    Finding, Gap, Inquiry, Manner, Observer, Options, Progress, Recording, Reply, Report, Severity,
+    Stage, Store, Summary, Target, TrustedConfig, blocking, prompts,
 };
 
 /// What performs the review.
@@ -61,14 +61,15 @@ impl Reviewer {
         &self.masker
     }
 
-    /// Changes whenever the same code could get another answer.
+    /// Changes whenever the same code could get another answer. Which sandbox it is matters only
+    /// to a review that used it: see [`Self::has_sandbox_of`].
     pub fn settings_digest(&self) -> String {
         let model = match &self.engine {
             Engine::Model(client) => client.setup().identity(),
             Engine::RulesWithoutChecklist => "no checklist".to_owned(),
             Engine::Rules | Engine::Replay(_) => String::new(),
         };
-        let sandbox = self.sandbox.as_ref().map(Sandboxes::describe);
+        let sandbox = self.sandbox.is_some().then_some(true);
         sha256_hex(
             json!([
                 env!("CARGO_PKG_VERSION"),
@@ -79,6 +80,84 @@ impl Reviewer {
             ])
             .to_string(),
         )
+    }
+
+    fn sandbox_digest(&self) -> Option<String> {
+        let described = self.sandbox.as_ref().map(|it| it.describe());
+        described.map(|it| sha256_hex(json!(it).to_string())[..16].to_owned())
+    }
+
+    /// Whether a review with this [`Summary::sandbox_id`] would go the same way here.
+    pub fn has_sandbox_of(&self, sandbox_id: &Option<String>) -> bool {
+        sandbox_id.is_none() || *sandbox_id == self.sandbox_digest()
+    }
+
+    /// A digest of the settings, guidelines and checklist that `target` would be reviewed under.
+    pub async fn trusted_digest(&self, target: &Target) -> String {
+        let (target, options) = (target.clone(), Arc::clone(&self.options));
+        blocking(move || crate::briefing::trusted_digest(&target, &options.policy)).await
+    }
+
+    /// How `target`'s review is to be posted. A broken `.playrunner.yml` leaves it to the policy.
+    pub async fn manner(&self, target: &Target) -> Manner {
+        let (tree, options) = (target.trusted.clone(), Arc::clone(&self.options));
+        blocking(move || {
+            let read =
+                |tree: &playrunner_git::Tree| TrustedConfig::read_under(tree, &options.policy);
+            let config = read(&tree).or_else(|_| read(&tree.repository().empty_tree()));
+            config.map(|it| it.manner).unwrap_or_default()
+        })
+        .await
+    }
+
+    /// Answers a person on `target`'s pull request. Nothing is stored.
+    pub async fn reply(&self, target: &Target, inquiry: &Inquiry) -> Reply {
+        let failed = |cause: String| Reply {
+            failure: Some(self.masker.mask(&cause).into_owned()),
+            ..Reply::default()
+        };
+        let session = match &self.engine {
+            Engine::Model(client) => match client.allow_untrusted() {
+                Ok(()) => client.unrecorded(),
+                Err(error) => return failed(error.to_string()),
+            },
+            _ => return failed("there is no model to answer".to_owned()),
+        };
+        let options = Options {
+            verify_severities: Severity::ALL.into(),
+            ..Options::clone(&self.options)
+        };
+        let quiet = |_: &str, _: Progress| {};
+        let mut pipeline = self.pipeline(target, &options, &quiet);
+        let reply = pipeline.reply(self.masker.clone(), session.clone(), inquiry);
+        let reply = reply.await.unwrap_or_else(|gap| failed(gap.to_string()));
+        Reply {
+            calls: session.calls(),
+            ..reply
+        }
+    }
+
+    fn pipeline<'a>(
+        &self,
+        target: &'a Target,
+        options: &'a Options,
+        observer: &'a dyn Observer,
+    ) -> Pipeline<'a> {
+        Pipeline {
+            target,
+            options,
+            observer,
+            sandbox: self
+                .sandbox
+                .clone()
+                .map(|sandboxes| LazySandbox::new(sandboxes, target)),
+            can_run: self.sandbox.is_some(),
+            ceiling: Arc::new(Ceiling::new(self.max_input_tokens)),
+            prior: Vec::new(),
+            recorded_checklist: None,
+            summary: Summary::begin(&target.identity),
+            unfinished: false,
+        }
     }
 
     pub async fn review(&self, target: Target, observer: &dyn Observer) -> Report {
@@ -112,8 +191,17 @@ impl Reviewer {
             _ => (self.sandbox.is_some(), Ceiling::new(self.max_input_tokens)),
         };
         let inputs = Inputs::of(&target, &self.options, can_run);
-        let [key, record_key] = [inputs.for_cache_key(), inputs.for_record_key()]
-            .map(|inputs| sha256_hex(json!([self.settings_digest(), inputs]).to_string()));
+        let trusted = match target.kind {
+            crate::Kind::PullRequest | crate::Kind::Base => self.trusted_digest(&target).await,
+            _ => target.trusted.id().to_string(),
+        };
+        let head = target.head.clone();
+        let tree = blocking(move || head.repository().tree_id(head.id())).await;
+        let tree = tree.map_err(|error| error.to_string())?;
+        let (for_cache, for_record) = inputs.for_keys(&tree, &trusted);
+        let key = sha256_hex(json!([self.settings_digest(), for_cache]).to_string());
+        let record_key = json!([self.settings_digest(), self.sandbox_digest(), for_record]);
+        let record_key = sha256_hex(record_key.to_string());
         let branch_store = self.store.for_target(&target, &key, &record_key);
         let label = &target.identity.label;
 
@@ -129,8 +217,9 @@ impl Reviewer {
         };
         let replaying = matches!(self.engine, Engine::Replay(_));
         if let Some(report) = (self.use_cache && !replaying)
-            .then(|| branch_store.cached(&target.identity))
+            .then(|| branch_store.cached(&target))
             .flatten()
+            .filter(|report| self.has_sandbox_of(&report.summary.sandbox_id))
         {
             if self.dry_run {
                 return Ok(report.reused_for_nothing());
@@ -174,13 +263,6 @@ impl Reviewer {
             branch_store.prior()
         };
         let mut pipeline = Pipeline {
-            target: &target,
-            options: &self.options,
-            observer,
-            sandbox: self
-                .sandbox
-                .clone()
-                .map(|sandboxes| LazySandbox::new(sandboxes, &target)),
             can_run,
             ceiling: Arc::new(ceiling),
             prior: match &session {
@@ -201,7 +283,7 @@ impl Reviewer {
                 cache_key: key,
                 ..Summary::begin(&target.identity)
             },
-            unfinished: false,
+            ..self.pipeline(&target, &self.options, observer)
         };
         if self.dry_run {
             return self.estimate(pipeline, session).await;
@@ -211,6 +293,12 @@ impl Reviewer {
         pipeline.sandbox = None;
         if let Engine::Model(client) = &self.engine {
             pipeline.summary.notes.extend(client.notices());
+        }
+        let ran_or_would = |it: &Finding| it.reproduction.is_some() || it.requires_execution;
+        if pipeline.summary.checklist.triggered
+            || pipeline.summary.findings.iter().any(ran_or_would)
+        {
+            pipeline.summary.sandbox_id = self.sandbox_digest();
         }
         pipeline.summary.conclude();
 

@@ -46,6 +46,9 @@ pub struct Summary {
     pub branch: String,
     pub date: String,
     pub verdict: Verdict,
+    /// What the change does, in a model's words.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub overview: Option<String>,
     pub score_overall: Option<f64>,
     pub scores: Option<Scores>,
     pub findings_count: Counts,
@@ -61,6 +64,9 @@ pub struct Summary {
     pub coverage: Coverage,
     /// Why part of the change was not reviewed. Empty when all of it was.
     pub gaps: Vec<Gap>,
+    /// How many of the first gaps are files that no retry could read.
+    #[serde(skip_serializing_if = "is_zero")]
+    pub lasting_gaps: usize,
     /// What else a reader should know about how the review went.
     pub notes: Vec<String>,
     /// Says what the checkout held that was not part of the target.
@@ -83,6 +89,9 @@ pub struct Summary {
     pub phase_durations_seconds: BTreeMap<String, f64>,
     /// A digest of where the repository is hosted, which tells its reviews from a namesake's.
     pub repository_id: Option<String>,
+    /// A digest of the sandbox's settings, if what it ran shaped the review.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub sandbox_id: Option<String>,
     pub base_id: String,
     pub head_id: String,
     pub cache_key: String,
@@ -141,6 +150,10 @@ pub struct RulesScan {
     pub forced_needs_changes: bool,
 }
 
+fn is_zero(count: &usize) -> bool {
+    *count == 0
+}
+
 impl Summary {
     pub(crate) fn begin(identity: &Identity) -> Self {
         Self {
@@ -171,6 +184,11 @@ impl Summary {
         self.gaps.is_empty()
     }
 
+    /// Whether another run could add nothing, though the change may have files that none can read.
+    pub fn is_final(&self) -> bool {
+        self.gaps.len() == self.lasting_gaps
+    }
+
     /// Every gap, on one line.
     pub fn all_gaps(&self) -> String {
         Vec::from_iter(self.gaps.iter().map(Gap::to_string)).join("; ")
@@ -185,7 +203,7 @@ impl Summary {
     /// Whether all of the work was done, though a finding may be left for a person to settle.
     pub fn is_finished(&self) -> bool {
         let unsettled = self.unsettled();
-        self.gaps.iter().all(|gap| unsettled.contains(gap))
+        (self.gaps.iter().skip(self.lasting_gaps)).all(|gap| unsettled.contains(gap))
     }
 
     /// The gap that each blocker without a real quote leaves.

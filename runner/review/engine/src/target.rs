@@ -25,6 +25,7 @@ pub struct Identity {
 pub enum Kind {
     Commit,
     Range,
+    /// What is staged or on disk, and in no commit.
     Staged,
     /// What a local branch adds to another.
     Base,

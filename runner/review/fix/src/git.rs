@@ -15,7 +15,7 @@ const AUTHOR: [(&str, &str); 4] = [
 ];
 
 /// `tree` with these files written, or removed for `None`. Its repository must be an overlay.
-pub(crate) fn with_files(tree: &Tree, files: &BTreeMap<&str, Option<Vec<u8>>>) -> Result<Tree> {
+pub fn with_files(tree: &Tree, files: &BTreeMap<&str, Option<Vec<u8>>>) -> Result<Tree> {
     let repository = tree.repository();
     let git = |arguments: &[&str], input: &[u8]| run(repository.command(), arguments, input);
     let mut index = String::new();

@@ -16,7 +16,7 @@ const CI: &str = ".github .gitlab .gitlab-ci* *.gitlab-ci.* .gitea .forgejo .cir
     .semaphore .concourse codefresh.yml \
     bitbucket-pipelines.yml .zuul* zuul.d zuul.yaml .cirrus.* appveyor.yml .appveyor.yml \
     cloudbuild.* buildspec.* .packit.* .pre-commit-config.* .githooks .husky CODEOWNERS";
-const REVIEW: &str = ".playrunner.y*ml REVIEW.md AGENTS.md CLAUDE.md";
+const REVIEW: &str = ".playrunner.y*ml REVIEW.md AGENTS.md CLAUDE.md BUGBOT.md";
 const GIT: &str = ".git .gitattributes .gitmodules";
 /// Test runners load these unasked, so one can switch off every other test.
 const TEST_SETUP: &str = "conftest.py sitecustomize.py pytest.ini .pytest.ini tox.ini noxfile.py \

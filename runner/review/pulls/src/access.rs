@@ -24,6 +24,7 @@ pub struct Access<'a> {
     pub(super) settings: &'a Settings,
     cache: CloneCache,
     fetches: Semaphore,
+    heeds_override: bool,
 }
 
 impl<'a> Access<'a> {
@@ -40,8 +41,15 @@ impl<'a> Access<'a> {
                 settings.clone_cache_bytes,
             ),
             fetches: Semaphore::new(settings.concurrency),
+            heeds_override: true,
             settings,
         }
+    }
+
+    /// For another repository than the targets', whose clone URL may have been replaced.
+    pub fn without_override(mut self) -> Self {
+        self.heeds_override = false;
+        self
     }
 
     pub async fn remote(&self, repo: &Repo) -> anyhow::Result<Remote> {
@@ -167,9 +175,9 @@ impl<'a> Access<'a> {
 
     fn clone_url(&self, repo: &Repo) -> String {
         match &self.settings.clone_source {
-            CloneSource::Https => format!("{}.git", repo.url()),
+            CloneSource::Url(url) if self.heeds_override => url.clone(),
+            CloneSource::Https | CloneSource::Url(_) => format!("{}.git", repo.url()),
             CloneSource::Ssh => repo.ssh_url(),
-            CloneSource::Url(url) => url.clone(),
         }
     }
 }

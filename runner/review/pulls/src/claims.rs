@@ -120,6 +120,7 @@ pub fn open_findings(
         .map(|claim| Finding {
             file: one_line(&clean(&claim.file)),
             rule_id: claim.rule_id.as_deref().map(|id| one_line(&clean(id))),
+            title: Finding::as_title(&clean(&claim.title)),
             description: clean(&claim.description),
             evidence: clean(&claim.evidence),
             fix: clean(&claim.fix),
@@ -158,7 +159,9 @@ pub fn open_findings(
             .next()
             .map(|(thread, marker)| clean(&finding_in(thread, marker).description));
         finding.description = told
-            .filter(|it| !it.is_empty())
+            .into_iter()
+            .chain([finding.title.clone()])
+            .find(|it| !it.is_empty())
             .unwrap_or_else(|| UNWORDED.to_owned());
     }
     if let Some((commit, tally)) = &tallied

@@ -2,7 +2,7 @@
 
 use globset::GlobSet;
 use jiff::Timestamp;
-use playrunner_forge::{Pull, Repo};
+use playrunner_forge::{OWN_BRANCHES, Pull, Repo};
 
 const SECONDS_A_DAY: f64 = 86_400.0;
 
@@ -39,7 +39,9 @@ impl Filter {
         let idle_days = pull
             .updated
             .map(|at| Timestamp::now().duration_since(at).as_secs_f64() / SECONDS_A_DAY);
-        (self.drafts || !pull.draft)
+        // Our own drafts are reviewed once a person has marked them as ready.
+        let is_own = (pull.head_branch.as_ref()).is_some_and(|it| it.starts_with(OWN_BRANCHES));
+        (!pull.draft || (self.drafts && !is_own))
             && (self.labels.is_empty() || self.labels.iter().any(has))
             && !self.excluded_labels.iter().any(has)
             && idle_days

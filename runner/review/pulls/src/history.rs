@@ -4,11 +4,14 @@ use std::collections::{BTreeSet, HashMap};
 
 use playrunner_forge::{Comment, Discussion, Forge, Pull, Result, Thread, User, seal};
 
-use super::marker::{self, OfFinding};
+use super::marker::{self, OfAnswer, OfFinding};
 use super::state::{State, text_digest};
+use super::talk::{Command, Verb};
 
 pub const DISMISS_COMMAND: &str = "playrunner dismiss";
 const MAX_REMARKS: usize = 100;
+/// How many comments that look edited are asked about.
+const MAX_DOUBTED: usize = 20;
 
 #[derive(Default)]
 pub struct History {
@@ -26,12 +29,18 @@ pub struct History {
 }
 
 impl History {
-    pub async fn read(forge: &dyn Forge, pull: &Pull, key: Option<&seal::Key>) -> Result<Self> {
-        let mut history = Self {
+    /// Only the comments, with no summary picked out.
+    pub async fn unjudged(forge: &dyn Forge, pull: &Pull) -> Result<Self> {
+        Ok(Self {
             me: forge.identity().await?,
             discussion: forge.discussion(&pull.id).await?,
             ..Self::default()
-        };
+        })
+    }
+
+    pub async fn read(forge: &dyn Forge, pull: &Pull, key: Option<&seal::Key>) -> Result<Self> {
+        let mut history = Self::unjudged(forge, pull).await?;
+        history.confirm_edits(forge).await?;
         let comments = history.discussion.comments.iter();
         let summaries: Vec<Comment> = comments
             .filter(|it| history.is_me(&it.author) && marker::is_summary(&it.body))
@@ -53,6 +62,50 @@ impl History {
         history.other_states.extend(verified);
         history.extra_summaries.extend(summaries);
         Ok(history)
+    }
+
+    /// Asks about the commands and replies that look edited, since that would void them.
+    async fn confirm_edits(&mut self, forge: &dyn Forge) -> Result<()> {
+        let Discussion { comments, threads } = &mut self.discussion;
+        let commands = comments
+            .iter_mut()
+            .filter(|it| Command::read(&it.body).is_some());
+        let is_reply = |it: &&mut Thread| it.conversation != it.comment.id.to_string();
+        let replies = (threads.iter_mut())
+            .filter(|it| is_reply(it) || Command::read(&it.comment.body).is_some())
+            .map(|it| &mut it.comment);
+        let mut doubted = Vec::from_iter(commands.chain(replies));
+        doubted.retain(|it| it.edited && !marker::is_marked(&it.body));
+        for comment in doubted.into_iter().take(MAX_DOUBTED) {
+            comment.edited = forge.was_edited(comment).await?;
+        }
+        Ok(())
+    }
+
+    /// Every comment, the oldest first, each with its place if it is on a line.
+    pub fn in_order(&self) -> Vec<(&Comment, Option<&Thread>)> {
+        let general = self.discussion.comments.iter().map(|it| (it, None));
+        let on_lines = self.discussion.threads.iter();
+        let mut all = Vec::from_iter(general.chain(on_lines.map(|it| (&it.comment, Some(it)))));
+        all.sort_by_key(|(comment, _)| (comment.created, comment.id));
+        all
+    }
+
+    /// Our responses to people's requests, the oldest first.
+    pub fn answers(&self) -> impl Iterator<Item = (&Comment, Option<&Thread>, OfAnswer<'_>)> {
+        (self.in_order().into_iter())
+            .filter(|(comment, _)| self.is_me(&comment.author))
+            .filter_map(|(comment, thread)| Some((comment, thread, OfAnswer::read(&comment.body)?)))
+    }
+
+    /// The findings of ours that `reply` follows in its thread.
+    pub fn findings_before(
+        &self,
+        reply: &Thread,
+    ) -> impl Iterator<Item = (&Thread, OfFinding<'_>)> {
+        self.threads().filter(|(first, _)| {
+            first.conversation == reply.conversation && first.comment.id < reply.comment.id
+        })
     }
 
     pub fn is_me(&self, user: &User) -> bool {
@@ -107,24 +160,33 @@ impl History {
         (state.delivered && as_posted && state.dismissed == *dismissed).then_some(summary)
     }
 
-    /// The latest of what people have said and not resolved, for the model to read.
-    pub fn remarks(&self) -> Vec<String> {
-        let general = self
-            .discussion
-            .comments
-            .iter()
-            .map(|comment| (comment, String::new()));
-        let open = self
+    /// The latest of what people have said and not resolved, for the model to read. `reviews` are
+    /// what they wrote on submitting one.
+    pub fn remarks(&self, reviews: &[Comment]) -> Vec<String> {
+        let resolved = self
             .discussion
             .threads
             .iter()
-            .filter(|thread| thread.resolved_by.is_none());
-        let mut all: Vec<_> = general
-            .chain(open.map(|thread| (&thread.comment, format!(" on {}", thread.path))))
-            .filter(|(comment, _)| !marker::is_marked(&comment.body))
-            .map(|(comment, place)| format!("{}{place}: {}", comment.author.login, comment.body))
-            .collect();
-        all.split_off(all.len().saturating_sub(MAX_REMARKS))
+            .filter(|it| it.resolved_by.is_some());
+        let resolved = BTreeSet::from_iter(resolved.map(|it| &it.conversation));
+        let mut all = self.in_order();
+        all.extend((reviews.iter().filter(|it| !self.is_me(&it.author))).map(|it| (it, None)));
+        all.retain(|(comment, thread)| {
+            !marker::is_marked(&comment.body)
+                && Command::read(&comment.body).is_none()
+                && thread.is_none_or(|it| !resolved.contains(&it.conversation))
+        });
+        all.sort_by_key(|(comment, _)| (comment.created, comment.id));
+        let said = |(comment, thread): &(&Comment, Option<&Thread>)| {
+            let place = thread
+                .map(|it| format!(" on {}", it.path))
+                .unwrap_or_default();
+            format!("{}{place}: {}", comment.author.login, comment.body)
+        };
+        all[all.len().saturating_sub(MAX_REMARKS)..]
+            .iter()
+            .map(said)
+            .collect()
     }
 
     /// The fingerprints that someone with write access has dismissed. The author cannot, and nor
@@ -187,19 +249,7 @@ impl History {
     }
 }
 
-/// The ids after the command on a comment's first line. Further down, it may be a quotation.
 fn dismissals_in(body: &str) -> impl Iterator<Item = &str> {
-    let line = body
-        .trim_start()
-        .lines()
-        .next()
-        .unwrap_or_default()
-        .trim_start_matches(['/', '@', '`']);
-    let command = line
-        .split_at_checked(DISMISS_COMMAND.len())
-        .filter(|(command, _)| command.eq_ignore_ascii_case(DISMISS_COMMAND));
-    let words = command
-        .into_iter()
-        .flat_map(|(_, rest)| rest.split(|c: char| !c.is_ascii_alphanumeric()));
-    words.filter(|word| marker::is_fingerprint(word))
+    let command = Command::read(body).filter(|it| it.verb == Verb::Dismiss);
+    command.into_iter().flat_map(Command::fingerprints)
 }

@@ -5,15 +5,19 @@
 
 mod access;
 mod claims;
+mod event;
 mod filter;
 mod history;
+mod issue;
 mod marker;
 mod post;
 mod pull;
+mod reuse;
 mod settings;
 mod state;
 mod status;
 mod sweep;
+mod talk;
 mod tally;
 
 use std::sync::{Mutex, PoisonError};
@@ -27,20 +31,23 @@ use tokio::sync::{Semaphore, SemaphorePermit};
 
 pub use access::Access;
 pub use filter::{Filter, Shard};
-pub use settings::{CloneSource, Settings};
+pub use post::link;
+pub use settings::{CloneSource, Occasion, Settings};
 use status::OpenHeads;
+pub use talk::{Errand, Task, Verb, note};
 
 /// The name of our commit status.
 const STATUS_NAME: &str = "playrunner";
 
-/// Hands each target's report to `done` as soon as it is ready.
+/// Hands each target's report to `done` as soon as it is ready. Returns the commands that are
+/// left for the caller to carry out.
 pub async fn review_all(
     settings: &Settings,
     reviewer: &Reviewer,
     git: &Git,
     observer: &dyn Observer,
     done: &mut (dyn FnMut(Report) + Send),
-) -> anyhow::Result<()> {
+) -> Vec<Errand> {
     let access = Access::new(settings, git);
     let batch = Batch::new(&access, reviewer, observer, done);
     if settings.post && settings.state_key.is_none() {
@@ -59,7 +66,7 @@ pub async fn review_all(
         }
     }
     batch.access.trim_cache();
-    Ok(())
+    batch.take_errands()
 }
 
 /// The review of one fetched pull request, with what its comments hold: an earlier review to
@@ -74,9 +81,9 @@ pub async fn review_one(
     let mut unused = drop;
     let batch = Batch::new(access, reviewer, observer, &mut unused);
     let forge = access.forges.client(&pull.id.repo)?;
-    let pending = batch.recall(&*forge, pull, OpenHeads::default()).await?;
+    let mut pending = batch.recall(&*forge, pull, OpenHeads::default()).await?;
     let open = batch.open_findings(&*forge, &pending, target).await?;
-    batch.report_of(&pending, open, target).await
+    batch.report_of(&*forge, &mut pending, open, target).await
 }
 
 /// What the targets of one run share.
@@ -86,6 +93,7 @@ struct Batch<'a> {
     reviewer: &'a Reviewer,
     observer: &'a dyn Observer,
     reviews: Semaphore,
+    errands: Mutex<Vec<Errand>>,
     done: Mutex<&'a mut (dyn FnMut(Report) + Send)>,
 }
 
@@ -102,11 +110,23 @@ impl<'a> Batch<'a> {
             reviewer,
             observer,
             reviews: Semaphore::new(access.settings.reviews_at_once),
+            errands: Mutex::default(),
             done: Mutex::new(done),
         }
     }
 
+    fn take_errands(&self) -> Vec<Errand> {
+        std::mem::take(&mut self.errands.lock().unwrap_or_else(PoisonError::into_inner))
+    }
+
+    fn adopt_errands(&self, other: Batch) {
+        (self.errands.lock().unwrap_or_else(PoisonError::into_inner)).extend(other.take_errands());
+    }
+
     async fn review_everything(&self) {
+        if let Some(occasion) = &self.settings.occasion {
+            return self.meet(occasion).boxed().await;
+        }
         let repositories = self.gather().await;
         let branches = self
             .settings

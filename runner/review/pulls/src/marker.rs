@@ -7,6 +7,9 @@ pub const RETIRED: &str = "<!-- playrunner:retired -->";
 const STATE: &str = "<!-- playrunner:state ";
 const OPEN: &str = "<!-- playrunner:finding ";
 const FIXED: &str = "<!-- playrunner:fixed ";
+const ANSWER: &str = "<!-- playrunner:answer ";
+/// On a comment of ours that answers nothing and holds no state.
+pub const NOTE: &str = "<!-- playrunner:note -->";
 const END: &str = " -->";
 /// Between the sections of findings that share a thread. No section may hold it.
 pub const NEXT: &str = "\n<!-- playrunner:next -->";
@@ -40,6 +43,73 @@ pub fn of_finding(fingerprint: &str, fixed: bool) -> String {
     format!("{}{fingerprint}{END}", if fixed { FIXED } else { OPEN })
 }
 
+/// What has become of a person's request.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Standing {
+    Acknowledged,
+    Refused,
+    Working,
+    Answered,
+    /// Answered by the verifier.
+    Disputed,
+}
+
+impl Standing {
+    const NAMES: [(Self, &str); 5] = [
+        (Self::Acknowledged, "acknowledged"),
+        (Self::Refused, "refused"),
+        (Self::Working, "working"),
+        (Self::Answered, "answered"),
+        (Self::Disputed, "disputed"),
+    ];
+
+    pub fn is_paid(self) -> bool {
+        !matches!(self, Self::Acknowledged | Self::Refused)
+    }
+}
+
+/// The first line of our response to a request.
+#[derive(Clone, Copy)]
+pub struct OfAnswer<'a> {
+    /// Names the comment that is answered.
+    pub request: &'a str,
+    pub standing: Standing,
+    pub run_id: &'a str,
+}
+
+impl<'a> OfAnswer<'a> {
+    pub fn read(body: &'a str) -> Option<Self> {
+        let line = body
+            .lines()
+            .next()?
+            .strip_prefix(ANSWER)?
+            .strip_suffix(END)?;
+        let [request, standing, run_id] = Vec::from_iter(line.split(' '))[..] else {
+            return None;
+        };
+        let (standing, _) = Standing::NAMES.into_iter().find(|it| it.1 == standing)?;
+        Some(Self {
+            request,
+            standing,
+            run_id,
+        })
+    }
+
+    pub fn above(self, text: &str) -> String {
+        let named = Standing::NAMES.into_iter().find(|it| it.0 == self.standing);
+        let (request, standing) = (self.request, named.map_or("", |it| it.1));
+        format!(
+            "{ANSWER}{request} {standing} {}{END}\n\n{text}",
+            self.run_id
+        )
+    }
+}
+
+/// `text`, in which no quoted code can pass for a marker.
+pub fn defused(text: &str) -> String {
+    text.replace("<!-- playrunner:", "<!--\u{2060} playrunner:")
+}
+
 /// An inline comment has one for each of its findings.
 pub fn sections(body: &str) -> impl Iterator<Item = &str> {
     let section = |text| str::trim_start(text).trim_start_matches(RULE).trim();
@@ -51,7 +121,10 @@ pub fn join_sections(sections: &[String]) -> String {
 }
 
 pub fn is_marked(body: &str) -> bool {
-    is_summary(body) || body.starts_with(RETIRED) || OfFinding::read(body).is_some()
+    is_summary(body)
+        || [RETIRED, NOTE].iter().any(|it| body.starts_with(it))
+        || OfFinding::read(body).is_some()
+        || OfAnswer::read(body).is_some()
 }
 
 pub fn is_summary(body: &str) -> bool {

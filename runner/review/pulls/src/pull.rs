@@ -3,9 +3,10 @@
 use std::collections::BTreeSet;
 use std::sync::Arc;
 
+use futures::FutureExt;
 use playrunner_engine::{
-    Check, Earlier, Engine, Finding, Gap, PostStatus, Posting, Progress, Report, Reviewer, Skipped,
-    Stage, Target, Verdict,
+    Check, Earlier, Engine, Finding, Gap, Manner, PostStatus, Posting, Progress, Report, Reviewer,
+    Skipped, Stage, Target, Verdict,
 };
 use playrunner_forge::{Forge, Pull, if_visible};
 use playrunner_git::ObjectId;
@@ -13,8 +14,10 @@ use playrunner_git::cache::CachedClone;
 
 use super::access::{Tips, described};
 use super::history::History;
-use super::state::State;
+use super::issue::with_issue;
+use super::reuse::{Fetched, worth};
 use super::status::{HeadStatus, OpenHeads};
+use super::talk::Talk;
 use super::tally::Tally;
 use super::{Batch, STATUS_NAME, blocking, claims, post};
 
@@ -27,11 +30,33 @@ pub(super) struct Pending {
     pub dismissed: BTreeSet<String>,
     /// Why it is not worth a model's review.
     skipped: Option<Skipped>,
+    /// As it was last posted, until the change has been fetched.
+    pub manner: Manner,
+    pub fetched: Fetched,
+    /// Someone has asked for a new review, whatever there is already.
+    pub is_forced: bool,
+    /// Whether this run may pay for a review.
+    is_due: bool,
 }
 
-enum Plan {
-    Settled(Box<Report>),
-    Fetch(Box<Pending>),
+impl Pending {
+    /// Adds what only a pull request's report has.
+    fn complete(&self, report: &mut Report) {
+        report.advisory = self.manner.advisory;
+        if report.estimate.is_none() {
+            report.worth = Some(worth(self.history.state.as_ref(), &report.summary));
+        }
+    }
+
+    fn not_due(&self) -> Report {
+        let skipped = Skipped {
+            reason: "A comment starts a review only if it is from someone with write access."
+                .into(),
+            hint: "Push, or have a maintainer write `playrunner review`".into(),
+            ..Skipped::default()
+        };
+        Report::not_due(described(&self.pull), skipped)
+    }
 }
 
 impl Batch<'_> {
@@ -41,12 +66,22 @@ impl Batch<'_> {
         forge: &dyn Forge,
         mut pull: Pull,
         heads: OpenHeads,
-    ) -> Option<Pending> {
+    ) -> Option<(Pending, Talk)> {
         pull.title = self.masked(&pull.title);
         let identity = described(&pull);
-        match self.choose(forge, pull, heads).await {
-            Ok(Plan::Fetch(pending)) => return Some(*pending),
-            Ok(Plan::Settled(report)) => self.finish(*report),
+        let planned = async {
+            let mut pending = self.recall(forge, pull, heads).await?;
+            let talk = self.listen(forge, &pending).await;
+            let settled = self.settle(forge, &mut pending, &talk).await?;
+            anyhow::Ok((pending, talk, settled))
+        };
+        match planned.await {
+            Ok((pending, talk, None)) => return Some((pending, talk)),
+            Ok((pending, talk, Some(mut report))) => {
+                pending.complete(&mut report);
+                talk.account(&mut report);
+                self.finish(report);
+            }
             Err(error) => self.fail(identity, error),
         }
         None
@@ -65,8 +100,12 @@ impl Batch<'_> {
         Ok(Pending {
             dismissed: history.dismissed(forge, &pull).await?,
             status: HeadStatus::read(forge, &pull, &history, &heads).await?,
+            manner: (history.state.as_ref()).map_or_else(Manner::default, |it| it.manner),
             history: history.into(),
             skipped: None,
+            fetched: Fetched::default(),
+            is_forced: false,
+            is_due: true,
             heads,
             pull,
         })
@@ -101,74 +140,46 @@ impl Batch<'_> {
         Ok(claims::under_dismissals(open.await?, &pending.dismissed))
     }
 
-    async fn choose(
+    /// The report, if there is nothing to fetch, ask or post.
+    async fn settle(
         &self,
         forge: &dyn Forge,
-        pull: Pull,
-        heads: OpenHeads,
-    ) -> anyhow::Result<Plan> {
-        let mut pending = self.recall(forge, pull, heads).await?;
-        // Only git can say whether a base that has moved leaves the change as it was.
-        let base = &pending.pull.base;
-        let same_base = |state: &State| {
-            base.as_ref().is_none_or(|id| *id == state.merge_base) || *base == state.base
-        };
-        if let Some(mut report) = self.restore(&pending, same_base) {
+        pending: &mut Pending,
+        talk: &Talk,
+    ) -> anyhow::Result<Option<Report>> {
+        if !talk.is_waiting()
+            && let Some(mut report) = self.restore_unfetched(pending)
+        {
             if !self.settings.post {
-                return Ok(Plan::Settled(report.into()));
+                return Ok(Some(report));
             }
+            let standing = post::standing(&report.summary, &[], pending.manner.advisory);
             if let Some(summary) = pending.history.summary_if_current(&pending.dismissed)
-                && self
-                    .status_due(forge, &pending, post::standing(&report.summary, &[]))
-                    .await?
-                    .is_none()
+                && self.status_due(forge, pending, standing).await?.is_none()
             {
                 report.posting = Some(Posting {
                     status: PostStatus::Unchanged,
                     url: summary.url.clone(),
                     error: String::new(),
                 });
-                return Ok(Plan::Settled(report.into()));
+                return Ok(Some(report));
             }
-        } else if self.reviewed_head(&pending).is_none() {
-            // Only for an unreviewed head: a reviewed one rarely needs the model, so CI and the
-            // budget do not matter.
+        }
+        pending.is_due = talk.is_asked_by_a_writer() || self.may_review(forge, pending).await?;
+        // A reviewed head rarely needs the model, so CI and the budget do not matter to it.
+        if self.reviewed_head(pending).is_some() {
+            return Ok(None);
+        }
+        if !pending.is_due {
+            return Ok((!talk.is_waiting()).then(|| pending.not_due()));
+        }
+        if !talk.wants_a_review() {
             pending.skipped = self.preflight(forge, &pending.pull).await?;
-            if pending.skipped.is_none() {
-                self.check_not_stopped()?;
-            }
         }
-        Ok(Plan::Fetch(pending.into()))
-    }
-
-    /// The earlier review's state, if these settings would have given the same review.
-    fn reusable<'a>(&self, pending: &'a Pending) -> Option<&'a State> {
-        pending.history.state.as_ref().filter(|state| {
-            self.reviewer.use_cache
-                && state.complete
-                && state.base_branch == pending.pull.base_branch
-                && state.settings == self.reviewer.settings_digest()
-        })
-    }
-
-    fn reviewed_head<'a>(&self, pending: &'a Pending) -> Option<&'a State> {
-        self.reusable(pending)
-            .filter(|state| state.head == pending.pull.head)
-    }
-
-    fn restore(&self, pending: &Pending, same_base: impl Fn(&State) -> bool) -> Option<Report> {
-        let state = self.reviewed_head(pending).filter(|it| same_base(it))?;
-        if claims::dispute_state(&pending.history, pending.status.own.as_ref()) {
-            return None;
+        if pending.skipped.is_none() {
+            self.check_not_stopped()?;
         }
-        let mut report = state.report(described(&pending.pull), &pending.dismissed)?;
-        if self.reviewer.dry_run {
-            return Some(report.reused_for_nothing());
-        }
-        // The review is safe in its comment, so a disk that cannot take a copy loses nothing.
-        let unkept = self.reviewer.store.keep(&mut report).err();
-        report.summary.notes.extend(unkept);
-        Some(report)
+        Ok(None)
     }
 
     async fn preflight(&self, forge: &dyn Forge, pull: &Pull) -> anyhow::Result<Option<Skipped>> {
@@ -201,22 +212,33 @@ impl Batch<'_> {
         clone: &CachedClone<'_>,
         tips: &Tips,
         mut pending: Pending,
+        mut talk: Talk,
     ) {
-        let identity = described(&pending.pull);
+        let (identity, pull) = (described(&pending.pull), pending.pull.clone());
         let reviewed = async {
             let planned_head = pending.pull.head.clone();
             let mut target = self.access.target(clone, tips, &mut pending.pull).await?;
             if pending.pull.head != planned_head {
-                pending = self
-                    .recall(forge, pending.pull.clone(), pending.heads.clone())
-                    .await?;
+                let again = self.recall(forge, pending.pull.clone(), pending.heads.clone());
+                pending = Pending {
+                    is_due: pending.is_due,
+                    ..again.await?
+                };
             }
             target.identity = identity.clone();
             let range = format!("{}..{}", target.base.id().short(), target.head.id().short());
             self.observer
                 .notify(&identity.label, Progress::Finished(Stage::Fetch, range));
             let open = self.open_findings(forge, &pending, &target).await?;
-            let mut report = self.report_of(&pending, open.clone(), &target).await?;
+            pending.manner = self.reviewer.manner(&target).await;
+            self.take_requests(forge, &pending.pull, &mut talk).await;
+            pending.is_forced = talk.forces_a_review();
+            let mut report = (self.report_of(forge, &mut pending, open.clone(), &target)).await?;
+            if report.summary.commit.is_empty() {
+                report.summary.commit = target.head.id().short().to_owned();
+            }
+            self.serve(&pending, &mut talk, &target, &mut report).await;
+            pending.complete(&mut report);
             if self.settings.post && report.summary.verdict != Verdict::Skipped {
                 // Runs that share this cache post in turn, to one pull request and to one commit,
                 // so each sees the other's work. One that cannot take a lock still posts.
@@ -230,21 +252,30 @@ impl Batch<'_> {
             }
             anyhow::Ok(report)
         };
-        match reviewed.await {
-            Ok(report) => self.finish(report),
+        let reviewed = reviewed.await;
+        self.deliver_answers(forge, &pull, &mut talk).await;
+        match reviewed {
+            Ok(mut report) => {
+                talk.account(&mut report);
+                self.finish(report);
+            }
             Err(error) => self.fail(identity, error),
         }
     }
 
     pub(super) async fn report_of(
         &self,
-        pending: &Pending,
+        forge: &dyn Forge,
+        pending: &mut Pending,
         open: Vec<Finding>,
         target: &Target,
     ) -> anyhow::Result<Report> {
-        let same_base = |state: &State| state.merge_base == target.base.id().as_str();
-        if let Some(report) = self.restore(pending, same_base) {
+        pending.fetched = self.fetched(target).await?;
+        if let Some(report) = self.restore_fetched(pending, &open, target) {
             return Ok(report);
+        }
+        if !pending.is_due {
+            return Ok(pending.not_due());
         }
         let target = Target {
             dismissed: pending.dismissed.clone(),
@@ -263,17 +294,31 @@ impl Batch<'_> {
                 ..self.reviewer.clone()
             };
             let _turn = self.reviews.acquire().await?;
-            let mut report = rules.review(target, self.observer).await;
+            let mut report = rules.review(target, self.observer).boxed().await;
             report.skip(skipped.clone(), open);
             return Ok(report);
         }
         let _turn = self.turn().await?;
+        let reviews = if_visible(forge.reviews(&pending.pull.id).await)?.unwrap_or_default();
+        let hosts = &self.settings.hosts;
         let target = Target {
             earlier: self.earlier(pending, open, &target).await?,
-            comments: pending.history.remarks(),
+            comments: pending.history.remarks(&reviews),
+            description: with_issue(forge, hosts, &pending.pull, &target.description).await?,
             ..target
         };
-        Ok(self.reviewer.review(target, self.observer).await)
+        // A review that reads only the latest commits' files cannot say what the whole does.
+        let is_partial = target.earlier.as_ref().is_some_and(|it| it.head.is_some());
+        let state = pending.history.state.as_ref().filter(|_| is_partial);
+        let reviewer = Reviewer {
+            use_cache: self.reviewer.use_cache && !pending.is_forced,
+            ..self.reviewer.clone()
+        };
+        let mut report = reviewer.review(target, self.observer).boxed().await;
+        if let Some(overview) = state.and_then(|state| state.overview.clone()) {
+            report.summary.overview = Some(overview);
+        }
+        Ok(report)
     }
 
     /// The size limit that the change exceeds, if any.
@@ -315,7 +360,7 @@ impl Batch<'_> {
         };
         let mut head = None;
         let same_base = state.merge_base == target.base.id().as_str();
-        if self.reusable(pending).is_some() && same_base && state.names_every_omission() {
+        if self.reusable(pending).is_some() && same_base && state.is_enough_to_build_on() {
             let (now, then) = (target.head.clone(), state.head.clone());
             head = blocking(move || {
                 let repository = now.repository();

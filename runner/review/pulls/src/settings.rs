@@ -3,10 +3,10 @@
 use std::path::PathBuf;
 use std::time::Duration;
 
-use playrunner_forge::{Branch, Hosts, Organisation, PullId, seal};
+use playrunner_forge::{Branch, Cause, Hosts, Organisation, PullId, seal};
 use playrunner_net::Network;
 
-use crate::Filter;
+use crate::{Filter, Verb};
 
 /// Where git fetches from.
 pub enum CloneSource {
@@ -15,12 +15,29 @@ pub enum CloneSource {
     Url(String),
 }
 
+/// The event that started the run.
+pub enum Occasion {
+    /// It needs nothing, for this reason.
+    Idle(&'static str),
+    Pull {
+        id: PullId,
+        cause: Cause,
+        /// The CI system named the repository, and so the payload cannot have.
+        is_vouched: bool,
+    },
+}
+
 pub struct Settings {
     pub hosts: Hosts,
     pub network: Network,
     pub pulls: Vec<PullId>,
     pub organisations: Vec<Organisation>,
     pub branches: Vec<Branch>,
+    pub occasion: Option<Occasion>,
+    /// The commands that are obeyed.
+    pub verbs: Vec<Verb>,
+    /// How many requests on one pull request may spend money.
+    pub max_requests: usize,
     pub filter: Filter,
     pub max_files: u64,
     pub max_lines: u64,
@@ -40,7 +57,9 @@ pub struct Settings {
 impl Settings {
     /// Whether anything remote is to be reviewed.
     pub fn has_targets(&self) -> bool {
-        !(self.pulls.is_empty() && self.branches.is_empty()) || self.is_sweep()
+        !(self.pulls.is_empty() && self.branches.is_empty())
+            || self.is_sweep()
+            || self.occasion.is_some()
     }
 
     pub fn is_sweep(&self) -> bool {

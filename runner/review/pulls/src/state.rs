@@ -3,7 +3,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use playrunner_engine::checklist::CheckResult;
-use playrunner_engine::{Coverage, Finding, Identity, Report};
+use playrunner_engine::{Coverage, Finding, Gap, Identity, Manner, Report};
 use playrunner_forge::{MAX_COMMENT, PullId, seal};
 use playrunner_git::ObjectId;
 use playrunner_text::clip_bytes;
@@ -17,11 +17,16 @@ const VERSION: u32 = 1;
 const MAX_SEALED: usize = MAX_COMMENT / 2;
 const ABRIDGED_PATHS: usize = 20;
 const ABRIDGED_TEXT: usize = 160;
+const MILLION: f64 = 1e6;
 
 #[derive(Clone, Default, Serialize, Deserialize)]
 #[serde(default)]
 pub struct State {
     pub head: String,
+    /// The id of the head's tree.
+    pub tree: String,
+    /// A digest of what was read from the base branch.
+    pub trusted: String,
     pub base_branch: String,
     pub merge_base: String,
     /// What the forge called the base, which may be its tip or the merge base.
@@ -30,6 +35,21 @@ pub struct State {
     pub settings: String,
     /// Whether everything was reviewed, and every finding is here.
     pub complete: bool,
+    /// If it was not complete only because of files that no retry can read, what was said of them.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub gaps: Vec<String>,
+    /// A digest of the sandbox's settings, if they shaped the review.
+    pub sandbox: Option<String>,
+    pub overview: Option<String>,
+    pub manner: Manner,
+    /// A digest of what the policy said of the manner.
+    pub policy: String,
+    /// Whether the findings' wording was cut short to fit.
+    pub terse: bool,
+    /// Of all of the pull request's reviews, as is what was spent.
+    pub fixed_count: Option<usize>,
+    pub spent_microdollars: u64,
+    pub unpriced: bool,
     pub used_model: bool,
     /// Those that stand and those dismissed.
     pub findings: Vec<Finding>,
@@ -83,20 +103,37 @@ impl State {
             .any(|finding| finding.fingerprint == fingerprint)
     }
 
+    /// Whether another review of the same change could add nothing.
+    pub fn is_final(&self) -> bool {
+        self.complete || !self.gaps.is_empty()
+    }
+
+    pub fn spent_usd(&self) -> Option<f64> {
+        (!self.unpriced).then_some(self.spent_microdollars as f64 / MILLION)
+    }
+
+    pub fn set_spent(&mut self, usd: Option<f64>) {
+        self.spent_microdollars = (usd.unwrap_or_default() * MILLION).round() as u64;
+        self.unpriced = usd.is_none();
+    }
+
     pub fn open(key: &seal::Key, id: &PullId, sealed: &str) -> Option<Self> {
         key.open(&subject(id), sealed)
     }
 
-    /// Gives up detail until it fits: first what only a report shows, then all but the blockers,
-    /// which costs the next run a full review, then their wording. No blocker goes uncounted.
+    /// Gives up detail until it fits: first what only a report shows, then the wording, which
+    /// costs the next push a full review, then all but the blockers, which costs the next run one.
+    /// No blocker goes uncounted.
     ///
     /// Without a key it is sealed all the same, and later runs take its findings as claims.
     pub fn seal(mut self, key: Option<&seal::Key>, id: &PullId) -> std::io::Result<String> {
         let key = key.cloned().unwrap_or_else(|| seal::Key::derive(""));
         let cuts = [
             Self::abridge,
-            Self::keep_only_blockers,
+            Self::shorten_wording,
+            Self::keep_only_titles,
             Self::forget_wording,
+            Self::keep_only_blockers,
         ];
         let mut cuts = cuts.into_iter();
         let mut unnamed = 0;
@@ -126,6 +163,7 @@ impl State {
             > ABRIDGED_PATHS;
         self.coverage.reviewed.truncate(ABRIDGED_PATHS);
         self.coverage.omitted.truncate(ABRIDGED_PATHS);
+        self.gaps.truncate(ABRIDGED_PATHS);
         let fixed = self.fixed.iter_mut().map(|fixed| &mut fixed.finding);
         let set_aside = self.retracted.iter_mut().chain(&mut self.allowed);
         for finding in self.findings.iter_mut().chain(fixed).chain(set_aside) {
@@ -139,36 +177,47 @@ impl State {
         }
     }
 
-    pub fn names_every_omission(&self) -> bool {
-        !self.abridged || self.coverage.omitted.len() < ABRIDGED_PATHS
+    /// Whether the next push can be spared the files that it leaves as they are.
+    pub fn is_enough_to_build_on(&self) -> bool {
+        !self.terse && (!self.abridged || self.coverage.omitted.len() < ABRIDGED_PATHS)
     }
 
-    fn keep_only_blockers(&mut self) {
-        self.complete = false;
-        (
-            self.fixed,
-            self.retracted,
-            self.allowed,
-            self.checks,
-            self.coverage,
-        ) = Default::default();
-        self.dismissed.clear();
-        self.findings.retain(|finding| finding.severity.blocks());
+    fn shorten_wording(&mut self) {
+        self.terse = true;
+        (self.fixed, self.retracted, self.allowed) = Default::default();
         for finding in &mut self.findings {
             *finding = Finding {
+                title: finding.title.clone(),
                 description: clip_bytes(&finding.description, ABRIDGED_TEXT),
-                evidence: clip_bytes(&finding.evidence, ABRIDGED_TEXT),
+                // Half a quote would not be found, and its code would seem to have gone.
+                evidence: Some(finding.evidence.clone())
+                    .filter(|it| it.len() <= ABRIDGED_TEXT)
+                    .unwrap_or_default(),
+                evidence_status: finding.evidence_status,
                 ..claims::essentials(finding)
             };
+        }
+    }
+
+    fn keep_only_titles(&mut self) {
+        for finding in self.findings.iter_mut().filter(|it| !it.is_lost_record()) {
+            finding.title = finding.headline();
+            finding.description.clear();
         }
     }
 
     /// A fingerprint finds the lines again, and a thread has the description.
     fn forget_wording(&mut self) {
         for finding in self.findings.iter_mut().filter(|it| !it.is_lost_record()) {
-            finding.description.clear();
+            finding.title.clear();
             finding.evidence.clear();
         }
+    }
+
+    fn keep_only_blockers(&mut self) {
+        (self.complete, self.gaps, self.checks, self.coverage) = Default::default();
+        self.dismissed.clear();
+        self.findings.retain(|finding| finding.severity.blocks());
     }
 
     /// Replaces a quarter of the blockers by one finding that counts all of those left out.
@@ -184,8 +233,17 @@ impl State {
     }
 
     /// The review again, with no code and no model.
-    pub fn report(&self, identity: Identity, dismissed: &BTreeSet<String>) -> Option<Report> {
-        let mut report = Report::restored(identity, &ObjectId::parse(&self.head)?, |summary| {
+    pub fn report(
+        &self,
+        identity: Identity,
+        head: &ObjectId,
+        dismissed: &BTreeSet<String>,
+    ) -> Report {
+        let mut report = Report::restored(identity, head, |summary| {
+            summary.gaps = self.gaps.iter().map(Gap::of_the_change).collect();
+            summary.lasting_gaps = self.gaps.len();
+            summary.overview.clone_from(&self.overview);
+            summary.sandbox_id.clone_from(&self.sandbox);
             summary.findings = claims::under_dismissals(self.findings.clone(), dismissed);
             summary.retracted.clone_from(&self.retracted);
             summary.allowed.clone_from(&self.allowed);
@@ -201,7 +259,11 @@ impl State {
             );
             report.summary.notes.push(note);
         }
-        Some(report)
+        if self.terse {
+            let note = "restored from the summary comment, which had no room for the findings' whole wording";
+            report.summary.notes.push(note.to_owned());
+        }
+        report
     }
 }
 

@@ -66,7 +66,7 @@ impl HeadStatus {
         if history.me.is_none() || pull.head.is_empty() {
             return Ok(Self::default());
         }
-        let Some(found) = forge.status(&pull.id.repo, &pull.head, STATUS_NAME).await? else {
+        let Some(found) = forge.status(&pull.id, &pull.head, STATUS_NAME).await? else {
             return Ok(Self::default());
         };
         let mut tallies = tally::read(&found);
@@ -103,9 +103,7 @@ impl HeadStatus {
                 .commits(&base, head.id(), MAX_EARLIER_COMMITS + 1)?)
         });
         for commit in commits.await?.into_iter().skip(1) {
-            let status = forge
-                .status(&pull.id.repo, commit.as_str(), STATUS_NAME)
-                .await?;
+            let status = forge.status(&pull.id, commit.as_str(), STATUS_NAME).await?;
             let tally = status.and_then(|status| tally::read(&status).remove(&pull.id.number));
             if tally.is_some() || is_signed(commit.as_str()) {
                 return Ok(believed(tally, commit.as_str(), history).map(|tally| (commit, tally)));
@@ -132,15 +130,23 @@ impl Batch<'_> {
             heads,
             history,
             status,
+            manner,
             ..
         }: &Pending,
         (own, headline): (Tally, String),
     ) -> Result<Option<Status>> {
         let number = pull.id.number;
         let linked = status.found.as_ref().and_then(tally::subject);
-        let mut outcomes = vec![(own.outcome, pull.id.clone())];
+        // The tally keeps the real outcome, so that a pilot can end without losing a blocker.
+        let shown = if manner.advisory {
+            Outcome::Success
+        } else {
+            own.outcome
+        };
+        let excused_base = manner.advisory.then_some(pull.base_branch.as_str());
+        let mut outcomes = vec![(shown, pull.id.clone())];
         // Nothing is worse than a failure, so the others need not be asked.
-        if own.outcome != Outcome::Failure || linked.is_some_and(|linked| linked != number) {
+        if shown != Outcome::Failure || linked.is_some_and(|linked| linked != number) {
             let mut others = heads.shared_with(forge, pull).await?;
             others.extend(
                 status
@@ -156,7 +162,13 @@ impl Batch<'_> {
                     number: other,
                 };
                 let outcome = self
-                    .outcome_of(forge, &id, &pull.head, status.tallies.get(&other))
+                    .outcome_of(
+                        forge,
+                        &id,
+                        &pull.head,
+                        status.tallies.get(&other),
+                        excused_base,
+                    )
                     .await?;
                 outcomes.extend(outcome.map(|outcome| (outcome, id)));
             }
@@ -218,17 +230,22 @@ impl Batch<'_> {
     }
 
     /// How another pull request stands, if it is open with this head and is not left out of reviews.
+    /// One into `excused_base` is advisory.
     async fn outcome_of(
         &self,
         forge: &dyn Forge,
         id: &PullId,
         head: &str,
         tally: Option<&Tally>,
+        excused_base: Option<&str>,
     ) -> Result<Option<Outcome>> {
         let Some(pull) = if_visible(forge.pull(id).await)?.filter(|it| it.open && it.head == head)
         else {
             return Ok(None);
         };
+        if excused_base == Some(&pull.base_branch) {
+            return Ok(Some(Outcome::Success));
+        }
         if let Some(tally) = tally.filter(|it| it.outcome != Outcome::Success) {
             return Ok(Some(tally.outcome));
         }

@@ -10,6 +10,7 @@ use playrunner_forge::{Forge, Listed, Organisation, Pull, PullId, Repo};
 use super::access::{Tips, described, refs_of};
 use super::pull::Pending;
 use super::status::OpenHeads;
+use super::talk::Talk;
 use super::{Batch, identity, pull_identity};
 
 /// What is wanted of one repository.
@@ -90,24 +91,29 @@ impl Batch<'_> {
             Err(error) => return self.fail(identity(&wanted.repo, "*"), error),
         };
         let (pulls, heads) = self.pulls_of(&*forge, wanted).await;
+        self.review_pulls(&*forge, pulls, heads).await;
+    }
+
+    /// Takes pull requests of one repository through to their reports.
+    pub(super) async fn review_pulls(&self, forge: &dyn Forge, pulls: Vec<Pull>, heads: OpenHeads) {
         let planned: Vec<_> = pulls
             .into_iter()
-            .map(|pull| self.plan(&*forge, pull, heads.clone()))
+            .map(|pull| self.plan(forge, pull, heads.clone()))
             .collect();
-        let pending: Vec<Pending> = join_all(planned).await.into_iter().flatten().collect();
-        let Some(repo) = pending.first().map(|first| first.pull.id.repo.clone()) else {
+        let pending: Vec<(Pending, Talk)> = join_all(planned).await.into_iter().flatten().collect();
+        let Some(repo) = pending.first().map(|(first, _)| first.pull.id.repo.clone()) else {
             return;
         };
         let clone = match self.access.open(&repo).await {
             Ok(clone) => clone,
             Err(error) => {
                 let message = self.describe(&error);
-                return pending.iter().for_each(|each| {
+                return pending.iter().for_each(|(each, _)| {
                     self.fail(described(&each.pull), anyhow::anyhow!("{message}"))
                 });
             }
         };
-        for each in &pending {
+        for (each, _) in &pending {
             self.observer
                 .notify(&each.pull.id.to_string(), Progress::Started(Stage::Fetch));
         }
@@ -116,7 +122,7 @@ impl Batch<'_> {
         if pending.len() > 1 {
             let refs: BTreeSet<String> = pending
                 .iter()
-                .flat_map(|each| refs_of(&each.pull))
+                .flat_map(|(each, _)| refs_of(&each.pull))
                 .collect();
             tips = self
                 .access
@@ -127,8 +133,8 @@ impl Batch<'_> {
         let reviews = futures::stream::iter(pending);
         let at_once = self.settings.reviews_at_once + self.settings.concurrency;
         reviews
-            .for_each_concurrent(at_once, |each| {
-                self.review_pull(&*forge, &clone, &tips, each).boxed()
+            .for_each_concurrent(at_once, |(each, talk)| {
+                self.review_pull(forge, &clone, &tips, each, talk).boxed()
             })
             .await;
     }

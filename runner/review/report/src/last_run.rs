@@ -107,7 +107,7 @@ impl Run {
                          identity, summary, ..
                      }: &Report| json!({"target": identity.label, "verdict": summary.verdict, "score": summary.score_overall});
         let mut run = self.describe(Vec::new());
-        run["targets"] = self.reports.iter().map(brief).collect();
+        run["targets"] = (self.reports.iter().filter(|_| !self.is_idle()).map(brief)).collect();
         run
     }
 }
@@ -148,6 +148,8 @@ fn target(report: &Report) -> Map<String, Value> {
             .as_ref()
             .map(|posting| ("posting", json!(posting))),
     );
+    fields.extend(report.worth.map(|worth| ("worth", json!(worth))));
+    fields.extend(report.advisory.then_some(("advisory", true.into())));
     if let Some(skipped) = &report.skipped {
         fields.extend([
             ("ci_preflight_failed", json!(skipped.ci_preflight_failed)),

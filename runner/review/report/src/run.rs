@@ -23,6 +23,8 @@ pub struct Run {
     pub gate: bool,
     pub allow_incomplete: bool,
     pub is_sweep: bool,
+    /// An event started it, which may have needed nothing.
+    pub is_event: bool,
     pub dry_run: bool,
     pub started_at: Timestamp,
     pub finished_at: Timestamp,
@@ -33,7 +35,19 @@ pub struct Run {
 
 impl Run {
     pub fn trips_gate(&self, report: &Report) -> bool {
-        self.gate && report.summary.verdict == Verdict::NeedsChanges
+        self.gate && !report.advisory && report.summary.verdict == Verdict::NeedsChanges
+    }
+
+    /// Whether it was a sweep or an event that found everything as it was.
+    pub fn is_idle(&self) -> bool {
+        let is_as_before = |report: &Report| {
+            (report.cache_hit || report.skipped.is_some())
+                && report.summary.calls.is_empty()
+                && (report.posting.as_ref()).is_none_or(|it| it.status == PostStatus::Unchanged)
+        };
+        (self.is_sweep || self.is_event)
+            && self.error.is_none()
+            && self.reports.iter().all(is_as_before)
     }
 
     /// What makes a target fail the run, other than its findings.
@@ -44,7 +58,8 @@ impl Run {
             .filter(|posting| posting.status == PostStatus::Failed)
             .map(|posting| posting.error.as_str());
         // If a blocker already trips the gate, gaps do not also count as a failure of the run.
-        let gaps_count = report.failed || !(self.allow_incomplete || self.trips_gate(report));
+        let gaps_count =
+            report.failed || !(self.allow_incomplete || report.advisory || self.trips_gate(report));
         report
             .summary
             .gaps

@@ -2,25 +2,68 @@
 //! cannot be written here earns only a warning.
 
 use std::io::{self, Write};
-use std::path::Path;
+use std::path::{Path, PathBuf};
+use std::time::{Duration, SystemTime};
 
-use playrunner_files::{PRIVATE, write_atomic};
+use playrunner_engine::{Report, Store};
+use playrunner_files::{PRIVATE, sha256_hex, write_atomic};
 use playrunner_process::Environment;
 use playrunner_report::{Detail, Format, Run};
 
+const SWEEPS: &str = "sweeps";
+
+/// A sweep that changed nothing is given the page of the one that it repeats.
 pub(crate) fn sweep_page(run: &mut Run, base: &Path) {
-    let directory = base.join("sweeps");
-    let path = directory.join(format!(
-        "{}-{}.html",
-        run.started_at.strftime("%Y-%m-%d"),
-        run.run_id
-    ));
+    let directory = base.join(SWEEPS);
+    let outcome = |it: &Report| {
+        let standing = Vec::from_iter(it.summary.standing().map(|it| &it.fingerprint));
+        format!(
+            "{} {} {} {standing:?}\n",
+            it.identity.url, it.summary.head_id, it.summary.verdict
+        )
+    };
+    let digest = sha256_hex(String::from_iter(run.reports.iter().map(outcome)));
+    let ending = format!("-{}.html", &digest[..8]);
+    let same =
+        pages(&directory).filter(|it| run.is_idle() && it.to_string_lossy().ends_with(&ending));
+    run.page_path = same.max_by_key(|path| modified(path));
+    if run.page_path.is_some() {
+        return;
+    }
+    let date = run.started_at.strftime("%Y-%m-%d");
+    let path = directory.join(format!("{date}-{}{ending}", run.run_id));
     let page = Format::HTML.render(run, Detail::Usual);
     match fs_err::create_dir_all(directory).and_then(|()| write_atomic(&path, page, PRIVATE)) {
         Ok(()) => run.page_path = Some(path),
         Err(error) => run
             .notices
             .push(format!("the sweep's page was not written: {error}")),
+    }
+}
+
+fn pages(directory: &Path) -> impl Iterator<Item = PathBuf> + use<> {
+    let entries = directory.read_dir().into_iter().flatten().flatten();
+    (entries.map(|entry| entry.path()))
+        .filter(|path| path.extension().is_some_and(|it| it == "html"))
+}
+
+fn modified(path: &Path) -> Option<SystemTime> {
+    path.metadata().ok()?.modified().ok()
+}
+
+/// Deletes the reviews and sweeps' pages that are older than the retention, except this run's.
+pub(crate) fn forget_old(run: &mut Run, store: &Store, retention: Duration) {
+    let Some(cutoff) = SystemTime::now().checked_sub(retention) else {
+        return;
+    };
+    let mut old = pages(&store.base.join(SWEEPS)).filter(|it| {
+        Some(it) != run.page_path.as_ref() && modified(it).is_some_and(|at| at < cutoff)
+    });
+    let forgotten = (store.forget_before(cutoff, &run.reports))
+        .and_then(|()| old.try_for_each(fs_err::remove_file));
+    if let Err(error) = forgotten {
+        run.notices
+            .push(format!("old reviews were not all deleted: {error}"));
     }
 }
 
@@ -35,11 +78,10 @@ pub(crate) fn last_run(run: &mut Run, environment: &Environment, ledger: Option<
     let write = || -> io::Result<()> {
         let content = serde_json::to_vec_pretty(&run.last_run())?;
         fs_err::create_dir_all(&directory)?;
-        write_atomic(
-            directory.join(format!("last_run.{}.json", run.run_id)),
-            &content,
-            PRIVATE,
-        )?;
+        if !run.is_idle() {
+            let own = directory.join(format!("last_run.{}.json", run.run_id));
+            write_atomic(own, &content, PRIVATE)?;
+        }
         write_atomic(&latest, &content, PRIVATE)?;
         if let Some(ledger) = ledger {
             ledger.parent().map_or(Ok(()), fs_err::create_dir_all)?;

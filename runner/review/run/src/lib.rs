@@ -3,13 +3,16 @@
 //! This is the only entry point to the review crates. Those that callers need are re-exported here.
 
 pub mod doctor;
+mod errands;
 mod evaluation;
 mod fix;
 pub mod init;
 mod keep;
 mod local;
 pub mod log;
+mod policy;
 mod prepared;
+mod remember;
 mod review;
 
 pub use evaluation::{EvaluationRequest, evaluate};

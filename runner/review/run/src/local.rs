@@ -12,6 +12,9 @@ const MAX_LISTED_PATHS: usize = 5;
 
 pub fn target(repository: &Repository, what: &Local) -> anyhow::Result<Target> {
     let target = revisions(repository, what)?;
+    if matches!(what, Local::Uncommitted { .. }) {
+        return Ok(target);
+    }
     Ok(Target {
         uncommitted: uncommitted(repository, &target),
         ..target
@@ -49,7 +52,7 @@ fn uncommitted(repository: &Repository, target: &Target) -> Option<String> {
     let advice = if of_index {
         "Stage them to have them reviewed"
     } else {
-        "Commit them, or stage them and review what is staged"
+        "Commit them, or review them with --uncommitted"
     };
     (!listed.is_empty())
         .then(|| format!("The uncommitted changes in {listed}{more} were not reviewed. {advice}."))
@@ -110,16 +113,30 @@ fn revisions(repository: &Repository, what: &Local) -> anyhow::Result<Target> {
                 })
             }
         },
-        Local::Staged => {
+        Local::Uncommitted { base: Some(base) } => {
+            let (base, tip) = (base.clone(), "HEAD".to_owned());
+            let committed = revisions(repository, &Local::Base { base, tip })?;
+            Ok(Target {
+                identity: on_branch("uncommitted"),
+                kind: Kind::Staged,
+                head: repository.working_tree()?,
+                ..committed
+            })
+        }
+        Local::Staged | Local::Uncommitted { base: None } => {
+            let (name, head) = match what {
+                Local::Staged => ("staged", repository.staged()?),
+                _ => ("uncommitted", repository.working_tree()?),
+            };
             let base = match repository.commit("HEAD") {
                 Err(Error::UnknownRevision(_)) => repository.empty_tree(),
                 head => tree(&head?),
             };
             Ok(Target::new(
-                on_branch("staged"),
+                on_branch(name),
                 Kind::Staged,
                 base.clone(),
-                repository.staged()?,
+                head,
                 base,
             ))
         }

@@ -17,7 +17,7 @@ use playrunner_text::visible;
 use tokio_util::sync::CancellationToken;
 
 use crate::prepared::{Prepared, new_run_id};
-use crate::{fix, keep};
+use crate::{errands, fix, keep};
 
 /// After `review_timeout`, how long reviews have to store and post what they found.
 const TIME_TO_CONCLUDE: Duration = Duration::from_secs(5);
@@ -53,13 +53,17 @@ impl Request<'_> {
         } = self;
         let (mut run, mut fixes) = (begin(), Vec::new());
         run.dry_run = Settings::asks_for_dry_run(&variables, environment);
-        let prepared = match Settings::resolve(variables, purpose, caller, environment, cwd) {
+        let mut prepared = match Settings::resolve(variables, purpose, caller, environment, cwd) {
             Ok(settings) => Prepared::new(settings, environment, cwd),
             Err(error) => {
                 run.error = Some(describe(&error, &Masker::new(credentials(environment))));
                 keep::last_run(&mut run, environment, None);
                 return Finished { run, fixes };
             }
+        };
+        let policy = tokio::select! {
+            read = prepared.read_policy() => read,
+            () = cancel.cancelled() => Err(anyhow!("interrupted")),
         };
         let Prepared {
             settings, reviewer, ..
@@ -72,11 +76,13 @@ impl Request<'_> {
         };
         (run.gate, run.allow_incomplete) = (settings.gate, settings.allow_incomplete);
         run.is_sweep = matches!(settings.selection, Selection::Remote) && settings.forge.is_sweep();
+        run.is_event = settings.forge.occasion.is_some();
         for notice in &settings.notices {
             observer.notify("", Progress::Note(notice.clone()));
         }
 
         let work = async {
+            policy?;
             match &settings.fix {
                 Some(fix) => {
                     fix::fix_all(
@@ -89,7 +95,7 @@ impl Request<'_> {
                     )
                     .await
                 }
-                None => review_all(&prepared, observer, &mut run.reports).await,
+                None => review_all(&prepared, observer, &mut run.reports, &mut fixes).await,
             }
         };
         let ending = tokio::select! {
@@ -129,6 +135,9 @@ impl Request<'_> {
         if run.is_sweep && !run.dry_run {
             keep::sweep_page(&mut run, &settings.output_base);
         }
+        if let Some(retention) = settings.retention.filter(|_| !run.dry_run) {
+            keep::forget_old(&mut run, &reviewer.store, retention);
+        }
         keep::last_run(&mut run, environment, settings.ledger.as_deref());
         Finished { run, fixes }
     }
@@ -158,13 +167,14 @@ async fn review_all(
     prepared: &Prepared,
     observer: &dyn Observer,
     reports: &mut Vec<Report>,
+    fixes: &mut Vec<Outcome>,
 ) -> anyhow::Result<()> {
     let mut done = |report: Report| {
         observer.notify(&report.identity.label, Progress::Done(&report));
         reports.push(report);
     };
     if matches!(prepared.settings.selection, Selection::Remote) {
-        return playrunner_pulls::review_all(
+        let errands = playrunner_pulls::review_all(
             &prepared.settings.forge,
             &prepared.reviewer,
             &prepared.git,
@@ -172,6 +182,7 @@ async fn review_all(
             &mut done,
         )
         .await;
+        return errands::carry_out(prepared, errands, observer, reports, fixes).await;
     }
     done(
         prepared
@@ -195,6 +206,7 @@ fn begin() -> Run {
         gate: false,
         allow_incomplete: false,
         is_sweep: false,
+        is_event: false,
         dry_run: false,
         started_at: Timestamp::now(),
         finished_at: Timestamp::now(),

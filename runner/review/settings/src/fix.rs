@@ -34,11 +34,7 @@ pub struct Fix {
     pub post: bool,
 }
 
-pub(crate) fn resolve(
-    variables: &Variables,
-    hosts: &Hosts,
-    apply_to: Option<PathBuf>,
-) -> anyhow::Result<Fix> {
+pub(crate) fn options(variables: &Variables) -> anyhow::Result<Options> {
     let options = Options {
         severities: variables.get(&SEVERITIES)?,
         max_problems: variables.get(&MAX_FINDINGS)?,
@@ -49,8 +45,16 @@ pub(crate) fn resolve(
         options.max_problems > 0 && options.max_attempts > 0,
         "`fix_max_findings` and `fix_max_attempts` must be more than 0"
     );
+    Ok(options)
+}
+
+pub(crate) fn resolve(
+    variables: &Variables,
+    hosts: &Hosts,
+    apply_to: Option<PathBuf>,
+) -> anyhow::Result<Fix> {
     Ok(Fix {
-        options,
+        options: options(variables)?,
         issue: variables
             .get(&ISSUE)?
             .map(|url| hosts.issue(&url))

@@ -43,17 +43,23 @@ pub struct Settings {
     pub selection: Selection,
     pub forge: playrunner_pulls::Settings,
     pub options: Options,
+    /// It has yet to be read into `options`.
+    pub policy: Option<forge::PolicySource>,
     /// The rules alone for a replay, which brings its own answers.
     pub provider: Provider,
     pub sandbox: Option<Sandboxes>,
     /// Only if the run goes on from the review to a fix.
     pub fix: Option<Fix>,
+    /// For `playrunner fix` in a comment.
+    pub commanded_fix: playrunner_fix::Options,
     pub gate: bool,
     pub allow_incomplete: bool,
     pub use_cache: bool,
     pub dry_run: bool,
     pub max_input_tokens: Option<u64>,
     pub output_base: PathBuf,
+    /// How long a stored review is kept after it was last made or shown.
+    pub retention: Option<Duration>,
     pub timeout: Option<Duration>,
     pub ledger: Option<PathBuf>,
     /// The credentials to mask, including those that this run does not use.
@@ -99,10 +105,12 @@ impl Settings {
             .map(str::to_owned)
             .collect();
 
-        let mut forge = forge::resolve(variables, environment, &mut secrets)?;
+        let mut forge = forge::resolve(variables, environment, cwd, &mut secrets)?;
         let names_nothing = !forge.has_targets() && !selection::is_named(variables);
         let is_own_pull =
-            names_nothing && forge::add_pull_of_ci_job(&mut forge, variables, environment)?;
+            forge::event::add(&mut forge, variables, environment, names_nothing, &path)?;
+        let policy = variables.get(&forge::POLICY)?;
+        let policy = policy.map(|name| forge::policy::source(&name, &forge.hosts, &path));
         let selection = selection::select(variables, &mut forge, &path, caller)?;
         let (is_own_change, options) = options(&selection, variables)?;
         let dry_run = variables.get(&DRY_RUN)?;
@@ -116,6 +124,10 @@ impl Settings {
         }
         let mut fix = None;
         if let Purpose::Fix { apply } = purpose {
+            ensure!(
+                forge.occasion.is_none(),
+                "`fix` does not take an event. Name the pull request, or let a review hear `playrunner fix ID`"
+            );
             let checkout = path(variables.get(&REPO_PATH)?.unwrap_or_default());
             fix = Some(fix::resolve(
                 variables,
@@ -157,6 +169,11 @@ impl Settings {
             dry_run,
             max_input_tokens: Some(variables.get(&MAX_INPUT_TOKENS)?).filter(|limit| *limit > 0),
             output_base: path(variables.get(&OUTPUT_BASE)?),
+            retention: (variables
+                .get(&review::RETENTION_DAYS)?
+                .filter(|days| *days > 0))
+            .map(|days| Duration::from_secs(days * 24 * 3600)),
+            policy: policy.transpose()?,
             timeout: variables
                 .get(&TIMEOUT)?
                 .filter(|timeout| !timeout.is_zero()),
@@ -167,6 +184,7 @@ impl Settings {
             provider,
             sandbox,
             fix,
+            commanded_fix: fix::options(variables)?,
             secrets,
             notices,
         })
@@ -208,7 +226,10 @@ impl Purpose {
 fn options(selection: &Selection, variables: &Variables) -> anyhow::Result<(bool, Options)> {
     Ok(match selection {
         Selection::Local { what, .. } => {
-            let quick = matches!(what, Local::Commit(_) | Local::Staged);
+            let quick = matches!(
+                what,
+                Local::Commit(_) | Local::Staged | Local::Uncommitted { base: None }
+            );
             (
                 !matches!(what, Local::Branch(_)),
                 review::options(variables, quick)?,

@@ -37,6 +37,8 @@ super::variables! {
     FAST_PATH: bool = "review_same_commit_fast_path_enabled", default "true";
     /// Where reviews are kept.
     OUTPUT_BASE: PathBuf = "review_output_base", default "~/reviews", env "ANSIBLE_REVIEW_OUTPUT_BASE";
+    /// Delete the reviews there that have not been made or shown for this many days. By default none is deleted.
+    RETENTION_DAYS: Option<u64> = "review_retention_days";
     /// Stop the whole run after this long. No limit by default.
     TIMEOUT: Option<Duration> = "review_timeout", env "PLAIBOOK_PLAYBOOK_TIMEOUT";
     /// Only estimate calls, input tokens and [cost](cost.md). Nothing is reviewed, posted or stored. Also `--dry-run`.
@@ -132,5 +134,6 @@ pub(crate) fn options(variables: &Variables, quick: bool) -> anyhow::Result<Opti
         },
         verify_turns: variables.get(&VERIFY_TURNS)?,
         checklist_timeout: variables.get(&CHECKLIST_TIMEOUT)?,
+        policy: Default::default(),
     })
 }

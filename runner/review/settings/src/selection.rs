@@ -15,18 +15,20 @@ use crate::{Caller, FromValue, Variables};
 pub enum ReviewType {
     Commit,
     Staged,
+    Uncommitted,
     Base,
     Branch,
     PullRequests,
 }
 
 impl FromValue for ReviewType {
-    const EXPECTED: &'static str = "commit, staged, base, branch or pr";
+    const EXPECTED: &'static str = "commit, staged, uncommitted, base, branch or pr";
 
     fn from_value(value: &Value) -> Option<Self> {
         Some(match scalar_text(value)?.to_lowercase().as_str() {
             "commit" => Self::Commit,
             "staged" => Self::Staged,
+            "uncommitted" => Self::Uncommitted,
             "base" => Self::Base,
             "branch" => Self::Branch,
             "pr" => Self::PullRequests,
@@ -53,6 +55,10 @@ pub enum Local {
     /// One commit, or `BASE..TIP`.
     Commit(String),
     Staged,
+    /// The files on disk, against `HEAD` or against where the branch left `base`.
+    Uncommitted {
+        base: Option<String>,
+    },
     Base {
         base: String,
         tip: String,
@@ -108,6 +114,7 @@ pub(crate) fn select(
     let what = match kind {
         ReviewType::Commit => Local::Commit(tip),
         ReviewType::Staged => Local::Staged,
+        ReviewType::Uncommitted => Local::Uncommitted { base },
         ReviewType::Base => Local::Base {
             base: base.context("set `review_base` to the branch to compare with")?,
             tip,

@@ -18,7 +18,7 @@ const MAX_COMMENT_BYTES: usize = 90_000;
 pub enum Conclusion {
     Success,
     Failure,
-    /// A sweep or a slice that had no pull request.
+    /// A sweep, a slice or an event that had no pull request.
     Neutral,
     /// A slice that did not fail, and knows nothing of the others.
     Partial,
@@ -32,7 +32,7 @@ impl Conclusion {
             Self::Failure
         } else if !run.reports.is_empty() {
             Self::Success
-        } else if run.is_sweep || !shards.is_empty() {
+        } else if run.is_sweep || run.is_event || !shards.is_empty() {
             Self::Neutral
         } else {
             Self::Failure

@@ -5,6 +5,7 @@ use std::collections::BTreeMap;
 use playrunner_dialect::is_literal;
 use playrunner_files::yaml::Node;
 use playrunner_play::gated_job::{asks_for_a_gate, is_blank};
+use playrunner_run::settings::forge::WEBHOOK_PAYLOAD;
 use playrunner_run::settings::{Variables, is_ours};
 
 #[derive(Default)]
@@ -37,7 +38,7 @@ impl Scope {
             if !is_ours(&name) {
                 // Only its name matters: it may be a misspelling of one of ours.
                 variables.insert(name, true);
-            } else if is_literal(&value) {
+            } else if is_literal(&value) || name == WEBHOOK_PAYLOAD.declared.name {
                 variables.insert_node(name, &value);
             } else {
                 return None;

@@ -15,6 +15,10 @@ use crate::{Error, Result};
 /// GitHub's limits reset hourly. A forge that asks for more is reported, not waited for.
 const LONGEST_WAIT: Duration = Duration::from_secs(65 * 60);
 const UNSTATED_WAIT: Duration = Duration::from_secs(60);
+/// GitHub asks for this between writes, of a client that makes many.
+const BETWEEN_WRITES: Duration = Duration::from_secs(1);
+/// How many writes may go at once before that: all that one review needs.
+const FREE_WRITES: u32 = 4;
 /// Caps the wait that a forge asks for, so that adding it to the time cannot overflow.
 const YEAR: Duration = Duration::from_secs(365 * 24 * 3600);
 
@@ -31,6 +35,8 @@ pub(super) struct Limits {
     slots: Semaphore,
     alone: sync::Mutex<()>,
     resume_at: Mutex<Instant>,
+    /// When the writes so far will have been paced out. `None` where they are not paced.
+    writes_until: Mutex<Option<Instant>>,
 }
 
 /// A permit to send one request. Dropping it frees the slot.
@@ -47,7 +53,24 @@ impl Limits {
             slots: Semaphore::new(concurrency.max(1)),
             alone: sync::Mutex::new(()),
             resume_at: Mutex::new(Instant::now()),
+            writes_until: Mutex::default(),
         }
+    }
+
+    /// Spaces out writes from now on.
+    pub fn pace_writes(&self) {
+        let mut until = (self.writes_until.lock()).unwrap_or_else(PoisonError::into_inner);
+        until.get_or_insert_with(Instant::now);
+    }
+
+    /// Counts one write, and says how long it must wait.
+    pub fn wait_to_write(&self) -> Duration {
+        let mut until = (self.writes_until.lock()).unwrap_or_else(PoisonError::into_inner);
+        until.as_mut().map_or(Duration::ZERO, |until| {
+            let now = Instant::now();
+            *until = now.max(*until) + BETWEEN_WRITES;
+            (*until - now).saturating_sub(BETWEEN_WRITES * FREE_WRITES)
+        })
     }
 
     /// Waits for a slot and for any pause to end. No two turns taken `alone` overlap.
@@ -108,11 +131,13 @@ pub(super) fn in_graphql(body: &[u8]) -> bool {
     errors.any(|error| matches!(error["type"].as_str(), Some("RATE_LIMITED" | "RATE_LIMIT")))
 }
 
-/// How long to wait, if this answer is a rate limit rather than a refusal.
+/// How long to wait, if this answer is a rate limit rather than a refusal. A wait that is not
+/// stated doubles with each `earlier` limit that the request has met.
 pub(super) fn requested_wait(
     status: StatusCode,
     headers: &HeaderMap,
     message: &str,
+    earlier: u32,
 ) -> Option<Duration> {
     // GitHub's words for too much new content, which it may give as a validation error.
     let too_quick = message.contains("was submitted too quickly");
@@ -132,7 +157,7 @@ pub(super) fn requested_wait(
     playrunner_net::retry_after(headers)
         .or_else(|| until_reset("x-ratelimit-"))
         .or_else(|| until_reset("ratelimit-"))
-        .or(is_limit.then_some(UNSTATED_WAIT))
+        .or(is_limit.then(|| UNSTATED_WAIT * 2u32.saturating_pow(earlier)))
 }
 
 #[cfg(test)]
@@ -147,6 +172,7 @@ mod tests {
             StatusCode::from_u16(status).unwrap(),
             &headers.collect(),
             message,
+            0,
         )
         .map(|wait| wait.as_secs())
     }
@@ -194,6 +220,31 @@ mod tests {
         assert_eq!(wait(422, &[], "was submitted too quickly"), Some(60));
         assert_eq!(wait(422, &[], "Line could not be resolved"), None);
         assert_eq!(wait(404, &[("retry-after", "7")], ""), None);
+    }
+
+    #[test]
+    fn an_unstated_wait_grows() {
+        let after = |earlier| {
+            requested_wait(
+                StatusCode::TOO_MANY_REQUESTS,
+                &HeaderMap::new(),
+                "",
+                earlier,
+            )
+        };
+        assert_eq!(
+            [0, 1, 2].map(|it| after(it).unwrap().as_secs()),
+            [60, 120, 240]
+        );
+    }
+
+    #[test]
+    fn many_writes_go_a_second_apart() {
+        let limits = Limits::new("git.test", 1, broadcast::Sender::new(1));
+        let waits = || [(); 7].map(|()| limits.wait_to_write().as_secs_f64().round() as u64);
+        assert_eq!(waits(), [0; 7]);
+        limits.pace_writes();
+        assert_eq!(waits(), [0, 0, 0, 0, 1, 2, 3]);
     }
 
     #[tokio::test]

@@ -49,6 +49,11 @@ impl Request<'_> {
     fn name(&self) -> String {
         format!("{} {}", self.method, &self.url[..url::Position::AfterPath])
     }
+
+    fn is_write(&self) -> bool {
+        let query = self.body.and_then(|body| body["query"].as_str());
+        self.method != Method::GET && !query.is_some_and(|it| it.starts_with("query"))
+    }
 }
 
 struct Answer {
@@ -84,6 +89,10 @@ impl Connection {
     ) -> Result<Self> {
         let http = network.client(&host.site.api)?;
         let limits = Limits::new(host.site.authority(), concurrency, pauses);
+        // GitHub's own servers always limit. A company's does once it has been seen to.
+        if (host.site.kind.has_api_host)(host.site.authority()) {
+            limits.pace_writes();
+        }
         Ok(Self { host, http, limits })
     }
 
@@ -104,13 +113,20 @@ impl Connection {
     async fn send(&self, request: &Request<'_>, token: Option<&SecretString>) -> Result<Answer> {
         let (mut failures, mut rate_limits) = (0, 0);
         loop {
+            if request.is_write()
+                && let wait = self.limits.wait_to_write()
+                && !wait.is_zero()
+            {
+                tokio::time::sleep(wait).await;
+            }
             let alone = !request.repeatable && self.host.site.kind.creates_one_at_a_time;
             let turn = self.limits.turn(alone).await?;
             let (error, may_repeat) = match self.send_once(request, token).await {
                 Ok((status, answer)) if status.is_success() => return Ok(answer),
                 Ok((status, answer)) => {
                     let message = message(status, &answer.body, token);
-                    let wait = limits::requested_wait(status, &answer.headers, &message);
+                    let wait =
+                        limits::requested_wait(status, &answer.headers, &message, rate_limits);
                     if let Some(wait) = wait {
                         // A rate-limit error, since callers would take the HTTP status for a
                         // refusal.
@@ -118,6 +134,9 @@ impl Connection {
                             return Err(self.limits.spent(wait));
                         }
                         rate_limits += 1;
+                        if request.is_write() && self.host.site.kind.creates_one_at_a_time {
+                            self.limits.pace_writes();
+                        }
                         self.limits.pause(wait.max(backoff(rate_limits)));
                         continue;
                     }

@@ -26,6 +26,8 @@ pub trait Forge: Send + Sync {
     /// Who our comments are from, or `None` with credentials that cannot comment.
     async fn identity(&self) -> Result<Option<User>>;
     async fn can_push(&self, repo: &Repo, user: &User) -> Result<bool>;
+    /// Whether these credentials can read the repository only because everyone can.
+    async fn is_foreign(&self, repo: &Repo) -> Result<bool>;
 
     /// The repositories that are not archived. Those without open pull requests may be left out.
     async fn repositories(&self, organisation: &Organisation) -> Result<Vec<Listed>>;
@@ -37,14 +39,23 @@ pub trait Forge: Send + Sync {
     /// The checks of the head that have failed, other than the status called `own`.
     async fn failed_checks(&self, pull: &Pull, own: &str) -> Result<Vec<FailedCheck>>;
     /// The latest status called `name`, if the commit has one that these credentials may read.
-    async fn status(&self, repo: &Repo, commit: &str, name: &str) -> Result<Option<Status>>;
+    async fn status(&self, id: &PullId, commit: &str, name: &str) -> Result<Option<Status>>;
     async fn discussion(&self, id: &PullId) -> Result<Discussion>;
+    /// What people wrote when they submitted a review, where that is not among the comments.
+    async fn reviews(&self, _id: &PullId) -> Result<Vec<Comment>> {
+        Ok(Vec::new())
+    }
+    /// [`Comment::edited`] errs towards yes. This asks the forge, where it can say.
+    async fn was_edited(&self, comment: &Comment) -> Result<bool> {
+        Ok(comment.edited)
+    }
 
     async fn comment(&self, id: &PullId, body: &str) -> Result<Comment>;
     async fn edit_comment(&self, id: &PullId, comment: &Comment, body: &str) -> Result<()>;
     /// After an error, any number of the threads may exist: read the discussion to know.
     async fn start_threads(&self, pull: &Pull, threads: &[NewThread]) -> Result<()>;
-    /// Rewrites the first comment, and resolves or reopens the thread where the forge allows.
+    async fn reply(&self, pull: &Pull, thread: &Thread, body: &str) -> Result<()>;
+    /// Rewrites the comment, and resolves or reopens its thread where the forge allows.
     async fn edit_thread(
         &self,
         id: &PullId,

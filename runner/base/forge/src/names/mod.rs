@@ -150,6 +150,33 @@ impl Hosts {
             .ok_or_else(|| misnamed(text, "a remote branch: give its URL or `org/repo@branch`"))
     }
 
+    pub fn repository(&self, text: &str) -> Result<Repo> {
+        let found = match self.written(text)? {
+            Written::Url(url) => (self.known_sites(&url).into_iter().next())
+                .and_then(|(site, rest)| Repo::new(site, rest.trim_matches('/'))),
+            Written::Prefixed(site, rest) => Repo::new(site, rest),
+            Written::Short(rest) => Repo::new(self.home(Kind::GITHUB, text)?, rest),
+        };
+        found.ok_or_else(|| {
+            misnamed(
+                text,
+                "a repository on a known forge: give its URL or `org/repo`, and set GH_HOST, GITLAB_HOST or GITEA_HOST to its host",
+            )
+        })
+    }
+
+    /// The repository of a git remote. Over SSH, its port and the site's prefix are not the web's.
+    pub fn of_remote(&self, authority: &str, path: &str) -> Result<Repo> {
+        let name = authority.split(':').next().unwrap_or_default();
+        let mut sites = self.0.iter().map(|host| &host.site);
+        self.repository(&format!("https://{authority}/{path}"))
+            .or_else(|error| {
+                let site = sites.find(|site| site.web.host_str() == Some(name));
+                site.and_then(|site| Repo::new(site.clone(), path))
+                    .ok_or(error)
+            })
+    }
+
     pub fn organisation(&self, text: &str) -> Result<Organisation> {
         let (site, path) = match self.written(text)? {
             Written::Url(url) => {

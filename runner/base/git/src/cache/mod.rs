@@ -27,6 +27,8 @@ const USE_LOCK: &str = "use.lock";
 const FETCH_LOCK: &str = "fetch.lock";
 const BARE: &str = "repo.git";
 const LOCK_POLL: Duration = Duration::from_millis(50);
+/// Clones give way until the disk has this much free, for a fetch and for what was paid for.
+const ROOM: u64 = 256 << 20;
 /// Fetched refs are kept under hashed names, so that `a` and `a/b` never collide.
 const NAMESPACE: &str = "refs/fetched/";
 
@@ -59,6 +61,9 @@ impl CloneCache {
     /// The clone of `url`, which starts out empty.
     pub async fn open(&self, url: &str) -> Result<CachedClone<'_>> {
         let directory = self.directory.join(&sha256_hex(url)[..32]);
+        if self.is_cramped() {
+            self.trim();
+        }
         DirBuilder::new()
             .recursive(true)
             .mode(0o700)
@@ -102,7 +107,8 @@ impl CloneCache {
         Ok(fs_err::rename(partial, bare)?)
     }
 
-    /// Removes the clones that were fetched longest ago, until the rest fit the limit.
+    /// Removes the clones that were fetched longest ago, until the rest fit the limit and the disk
+    /// has room.
     pub fn trim(&self) {
         self.grown_since_trim.store(0, Ordering::Relaxed);
         let entries = fs_err::read_dir(&self.directory)
@@ -125,10 +131,18 @@ impl CloneCache {
         let mut total: u64 = clones.iter().map(|(_, size, _)| size).sum();
         for (_, size, directory) in clones {
             // One that is in use, or cannot be removed, waits for a later trim.
-            if total > self.limit && size > 0 && evict(&directory).is_ok() {
+            if (total > self.limit || self.is_cramped()) && size > 0 && evict(&directory).is_ok() {
                 total -= size;
             }
         }
+    }
+
+    fn is_cramped(&self) -> bool {
+        rustix::fs::statvfs(&self.directory).is_ok_and(|disk| {
+            // A small disk is never expected to keep more than a quarter free.
+            let room = ROOM.min(disk.f_blocks.saturating_mul(disk.f_frsize) / 4);
+            disk.f_bavail.saturating_mul(disk.f_frsize) < room
+        })
     }
 }
 
@@ -244,6 +258,7 @@ impl CachedClone<'_> {
             .fetch_add(growth, Ordering::Relaxed)
             + growth
             > self.cache.limit / 16
+            || self.cache.is_cramped()
         {
             self.cache.trim();
         }

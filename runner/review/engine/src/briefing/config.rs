@@ -1,8 +1,6 @@
 //! Trusted configuration: `.playrunner.yml`, guidelines and the checklist, read from a revision
 //! that the change under review cannot alter.
 
-use std::collections::BTreeSet;
-
 use globset::{GlobBuilder, GlobSet};
 use playrunner_git::{Change, Mode, Tree};
 use playrunner_proof::Recipe;
@@ -12,18 +10,21 @@ use serde::{Deserialize, Serialize};
 use super::Error;
 use super::omission::Omission;
 use crate::checklist::{self, Item};
-use playrunner_text::{clip_bytes, one_line};
+use crate::policy::Values;
+use crate::{Manner, Policy, Severity};
 
 pub(super) const SETTINGS_FILES: [&str; 2] = [".playrunner.yml", ".playrunner.yaml"];
-const GUIDELINE_FILES: [&str; 3] = ["REVIEW.md", "AGENTS.md", "CLAUDE.md"];
 const MAX_CONFIG_BYTES: usize = 1 << 20;
-const MAX_GUIDELINE_BYTES: usize = 16 << 10;
-const MAX_ALL_GUIDELINE_BYTES: usize = 48 << 10;
 
 /// `.playrunner.yml`. It has no field for an endpoint, a credential or a sandbox's confinement.
 #[derive(Default, Deserialize)]
 #[serde(default, deny_unknown_fields)]
 struct Settings {
+    advisory: Option<bool>,
+    inline_from: Option<String>,
+    /// It counts only in a policy, whose own repository is reviewed too.
+    #[serde(rename = "locked")]
+    _locked: Texts,
     ignore: Texts,
     generated: Texts,
     rules: Option<Vec<PathRule>>,
@@ -75,20 +76,56 @@ pub struct TrustedConfig {
     generated: GlobSet,
     rules: Vec<(GlobSet, Guideline)>,
     allow: Vec<(GlobSet, Allowance)>,
+    pub manner: Manner,
+    /// The settings that shape a review.
+    pub(super) shaping: Values,
+    /// The repository's settings that the policy has locked.
+    pub(super) overruled: Vec<String>,
 }
 
 impl TrustedConfig {
     pub fn read(tree: &Tree) -> Result<Self, Error> {
-        let mut config = Self::without_settings(tree)?;
+        Self::read_under(tree, &Policy::default())
+    }
+
+    pub fn read_under(tree: &Tree, policy: &Policy) -> Result<Self, Error> {
+        let mut own = Values::new();
         if let Some((file, text)) = read_first(tree, &SETTINGS_FILES)? {
-            let revision = tree.id().short().to_owned();
-            config.apply(&text).map_err(|problem| Error::Config {
+            own = Self::values(&text).map_err(|problem| Error::Config {
                 file,
-                revision,
+                revision: tree.id().short().to_owned(),
                 problem,
             })?;
         }
+        Self::refining(tree, policy, own)
+    }
+
+    /// With `own` in place of the repository's settings.
+    pub(super) fn refining(tree: &Tree, policy: &Policy, own: Values) -> Result<Self, Error> {
+        let mut config = Self::without_settings(tree)?;
+        let (values, overruled) = policy.refined_by(own);
+        config.overruled = overruled;
+        config
+            .take_values(values)
+            .map_err(|problem| Error::Config {
+                file: "the policy with .playrunner.yml".to_owned(),
+                revision: tree.id().short().to_owned(),
+                problem,
+            })?;
         Ok(config)
+    }
+
+    /// The settings in `text`, if they are all sound.
+    pub fn values(text: &str) -> Result<Values, String> {
+        Self::default().apply(text)?;
+        let values = serde_yaml::from_str::<Option<Values>>(text);
+        Ok(values.map_err(|it| it.to_string())?.unwrap_or_default())
+    }
+
+    pub(crate) fn take_values(&mut self, values: Values) -> Result<(), String> {
+        self.apply(&serde_yaml::to_string(&values).map_err(|it| it.to_string())?)?;
+        self.shaping = Policy::shaping(values);
+        Ok(())
     }
 
     pub(super) fn without_settings(tree: &Tree) -> Result<Self, Error> {
@@ -117,7 +154,7 @@ impl TrustedConfig {
     pub(super) fn may_read(path: &str) -> bool {
         Self::is_settings_file(path)
             || checklist::FILES.contains(&path)
-            || GUIDELINE_FILES.contains(&super::paths::name(path))
+            || super::guidelines::is_guideline(path)
     }
 
     fn apply(&mut self, text: &str) -> Result<(), String> {
@@ -133,6 +170,12 @@ impl TrustedConfig {
         self.environment = settings.environment.unwrap_or_default();
         self.ignore = globs(settings.ignore.items())?;
         self.generated = globs(settings.generated.items())?;
+        self.manner.advisory = settings.advisory.unwrap_or_default();
+        if let Some(name) = settings.inline_from {
+            self.manner.inline_from = name.parse::<Severity>().map_err(|_| {
+                format!("`inline_from` takes Critical, Major, Minor or Nit, not {name:?}")
+            })?;
+        }
         for PathRule { path, instructions } in settings.rules.into_iter().flatten() {
             let source = format!("For {}", path.items().join(", "));
             self.rules.push((
@@ -186,30 +229,7 @@ impl TrustedConfig {
             .filter(|(paths, _)| changes.iter().any(|change| paths.is_match(change.path())));
         let mut guidelines: Vec<Guideline> =
             touched.map(|(_, guideline)| guideline.clone()).collect();
-        let directories = changes.iter().flat_map(|change| {
-            change
-                .path()
-                .match_indices('/')
-                .map(|(end, _)| &change.path()[..=end])
-        });
-        let mut room = MAX_ALL_GUIDELINE_BYTES;
-        for directory in directories.chain([""]).collect::<BTreeSet<_>>() {
-            for name in GUIDELINE_FILES {
-                let Some((path, text)) = read_first(tree, &[&format!("{directory}{name}")])? else {
-                    continue;
-                };
-                let text = clip_bytes(text.trim(), MAX_GUIDELINE_BYTES.min(room));
-                // CLAUDE.md is often a link to AGENTS.md, or a copy.
-                if room > 0 && !text.is_empty() && guidelines.iter().all(|known| known.text != text)
-                {
-                    room = room.saturating_sub(text.len());
-                    guidelines.push(Guideline {
-                        source: one_line(&path),
-                        text,
-                    });
-                }
-            }
-        }
+        super::guidelines::gather(tree, changes, &mut guidelines)?;
         Ok(guidelines)
     }
 }
@@ -225,7 +245,7 @@ impl Texts {
 }
 
 /// The name and text of the first of `paths` that exists. A link within the tree is followed once.
-fn read_first(tree: &Tree, paths: &[&str]) -> Result<Option<(String, String)>, Error> {
+pub(super) fn read_first(tree: &Tree, paths: &[&str]) -> Result<Option<(String, String)>, Error> {
     for path in paths {
         let Some(entry) = tree.entry(path)? else {
             continue;
@@ -269,7 +289,7 @@ fn read_first(tree: &Tree, paths: &[&str]) -> Result<Option<(String, String)>, E
 
 /// Patterns as in `.gitignore`: one with no inner slash matches at any depth, and a directory
 /// matches all that it holds.
-fn globs(patterns: &[String]) -> Result<GlobSet, String> {
+pub(super) fn globs(patterns: &[String]) -> Result<GlobSet, String> {
     let mut set = GlobSet::builder();
     for pattern in patterns {
         if pattern.starts_with('!') {

@@ -3,6 +3,7 @@
 mod config;
 mod domains;
 mod file;
+mod guidelines;
 mod leads;
 mod near;
 mod omission;
@@ -26,7 +27,7 @@ pub use paths::Category;
 pub(crate) use paths::is_prose;
 
 use crate::{
-    Coverage, DiffStat, Earlier, Finding, Gap, Omitted, Options, Sources, Summary, Target,
+    Coverage, DiffStat, Earlier, Finding, Gap, Omitted, Options, Policy, Sources, Summary, Target,
 };
 use playrunner_text::{clip, count, one_line};
 
@@ -76,7 +77,7 @@ impl Briefing {
         let repository = target.head.repository();
         fetch_missing(target)?;
         let changes = target.head.changes_from(&target.base)?;
-        let (config, warning) = configuration(target, &changes)?;
+        let (config, warning) = configuration(target, &options.policy, &changes)?;
         let changed_since = changed_since_earlier(target)?;
         let guidelines = config.guidelines(&target.trusted, &changes)?;
         let empty = |masker| Self {
@@ -91,7 +92,12 @@ impl Briefing {
             domains: Vec::new(),
             hits: Vec::new(),
             allowed: Vec::new(),
-            notes: warning.iter().cloned().collect(),
+            notes: (config.overruled.iter())
+                .map(|name| {
+                    format!("The policy locks `{name}`, so .playrunner.yml cannot change it.")
+                })
+                .chain(warning.clone())
+                .collect(),
             uncommitted: target.uncommitted.clone(),
             todo_lines: Vec::new(),
             trailing_whitespace: 0,
@@ -122,11 +128,10 @@ impl Briefing {
             .files
             .sort_by(|one, other| one.path().cmp(other.path()));
         briefing.guidelines = guidelines;
-        let guidance = briefing
-            .guidelines
-            .iter_mut()
-            .map(|guideline| &mut guideline.text);
-        for text in guidance.chain(&mut briefing.todo_lines) {
+        for Guideline { source, text } in &mut briefing.guidelines {
+            *text = briefing.sources.clean_file(source, text);
+        }
+        for text in &mut briefing.todo_lines {
             *text = briefing.sources.clean(text);
         }
         if is_new(repository, target) {
@@ -245,6 +250,7 @@ impl Briefing {
             }
         }
         summary.coverage = coverage;
+        summary.lasting_gaps = summary.gaps.len();
         let shortened = self.files.iter().filter(|file| file.is_shortened).count();
         if shortened > 0 && summary.used_model {
             summary.notes.push(format!(
@@ -284,6 +290,23 @@ fn read_each(
     Ok(())
 }
 
+/// A digest of all that the trusted revision adds to a review, which most commits to it leave
+/// as it is. Where that cannot be read, the review will say why.
+pub(crate) fn trusted_digest(target: &Target, policy: &Policy) -> String {
+    let content = || -> Result<_, Error> {
+        fetch_missing(target)?;
+        let changes = target.head.changes_by_path(&target.base)?;
+        let config = TrustedConfig::read_under(&target.trusted, policy)?;
+        let guidelines = config.guidelines(&target.trusted, &changes)?;
+        let checklist = config::read_first(&target.trusted, &crate::checklist::FILES)?;
+        Ok(serde_json::json!([config.shaping, guidelines, checklist]).to_string())
+    };
+    content().map_or_else(
+        |_| target.trusted.id().to_string(),
+        playrunner_files::sha256_hex,
+    )
+}
+
 /// Gets what a partial clone lacks of the changed files and the configuration, all at once.
 fn fetch_missing(target: &Target) -> Result<(), Error> {
     let Target {
@@ -312,6 +335,7 @@ fn fetch_missing(target: &Target) -> Result<(), Error> {
 /// The trusted configuration, and a warning if the change is about a file that cannot be read.
 fn configuration(
     target: &Target,
+    policy: &Policy,
     changes: &[Change],
 ) -> Result<(TrustedConfig, Option<String>), Error> {
     let edited = !target.kind.is_audit()
@@ -323,12 +347,12 @@ fn configuration(
         .flatten();
     let warning =
         still_broken.map(|error| format!("{error}. Later reviews will fail until it is mended"));
-    match TrustedConfig::read(&target.trusted) {
+    match TrustedConfig::read_under(&target.trusted, policy) {
         // Otherwise the change that mends a broken file could never pass.
         Err(error @ Error::Config { .. }) if edited => {
             let ignored = format!("{error}. It was ignored, since this change edits it");
             Ok((
-                TrustedConfig::without_settings(&target.trusted)?,
+                TrustedConfig::refining(&target.trusted, policy, Default::default())?,
                 warning.or(Some(ignored)),
             ))
         }

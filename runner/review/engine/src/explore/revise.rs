@@ -45,6 +45,7 @@ fn correct(finding: &mut Finding, revision: Revision, briefing: &Briefing, optio
         file: Some(revision.file)
             .filter(|it| !it.is_empty())
             .unwrap_or(finding.file.clone()),
+        title: String::new(),
         description: revision.explanation,
         evidence: revision.evidence,
         severity: finding

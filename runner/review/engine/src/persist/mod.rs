@@ -2,6 +2,7 @@
 
 mod owner;
 mod recording;
+mod retention;
 
 use std::ffi::OsStr;
 use std::fs::{File, TryLockError};
@@ -20,7 +21,7 @@ use owner::{Owner, Provenance};
 pub(crate) use recording::Inputs;
 pub use recording::Recording;
 
-use crate::{Finding, Identity, Kind, Report, SUMMARY_VERSION, Summary, Target};
+use crate::{Finding, Gap, Identity, Kind, Report, SUMMARY_VERSION, Summary, Target};
 
 const SUMMARY: &str = "summary.json";
 const INPUTS: &str = "inputs.json";
@@ -31,6 +32,8 @@ const PENDING: &str = ".pending";
 const REPLAYS: &str = "replays";
 /// A branch whose last reviews were all by the rules alone has no prior review worth showing.
 const MAX_PRIOR_CANDIDATES: usize = 20;
+/// Among how many of a branch's latest reviews one of the same code in another commit is sought.
+const MAX_AMENDED_CANDIDATES: usize = 10;
 const MAX_NAME_BYTES: usize = 120;
 /// How much of a key goes into a pending file's name.
 const KEY_IN_NAME: usize = 24;
@@ -144,8 +147,43 @@ impl Store {
         }
     }
 
-    /// Writes a restored report's files, without replacing an existing summary.json or findings.md.
+    /// The files of the stored review `summary`, which was read from `path`.
+    fn files_of(&self, path: &Path, summary: &Summary) -> Option<Files> {
+        let store = Self {
+            run_id: summary.run_id.clone(),
+            ..self.clone()
+        };
+        let files = Files::new(path.parent()?.to_owned(), &store);
+        // A review with other settings may since have overwritten summary.json.
+        let is_latest = fs_err::read(&files.summary).ok() == fs_err::read(path).ok();
+        Some(if is_latest { files } else { files.run_scoped() })
+    }
+
+    /// Gives a restored report files: those that already say the same, or else new ones, which
+    /// replace no summary.json or findings.md.
     pub fn keep(&self, report: &mut Report) -> Result<(), String> {
+        let outcome = |summary: &Summary| {
+            let each = (summary.findings.iter().filter(|it| !it.is_refuted()))
+                .map(|it| (it.fingerprint.clone(), it.severity, it.dismissed));
+            (
+                summary.head_id.clone(),
+                summary.verdict,
+                Vec::from_iter(each),
+            )
+        };
+        let of_commit = children(&self.branch(&report.identity)).filter(|directory| {
+            directory
+                .to_string_lossy()
+                .ends_with(&report.summary.commit)
+        });
+        let wanted = outcome(&report.summary);
+        let stored = run_summaries(of_commit).find(|(_, summary)| outcome(summary) == wanted);
+        if let Some((path, summary)) = stored {
+            report.files = self.files_of(&path, &summary);
+            (report.summary.findings_path, report.summary.run_id) =
+                (summary.findings_path, summary.run_id);
+            return Ok(());
+        }
         let files = Files::assign(report, &self.branch(&report.identity), None, self);
         let write = || {
             fs_err::create_dir_all(&files.directory)?;
@@ -232,38 +270,29 @@ impl BranchStore {
         }
     }
 
-    /// The latest review with the same key, if it was complete.
-    pub fn cached(&self, identity: &Identity) -> Option<Report> {
-        let of_revision = children(&self.branch)
-            .filter(|directory| directory.to_string_lossy().ends_with(&self.revision));
-        let is_run_scoped = |path: &PathBuf| {
-            path.file_name()
-                .and_then(OsStr::to_str)
-                .is_some_and(|name| name.starts_with("summary.") && name != SUMMARY)
-        };
-        let summaries = of_revision
-            .flat_map(|directory| children(&directory))
-            .filter(is_run_scoped);
-        let (path, mut summary) = newest_first::<Summary>(summaries).find(|(path, summary)| {
-            // A forced review that broke off, and found no blocker, takes nothing from a whole one.
-            (summary.is_finished() || summary.blocking().next().is_some())
-                && summary.cache_key == self.key
-                && self.owner.owns(&Provenance::of(summary), path)
-        })?;
-        if !summary.is_complete() || summary.schema_version > SUMMARY_VERSION {
+    /// The latest review with the same key, if another run could add nothing to it.
+    pub fn cached(&self, target: &Target) -> Option<Report> {
+        let identity = &target.identity;
+        let mut directories = Vec::from_iter(children(&self.branch));
+        directories.sort_by_cached_key(|it| std::cmp::Reverse(modified(it)));
+        let candidates = directories.into_iter().enumerate().filter(|(age, it)| {
+            *age < MAX_AMENDED_CANDIDATES || it.to_string_lossy().ends_with(&self.revision)
+        });
+        let (path, mut summary) =
+            run_summaries(candidates.map(|it| it.1)).find(|(path, summary)| {
+                // A forced review that broke off, and found no blocker, takes nothing from a whole one.
+                (summary.is_finished() || summary.blocking().next().is_some())
+                    && summary.cache_key == self.key
+                    && self.owner.owns(&Provenance::of(summary), path)
+            })?;
+        if !summary.is_final() || summary.schema_version > SUMMARY_VERSION {
             return None;
         }
-        let mut files = Files::new(
-            path.parent()?.to_owned(),
-            &Store {
-                run_id: summary.run_id.clone(),
-                ..self.store.clone()
-            },
-        );
-        // A review with other settings has since overwritten summary.json.
-        if fs_err::read(&files.summary).ok() != fs_err::read(&path).ok() {
-            files = files.run_scoped();
-        }
+        let files = self.store.files_of(&path, &summary)?;
+        let head = target.head.id();
+        (summary.commit, summary.head_id) = (head.short().to_owned(), head.to_string());
+        summary.target.clone_from(&identity.label);
+        summary.gaps = Vec::from_iter(summary.gaps.into_iter().map(Gap::of_the_change));
         // What that run spent is not this run's.
         (summary.calls, summary.usage) = (Vec::new(), Totals::of(&[]));
         summary.phase_durations_seconds.clear();
@@ -398,12 +427,32 @@ fn children(directory: &Path) -> impl Iterator<Item = PathBuf> + use<> {
         .map(|entry| entry.path())
 }
 
+fn modified(path: &Path) -> Option<std::time::SystemTime> {
+    path.metadata().ok()?.modified().ok()
+}
+
+/// The summaries that runs have left in these reviews' directories.
+fn run_summaries(
+    directories: impl Iterator<Item = PathBuf>,
+) -> impl Iterator<Item = (PathBuf, Summary)> {
+    let is_run_scoped = |path: &PathBuf| {
+        path.file_name()
+            .and_then(OsStr::to_str)
+            .is_some_and(|name| name.starts_with("summary.") && name != SUMMARY)
+    };
+    newest_first(
+        directories
+            .flat_map(|it| children(&it))
+            .filter(is_run_scoped),
+    )
+}
+
 /// The files that can be read, each only when it is asked for.
 fn newest_first<T: DeserializeOwned>(
     paths: impl Iterator<Item = PathBuf>,
 ) -> impl Iterator<Item = (PathBuf, T)> {
     let mut dated: Vec<_> = paths
-        .filter_map(|path| Some((path.metadata().ok()?.modified().ok()?, path)))
+        .filter_map(|path| Some((modified(&path)?, path)))
         .collect();
     dated.sort();
     dated

@@ -58,20 +58,26 @@ impl Inputs {
         }
     }
 
-    /// All but where the repository happens to lie, which in a job differs every time.
-    pub fn for_cache_key(&self) -> Value {
-        let mut inputs = json!(self);
-        inputs["repository"].take();
-        inputs
-    }
-
-    /// The same without the earlier review's outcome, which changes when an unfinished review is
-    /// posted. The run that finishes it must still find its call record.
-    pub fn for_record_key(&self) -> Value {
-        let mut inputs = self.for_cache_key();
-        inputs["open"].take();
-        inputs["earlier_omitted"] = json!([]);
-        inputs
+    /// What identifies the review, and what identifies its call record.
+    ///
+    /// The code counts by its `tree`, and the trusted revision by a digest of what is read from it.
+    /// What people say about a change does not count, nor where the repository happens to lie.
+    /// The record's key also leaves out the earlier review's outcome, which changes when an
+    /// unfinished review is posted. The run that finishes it must still find its call record.
+    pub fn for_keys(&self, tree: &ObjectId, trusted: &str) -> (Value, Value) {
+        let mut review = json!(self);
+        for name in ["repository", "description", "comments"] {
+            review[name].take();
+        }
+        review["identity"] = json!([self.identity.project, self.identity.url]);
+        (review["head"], review["trusted"]) = (tree.as_str().into(), trusted.into());
+        if self.kind.is_audit() {
+            review["trusted"].take();
+        }
+        let mut record = review.clone();
+        record["open"].take();
+        record["earlier_omitted"] = json!([]);
+        (review, record)
     }
 }
 
@@ -129,10 +135,11 @@ impl Recording {
     /// The recorded target, in `repository` or any other clone of it.
     pub fn target(&self, repository: &Repository) -> Result<Target, String> {
         let inputs = &self.inputs;
-        // A staged tree is in no commit yet, but can be made again while it is still staged.
-        let staged = (inputs.kind == Kind::Staged)
-            .then(|| repository.staged().ok())
-            .flatten();
+        // A staged tree is in no commit yet, but can be made again while it is still there.
+        let is_recorded = |tree: &playrunner_git::Tree| tree.id().as_str() == inputs.head;
+        let makers = [Repository::staged, Repository::working_tree].into_iter();
+        let staged = (makers.filter(|_| inputs.kind == Kind::Staged))
+            .find_map(|make| make(repository).ok().filter(is_recorded));
         let repository = staged.as_ref().map_or(repository, |tree| tree.repository());
         let tree = |id: &String| {
             let tree = ObjectId::parse(id)

@@ -77,7 +77,7 @@ impl Pipeline<'_> {
     ) {
         let found_anew = (self.summary.blocking())
             .any(|finding| finding.continuity_status == Some(ContinuityStatus::NotClaimed));
-        for finding in open {
+        for mut finding in open {
             if finding.is_lost_record() {
                 let replaced = found_anew && finding.evidence == self.summary.head_id;
                 self.summary.findings.extend((!replaced).then_some(finding));
@@ -92,6 +92,12 @@ impl Pipeline<'_> {
                 } else {
                     is_fixed(&finding)
                 };
+            // What is gone keeps the severity that people were told.
+            let mut told = self.target.open_findings().iter().filter(|_| fixed);
+            if let Some(told) = told.find(|it| it.fingerprint == finding.fingerprint) {
+                (finding.severity, finding.original_severity) =
+                    (told.severity, told.original_severity);
+            }
             if fixed {
                 &mut self.summary.fixed
             } else {

@@ -3,6 +3,7 @@
 mod checks;
 mod dry_run;
 mod earlier;
+mod reply;
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
@@ -178,6 +179,7 @@ impl Pipeline<'_> {
         }
         let checks = self.summary.checklist.for_prompt();
         let lenses_failed = !output.failures.is_empty();
+        self.summary.overview.clone_from(&output.overview);
         self.omit_unreviewed(&output);
         let outcome = format!(
             "{} in {}",

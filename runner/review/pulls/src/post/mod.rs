@@ -13,11 +13,12 @@ use std::collections::BTreeMap;
 use anyhow::ensure;
 use playrunner_engine::checklist::CheckResult;
 use playrunner_engine::{
-    Finding, PostStatus, Posting, Progress, Report, Source, Stage, Summary, Target, Verdict,
+    Finding, PostStatus, Posting, Progress, Report, Source, Stage, Summary, Target, Verdict, Worth,
 };
 use playrunner_forge::{Forge, MAX_COMMENT, Outcome};
 
-pub(super) use wording::{finding_in, in_words};
+pub use wording::link;
+pub(super) use wording::{finding_in, headline, in_words, retired};
 
 use super::history::History;
 use super::pull::Pending;
@@ -33,7 +34,11 @@ const MAX_ROUNDS: usize = 3;
 
 /// A review's tally and headline, for the status. `unchecked` is what it never got to, so their
 /// lines may be those of an earlier commit.
-pub(super) fn standing(summary: &Summary, unchecked: &[Finding]) -> (Tally, String) {
+pub(super) fn standing(
+    summary: &Summary,
+    unchecked: &[Finding],
+    advisory: bool,
+) -> (Tally, String) {
     let mut placed = summary.findings.clone();
     placed.retain(|finding| !holds(unchecked, finding));
     let outcome = match summary.verdict {
@@ -43,9 +48,14 @@ pub(super) fn standing(summary: &Summary, unchecked: &[Finding]) -> (Tally, Stri
         Verdict::NeedsChanges => Outcome::Failure,
         Verdict::Incomplete | Verdict::Skipped => Outcome::Error,
     };
+    let prefix = if advisory && outcome != Outcome::Success {
+        "Advisory. "
+    } else {
+        ""
+    };
     (
         Tally::new(outcome, &placed, unchecked),
-        wording::headline(summary),
+        format!("{prefix}{}", wording::headline(summary)),
     )
 }
 
@@ -72,6 +82,7 @@ impl Batch<'_> {
             pending,
             target,
             summary: report.summary.clone(),
+            worth: report.worth,
             origin: if report.skipped.is_some() {
                 Origin::RulesAlone
             } else {
@@ -128,6 +139,7 @@ struct Post<'a, 'b> {
     pending: Pending,
     target: &'a Target,
     summary: Summary,
+    worth: Option<Worth>,
     origin: Origin,
     /// Every finding that has been seen open on the pull request.
     open: Vec<Finding>,
@@ -208,7 +220,7 @@ impl Post<'_, '_> {
     }
 
     fn is_whole(&self) -> bool {
-        self.summary.is_complete() && self.origin != Origin::RulesAlone
+        self.summary.is_final() && self.origin != Origin::RulesAlone
     }
 
     /// The open findings of which the review says nothing.
@@ -242,7 +254,7 @@ impl Post<'_, '_> {
             ..
         } = &self.pending;
         let is_finished = |state: &&State| {
-            state.complete
+            state.is_final()
                 && (&state.head, &state.base_branch) == (&pull.head, &pull.base_branch)
                 && state.merge_base == self.target.base.id().as_str()
                 && self
@@ -251,9 +263,12 @@ impl Post<'_, '_> {
                     .all(|it| state.holds(&it.fingerprint))
         };
         let signed = history.state.as_ref().filter(is_finished);
-        if let Some(report) =
-            signed.and_then(|it| it.report(self.target.identity.clone(), dismissed))
-        {
+        if let Some(state) = signed {
+            let report = state.report(
+                self.target.identity.clone(),
+                self.target.head.id(),
+                dismissed,
+            );
             (self.summary, self.origin) = (report.summary, Origin::EarlierRun);
             return false;
         }
@@ -339,6 +354,7 @@ impl Post<'_, '_> {
         standing(
             &self.summary,
             &Vec::from_iter(taken_over.chain(unchecked).cloned()),
+            self.pending.manner.advisory,
         )
     }
 
@@ -373,8 +389,29 @@ impl Post<'_, '_> {
             output: String::new(),
             ..check.clone()
         };
-        State {
+        // What was adopted has yet to be checked.
+        let is_final = self.is_whole() && self.adopted.is_empty();
+        let gaps = summary.gaps.iter().filter(|_| is_final);
+        let mut state = State {
             head: pull.head.clone(),
+            tree: self.pending.fetched.tree.clone(),
+            trusted: match self.origin {
+                Origin::EarlierRun => earlier.trusted,
+                // It is compared only where there are gaps, and must not otherwise cause an edit.
+                _ if summary.is_complete() => String::new(),
+                _ => self.pending.fetched.trusted.clone(),
+            },
+            gaps: gaps.map(|gap| gap.public().to_owned()).collect(),
+            sandbox: summary.sandbox_id.clone(),
+            overview: summary.overview.clone(),
+            manner: self.pending.manner,
+            policy: self.batch.reviewer.options.policy.manner_digest(),
+            terse: earlier.terse
+                && summary
+                    .calls
+                    .iter()
+                    .all(|it| Stage::of_call(it) != Some(Stage::Lenses)),
+            fixed_count: self.worth.map(|worth| worth.fixed),
             base_branch: pull.base_branch.clone(),
             merge_base,
             base,
@@ -382,8 +419,7 @@ impl Post<'_, '_> {
                 Origin::EarlierRun => earlier.settings,
                 Origin::ThisRun | Origin::RulesAlone => self.batch.reviewer.settings_digest(),
             },
-            // What was adopted has yet to be checked.
-            complete: self.is_whole() && self.adopted.is_empty(),
+            complete: is_final && summary.is_complete(),
             used_model: summary.used_model,
             findings,
             retracted: summary
@@ -407,7 +443,9 @@ impl Post<'_, '_> {
             threads: earlier.threads,
             status: earlier.status.filter(|_| same_head),
             ..State::default()
-        }
+        };
+        state.set_spent(self.worth.and_then(|worth| worth.cost_usd));
+        state
     }
 
     async fn set_status(&mut self, state: &mut State, unchecked: &[Finding]) -> anyhow::Result<()> {

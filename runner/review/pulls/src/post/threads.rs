@@ -3,7 +3,7 @@
 
 use std::collections::BTreeMap;
 
-use playrunner_engine::{Finding, Topic};
+use playrunner_engine::{Fate, Finding, Topic};
 use playrunner_forge::{Kind, NewThread, Position, Thread};
 
 use super::{Post, positions, wording};
@@ -23,6 +23,7 @@ impl Post<'_, '_> {
         let (posted, new): (Vec<_>, Vec<_>) = self
             .summary
             .standing()
+            .filter(|finding| finding.severity >= self.pending.manner.inline_from)
             .partition(|finding| self.pending.history.thread(&finding.fingerprint).is_some());
         let (new, base, head) = (
             new.into_iter().cloned().collect(),
@@ -91,7 +92,10 @@ impl Post<'_, '_> {
                     .threads
                     .insert(finding.fingerprint.clone(), thread.comment.id);
             }
-            if section.fixed || self.is_outdated(section.text, finding) {
+            if section.fixed
+                || wording::is_dismissed(section.text)
+                || self.is_outdated(section.text, finding)
+            {
                 edits.replace((thread, section), wording::open_thread(finding, None));
             }
         }
@@ -112,14 +116,22 @@ impl Post<'_, '_> {
                 edits.replace(place, wording::refuted_thread(finding));
             }
         }
+        for finding in self.summary.with_fate(&[Fate::Dismissed]) {
+            if let Some(place) = open(finding).filter(|it| !wording::is_dismissed(it.1.text)) {
+                edits.replace(place, wording::open_thread(finding, None));
+            }
+        }
         for place in history.extra_threads() {
             edits.replace(place, wording::retired("Another thread has this finding."));
         }
         for (thread, sections) in edits.0.into_values() {
             let is_open = |text: &String| OfFinding::read(text).is_some_and(|it| !it.fixed);
+            // To reopen a thread that a maintainer resolved would undo the dismissal.
+            let is_dismissal = thread.resolved_by.is_some()
+                && sections.iter().any(|text| wording::is_dismissed(text));
             let (body, resolved) = (
                 marker::join_sections(&sections),
-                !sections.iter().any(is_open),
+                is_dismissal || !sections.iter().any(is_open),
             );
             self.forge
                 .edit_thread(&self.pending.pull.id, thread, &body, resolved)

@@ -7,8 +7,8 @@ use playrunner_engine::{
     EvidenceStatus, Fate, Finding, Lens, Severity, Source, Summary, TestFile, Verdict,
 };
 use playrunner_forge::{Kind, Position, Thread};
-use playrunner_text::{clip, count};
-use playrunner_text::{code_block, code_span, from_prose, prose};
+use playrunner_text::{blocks, code_block, code_span, from_prose, prose};
+use playrunner_text::{clip, clip_bytes, count};
 
 use crate::history::DISMISS_COMMAND;
 use crate::marker::{self, OfFinding};
@@ -21,6 +21,8 @@ const MAX_LISTED: usize = 20;
 /// Kept back for the closing lines of a summary.
 const CLOSING_ROOM: usize = 500;
 const FIX: &str = "**Fix:** ";
+const TITLE: &str = "#### ";
+const DISMISSED: &str = "#### Dismissed: ";
 
 pub fn in_words(verdict: Verdict) -> &'static str {
     match verdict {
@@ -70,14 +72,33 @@ pub fn open_thread(finding: &Finding, place: Option<(Kind, &Position)>) -> Strin
     // Code is not escaped, so it could pass for the start of another finding.
     let code = Some(suggestion.unwrap_or_else(|| block(&finding.replacement)))
         .filter(|code| !code.contains(marker::NEXT));
+    let title = match (finding.dismissed, title(finding)) {
+        (true, _) => format!("{DISMISSED}~~{}~~", prose(&finding.headline())),
+        (false, Some(title)) => format!("{TITLE}{title}"),
+        (false, None) => String::new(),
+    };
     paragraphs([
         marker,
+        title,
         format!("{} · {}", severity(finding), remarks(finding)),
-        prose(&clip(&finding.description, FIELD)),
+        text(&finding.description),
         fix(finding),
         code.unwrap_or_default(),
+        reasoning(finding),
         reproduction(finding),
     ])
+}
+
+/// Whether a finding's section of a thread shows it as dismissed.
+pub fn is_dismissed(section: &str) -> bool {
+    let title = section
+        .lines()
+        .filter(|line| !line.trim().is_empty())
+        .nth(1);
+    title.is_some_and(|it| {
+        it.strip_prefix(DISMISSED)
+            .is_some_and(|it| it.starts_with("~~"))
+    })
 }
 
 /// What can be read back from [`open_thread`]'s text. A thread that names no severity may be a blocker's.
@@ -86,7 +107,10 @@ pub fn finding_in(thread: &Thread, marker: OfFinding) -> Finding {
         .text
         .lines()
         .filter(|line| !line.trim().is_empty())
-        .skip(1);
+        .skip(1)
+        .peekable();
+    let title = paragraphs.next_if(|line| line.starts_with(TITLE));
+    let title = title.filter(|_| !is_dismissed(marker.text));
     let heading: Vec<&str> = paragraphs.next().unwrap_or_default().split(" · ").collect();
     let says = |text: String| heading.contains(&text.as_str());
     let is_rule_id = |word: &&&str| {
@@ -95,6 +119,12 @@ pub fn finding_in(thread: &Thread, marker: OfFinding) -> Finding {
         })
     };
     let rule_id = heading.iter().find(is_rule_id).map(|id| (*id).to_owned());
+    let is_description = |line: &&str| {
+        ![FIX, "```", "<details>"]
+            .iter()
+            .any(|it| line.starts_with(it))
+    };
+    let description = Vec::from_iter(std::iter::from_fn(|| paragraphs.next_if(is_description)));
     let lenses = [Lens::Functionality, Lens::Security, Lens::Quality];
     Finding {
         severity: (Severity::ALL
@@ -108,11 +138,11 @@ pub fn finding_in(thread: &Thread, marker: OfFinding) -> Finding {
         file: thread.path.clone(),
         start_line: thread.line,
         line: thread.line,
-        description: from_prose(paragraphs.next().unwrap_or_default()),
+        title: from_prose(title.map_or("", |line| &line[TITLE.len()..])),
+        description: from_prose(&description.join("\n")),
         fix: from_prose(
             paragraphs
-                .next()
-                .and_then(|it| it.strip_prefix(FIX))
+                .find_map(|it| it.strip_prefix(FIX))
                 .unwrap_or_default(),
         ),
         source: match rule_id.as_deref() {
@@ -156,7 +186,7 @@ fn closed_thread(finding: &Finding, why: String) -> String {
         why,
         folded(
             &format!("The {} finding", finding.severity),
-            prose(&clip(&finding.description, FIELD)),
+            text(&finding.description),
         ),
     ])
 }
@@ -170,7 +200,7 @@ pub fn summary(
     room: usize,
 ) -> String {
     let mut page = Page {
-        text: opening(summary),
+        text: opening(summary, state),
         room: room - CLOSING_ROOM,
     };
     let (inline, elsewhere): (Vec<_>, Vec<_>) = summary
@@ -203,6 +233,9 @@ pub fn summary(
     if let Some(note) = summary.checklist.old_dependencies() {
         page.add(&prose(&note));
     }
+    if summary.standing().next().is_some() {
+        page.add("**Findings**");
+    }
     let linked: Vec<_> = inline
         .iter()
         .map(|finding| linked(finding, links[finding.fingerprint.as_str()]))
@@ -222,7 +255,7 @@ pub fn summary(
         .map(|Fixed { finding, commit }| format!("{} (fixed in `{commit}`)", brief(finding)));
     let dismissed = summary
         .with_fate(&[Fate::Dismissed])
-        .map(|finding| format!("{} · `{}`", heading(finding), finding.fingerprint));
+        .map(|finding| format!("{} · `{}`", titled(finding), finding.fingerprint));
     let cleared = summary.with_fate(&[Fate::Cleared]).map(brief);
     let omitted = summary.coverage.omitted.iter().map(|file| {
         format!(
@@ -280,57 +313,95 @@ impl Page {
     }
 }
 
-fn opening(summary: &Summary) -> String {
-    let scores = summary
-        .score_overall
-        .zip(summary.scores)
-        .map(|(overall, scores)| {
-            format!(
-                " · score **{overall:.1}** (functionality {}, security {}, quality {})",
-                scores.functionality, scores.security, scores.quality
-            )
-        });
+fn opening(summary: &Summary, state: &State) -> String {
+    let advisory = match state.manner.advisory {
+        true => " · advisory, so its status passes",
+        false => "",
+    };
     paragraphs([
         marker::SUMMARY.to_owned(),
         format!("### {}", headline(summary)),
+        // One paragraph, so that it cannot pass for a part of the review.
+        prose(summary.overview.as_deref().unwrap_or_default()),
         format!(
-            "playrunner: `{}` at `{}`{}",
-            summary.verdict,
-            summary.commit,
-            scores.unwrap_or_default()
+            "<sub>playrunner: `{}` at `{}`{advisory}</sub>",
+            summary.verdict, summary.commit
         ),
     ])
 }
 
+/// A link to a page of the forge, if its URL is plain enough to be safe in one.
+pub fn link(words: &str, url: &str) -> Option<String> {
+    let is_plain = |c: char| c.is_ascii_alphanumeric() || ":/#._-+".contains(c);
+    (url.starts_with("http") && url.chars().all(is_plain)).then(|| format!("[{words}]({url})"))
+}
+
 fn linked(finding: &Finding, url: &str) -> String {
-    let plain = url.starts_with("http")
-        && url
-            .chars()
-            .all(|c| c.is_ascii_alphanumeric() || ":/#._-+".contains(c));
-    let comment = if plain {
-        format!("[comment]({url})")
-    } else {
-        "commented inline".to_owned()
-    };
-    format!("- {} · {comment}", heading(finding))
+    let comment = link("comment", url).unwrap_or_else(|| "commented inline".to_owned());
+    format!("- {} · {comment}", titled(finding))
 }
 
 fn in_full(finding: &Finding) -> String {
     paragraphs([
+        "---".to_owned(),
+        title(finding)
+            .map(|it| format!("{TITLE}{it}"))
+            .unwrap_or_default(),
         format!("{} · {}", heading(finding), remarks(finding)),
-        prose(&clip(&finding.description, FIELD)),
+        text(&finding.description),
         block(&finding.evidence),
         fix(finding),
         block(&finding.replacement),
+        reasoning(finding),
         reproduction(finding),
     ])
+}
+
+/// None where it would only repeat the description that follows it.
+fn title(finding: &Finding) -> Option<String> {
+    let title = finding.headline();
+    (title != finding.description.trim() && !title.is_empty()).then(|| prose(&title))
+}
+
+fn titled(finding: &Finding) -> String {
+    format!("{}: {}", heading(finding), prose(&finding.headline()))
+}
+
+fn reasoning(finding: &Finding) -> String {
+    let rationale = text(
+        finding
+            .verification_rationale
+            .as_deref()
+            .unwrap_or_default(),
+    );
+    let is_settled = finding.evidence_status == Some(EvidenceStatus::Verified);
+    let quote = finding
+        .verification_evidence
+        .as_deref()
+        .filter(|_| is_settled);
+    let quote = quote
+        .filter(|it| it.trim() != finding.evidence.trim())
+        .map(block);
+    if rationale.is_empty() {
+        return rationale;
+    }
+    let content = paragraphs([rationale, marker::defused(&quote.unwrap_or_default())]);
+    folded("The verifier's reasoning", content)
+}
+
+/// A model's words, with their paragraphs, lists and code.
+fn text(words: &str) -> String {
+    marker::defused(&blocks(&clip_bytes(words, FIELD)))
 }
 
 fn brief(finding: &Finding) -> String {
     format!(
         "{}: {}",
         heading(finding),
-        prose(&clip(&finding.description, BRIEF))
+        match finding.title.as_str() {
+            "" => prose(&clip(&finding.description, BRIEF)),
+            title => prose(title),
+        }
     )
 }
 
@@ -352,8 +423,14 @@ fn remarks(finding: &Finding) -> String {
 }
 
 fn fix(finding: &Finding) -> String {
-    match prose(&clip(&finding.fix, FIELD)) {
+    match text(&finding.fix) {
         text if text.is_empty() => text,
+        // A list or a block must start a line.
+        text if text.starts_with("```")
+            || text.starts_with(|it: char| it == '-' || it.is_ascii_digit()) =>
+        {
+            format!("{FIX}\n\n{text}")
+        }
         text => format!("{FIX}{text}"),
     }
 }

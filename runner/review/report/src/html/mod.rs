@@ -1,5 +1,7 @@
 //! A run as one page that needs no other file and no network.
 
+mod worth;
+
 use std::cmp::Reverse;
 use std::collections::BTreeSet;
 
@@ -37,6 +39,7 @@ fn render(run: &Run) -> Result<String, minijinja::Error> {
     templates.set_undefined_behavior(UndefinedBehavior::Strict);
     templates.add_template("page.html", include_str!("page.html"))?;
     templates.add_template("target.html", include_str!("target.html"))?;
+    templates.add_template("worth.html", include_str!("worth.html"))?;
     templates.add_filter("visible", |text: &str| visible(text).into_owned());
     templates.add_filter("counted", |number: usize, noun: &str| count(number, noun));
     templates.add_test("web_address", |url: &str| {
@@ -82,12 +85,7 @@ fn render(run: &Run) -> Result<String, minijinja::Error> {
         ("Minor", total(|n| n.minor)),
         ("Nit", total(|n| n.nit)),
     ];
-    let usage = || {
-        reports
-            .iter()
-            .filter(|report| !report.cache_hit)
-            .map(|report| &report.summary.usage)
-    };
+    let usage = || reports.iter().map(|report| &report.summary.usage);
     let projects: BTreeSet<&str> = reports
         .iter()
         .map(|report| report.identity.project.as_str())
@@ -109,6 +107,7 @@ fn render(run: &Run) -> Result<String, minijinja::Error> {
         severities => Serde(severities),
         cost => dollars(reports.iter().map(|report| cost(report)).sum()),
         tokens => usage().map(|totals| totals.usage.input_tokens + totals.usage.output_tokens).sum::<u64>(),
+        worth => run.is_sweep.then(|| worth::charts(&run.reports)).flatten(),
         projects => Serde(projects),
         models => Serde(models),
         targets => Value::from_safe_string(targets),
@@ -180,11 +179,7 @@ fn rank(verdict: Verdict) -> usize {
 
 /// What this run paid, unless a model's price is unknown.
 fn cost(report: &Report) -> Option<f64> {
-    if report.cache_hit {
-        Some(0.0)
-    } else {
-        report.summary.usage.cost_usd
-    }
+    report.summary.usage.cost_usd
 }
 
 fn dollars(cost: Option<f64>) -> String {

@@ -5,9 +5,9 @@ mod subject;
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, anyhow, bail, ensure};
-use playrunner_engine::{Engine, Observer, Progress, Report, Stage};
+use playrunner_engine::{Engine, Observer, Progress, Report, Severity, Stage};
 use playrunner_fix::{Fixer, Outcome, Problem, Status, git};
-use playrunner_forge::Draft;
+use playrunner_forge::{Draft, OWN_BRANCHES, PullId};
 use playrunner_git::Tree;
 use playrunner_text::visible;
 
@@ -48,6 +48,7 @@ pub(crate) async fn fix_all(
             .map(|path| checkout(prepared, path))
             .transpose()?,
         post: fix.post,
+        named: None,
         fixer: Fixer {
             options: fix.options.clone(),
             client,
@@ -73,6 +74,37 @@ pub(crate) async fn fix_all(
     Ok(())
 }
 
+/// Fixes the findings that a comment has `named`, whatever their severity, in a draft.
+pub(crate) async fn commanded(
+    prepared: &Prepared,
+    observer: &dyn Observer,
+    id: &PullId,
+    named: &[String],
+    number: usize,
+) -> anyhow::Result<Outcome> {
+    let Engine::Model(client) = &prepared.reviewer.engine else {
+        bail!("`fix` needs a model");
+    };
+    let mut options = prepared.settings.commanded_fix.clone();
+    options.severities = Severity::ALL.into();
+    let work = Work {
+        // Nothing else shows what was tried.
+        caller: Caller::Job,
+        prepared,
+        access: Access::new(&prepared.settings.forge, &prepared.git),
+        checkout: None,
+        post: true,
+        named: Some(named),
+        fixer: Fixer {
+            options,
+            client,
+            reviewer: &prepared.reviewer,
+            observer,
+        },
+    };
+    work.fix(&Subject::Pull(id), number, &mut Vec::new()).await
+}
+
 fn checkout(prepared: &Prepared, path: &Path) -> anyhow::Result<PathBuf> {
     let repository = prepared.git.open(path)?;
     let work_tree = repository.work_tree().map(Path::to_owned);
@@ -87,6 +119,8 @@ struct Work<'a> {
     /// Where to apply the patch.
     checkout: Option<PathBuf>,
     post: bool,
+    /// The only findings to fix, if a comment asked. That comment's answer links to the draft.
+    named: Option<&'a [String]>,
 }
 
 impl Work<'_> {
@@ -132,6 +166,18 @@ impl Work<'_> {
                 .errors
                 .push(visible(&reviewer.masker.mask(&error)).into_owned());
         }
+        if let (Subject::Pull(id), Some(url), None) =
+            (subject, &outcome.pull_request_url, self.named)
+        {
+            let (forge, note) = (
+                self.access.forges.client(&id.repo)?,
+                pulls::note(&crate::errands::proposed(url)),
+            );
+            let unsaid = forge.comment(id, &note).await.err();
+            outcome
+                .errors
+                .extend(unsaid.map(|error| format!("the draft was not linked to: {error}")));
+        }
         if let Err(error) = outcome.store() {
             outcome.errors.push(error.to_string());
         }
@@ -144,8 +190,12 @@ impl Work<'_> {
     /// What `report` leaves to fix. The report joins `reports`.
     fn problems(&self, report: Report, reports: &mut Vec<Report>) -> anyhow::Result<Vec<Problem>> {
         let (label, summary) = (report.identity.label.clone(), &report.summary);
-        self.fixer.observer.notify(&label, Progress::Done(&report));
-        let problems = Problem::of_findings(&summary.findings, &self.fixer.options.severities);
+        let mut findings = summary.findings.clone();
+        match self.named {
+            Some(named) => findings.retain(|it| named.contains(&it.fingerprint)),
+            None => self.fixer.observer.notify(&label, Progress::Done(&report)),
+        }
+        let problems = Problem::of_findings(&findings, &self.fixer.options.severities);
         let unknown = problems.is_empty() && !summary.is_complete();
         reports.push(report);
         ensure!(
@@ -207,7 +257,7 @@ impl Work<'_> {
             &format!("{title}\n\nWritten by a model, and tested in a sandbox.\n"),
         )?;
         // Named after its content, so that running again cannot open the same draft twice.
-        let branch = format!("playrunner/fix-{}", tree.id().short());
+        let branch = format!("{OWN_BRANCHES}fix-{}", tree.id().short());
         let remote = self.access.remote(repo).await?;
         let pushed = remote
             .push_new_branch(tree.repository(), &commit, &branch)

@@ -2,8 +2,10 @@
 
 use std::path::Path;
 
-use anyhow::anyhow;
+use anyhow::{Context, anyhow};
 use playrunner_forge::{Hosts, PullId};
+use playrunner_git::Git;
+use playrunner_process::Environment;
 
 /// The pull request that `name` names, or an error that says which flag takes such a name.
 pub fn pull(hosts: &Hosts, name: &str) -> anyhow::Result<PullId> {
@@ -11,6 +13,24 @@ pub fn pull(hosts: &Hosts, name: &str) -> anyhow::Result<PullId> {
         Some(hint) => anyhow!("{error}. {hint}"),
         None => error.into(),
     })
+}
+
+/// The pull request `number` of the repository that the checkout at `cwd` was cloned from.
+pub fn in_checkout(
+    hosts: &Hosts,
+    number: u64,
+    environment: &Environment,
+    cwd: &Path,
+) -> anyhow::Result<PullId> {
+    let repo = || {
+        let home = Git::new(environment.iter()).open(cwd)?.home()?;
+        let home = home.context("the checkout has no remote `upstream` or `origin` on a server")?;
+        anyhow::Ok(hosts.of_remote(&home.host, &home.path)?)
+    };
+    let repo = repo().with_context(|| {
+        format!("cannot tell whose pull request {number} is. Give its URL, or `org/repo#{number}`")
+    })?;
+    Ok(PullId { repo, number })
 }
 
 fn hint(hosts: &Hosts, name: &str) -> Option<&'static str> {

@@ -5,7 +5,6 @@ use std::sync::Arc;
 
 use anyhow::Context;
 use playrunner_forge::{App, Credential, Host, Hosts, Kind, Site};
-use serde_json::Value;
 
 use playrunner_process::Environment;
 
@@ -205,8 +204,12 @@ fn login_of<const N: usize>(command: [&str; N], environment: &Environment) -> Cr
     }
 }
 
-/// The URL of the pull request that this CI job runs for.
-pub fn pull_of_ci_job(environment: &Environment) -> anyhow::Result<Option<String>> {
+/// The URL of the pull request that this CI job runs for. `in_event` is the number that its event
+/// gives, for a workflow that runs on a branch.
+pub fn pull_of_ci_job(
+    environment: &Environment,
+    in_event: Option<u64>,
+) -> anyhow::Result<Option<String>> {
     if let Some(number) = environment.get("CI_MERGE_REQUEST_IID") {
         // A fork's pipeline runs in the fork, so CI_PROJECT_PATH is the second choice.
         let project = environment
@@ -233,22 +236,10 @@ pub fn pull_of_ci_job(environment: &Environment) -> anyhow::Result<Option<String
             .parse()
             .ok()
     });
-    let number = match (from_ref, environment.get("GITHUB_EVENT_PATH")) {
-        (None, Some(path)) => number_in_event(path).context("GITHUB_EVENT_PATH")?,
-        (number, _) => number,
-    };
+    let number = from_ref.or(in_event);
     let server = environment
         .first(&["GITHUB_SERVER_URL", "GH_HOST"])
         .unwrap_or("github.com");
     let site = Site::new(Kind::GITHUB, server)?;
     Ok(number.map(|number| format!("{site}/{repository}/pull/{number}")))
-}
-
-/// `pull_request_target` and comment events run on a branch, and name the pull request here.
-fn number_in_event(path: &str) -> anyhow::Result<Option<u64>> {
-    let event: Value = serde_json::from_str(&playrunner_files::read_text(path)?)?;
-    let commented = event["issue"]["number"]
-        .as_u64()
-        .filter(|_| event["issue"]["pull_request"].is_object());
-    Ok(event["pull_request"]["number"].as_u64().or(commented))
 }

@@ -1,8 +1,11 @@
 //! What to review on a forge, how to reach it, and whether to post.
 
+pub(crate) mod event;
 mod hint;
 mod hosts;
+pub(crate) mod policy;
 
+use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 use anyhow::{Context, bail, ensure};
@@ -10,18 +13,30 @@ use globset::{GlobBuilder, GlobSet};
 use playrunner_forge::seal;
 use playrunner_process::Environment;
 pub use playrunner_pulls::Shard;
-use playrunner_pulls::{CloneSource, Filter, Settings};
+use playrunner_pulls::{CloneSource, Filter, Settings, Verb};
 use secrecy::{ExposeSecret, SecretString};
+use serde_json::{Map, Value};
 
 use crate::{Var, Variables};
+pub use policy::PolicySource;
 
 super::variables! {
-    /// Pull requests to review: URLs, `org/repo#N`, `group/repo!N` or `gitea:org/repo/N`.
+    /// Pull requests to review: URLs, `org/repo#N`, `group/repo!N`, `gitea:org/repo/N`, or a number in the checkout's own repository.
     TARGETS: Vec<String> = "review_targets";
     /// The same, one on each line, for a survey. Read when `review_targets` is empty.
     TARGETS_RAW: Vec<String> = "review_targets_raw";
     /// Organisations or groups, by URL, whose open pull requests are all reviewed.
     ORGS: Vec<String> = "review_orgs";
+    /// A file with a forge's webhook payload, whose pull request is [brought up to date](events.md). Also `--event`.
+    EVENT: Option<PathBuf> = "review_event";
+    /// The same, as AWX and AAP give it to a job. Read when nothing else is named. It is never a template.
+    WEBHOOK_PAYLOAD: Option<Map<String, Value>> = "awx_webhook_payload";
+    /// The commands that people may give in comments. `ask` covers replies too. `dismiss` always counts.
+    COMMANDS: Vec<String> = "review_commands", default "review, ask, dismiss, fix, remember";
+    /// How many commands and replies on one pull request may spend money.
+    MAX_REQUESTS: usize = "review_max_requests", default "20";
+    /// A file or a repository whose `.playrunner.yml` [every target inherits](policy.md).
+    POLICY: Option<String> = "review_policy", env "PLAYRUNNER_POLICY";
     /// `I/N` reviews the repositories in part I of N. I may count from 0 or from 1.
     SHARD: Vec<String> = "review_shard";
     /// Globs. A sweep takes only repositories whose name or whole path matches one.
@@ -62,6 +77,7 @@ super::variables! {
 pub(crate) fn resolve(
     variables: &Variables,
     environment: &Environment,
+    cwd: &Path,
     secrets: &mut Vec<String>,
 ) -> anyhow::Result<Settings> {
     let hosts::Configured {
@@ -76,7 +92,10 @@ pub(crate) fn resolve(
     }
     let pulls = names
         .iter()
-        .map(|name| hint::pull(&hosts, name))
+        .map(|name| match name.trim_start_matches(['#', '!']).parse() {
+            Ok(number @ 1..) => hint::in_checkout(&hosts, number, environment, cwd),
+            _ => hint::pull(&hosts, name),
+        })
         .collect::<Result<_, _>>()?;
     let organisations = variables
         .get(&ORGS)?
@@ -100,12 +119,24 @@ pub(crate) fn resolve(
                 .and_then(|url| url.password().map(str::to_owned)),
         );
     }
+    let verb = |name: &String| {
+        Verb::named(name).with_context(|| {
+            format!("`review_commands` takes review, ask, dismiss, fix and remember, not {name:?}")
+        })
+    };
     let settings = Settings {
         hosts,
         network: playrunner_net::Network::of(environment),
         pulls,
         organisations,
         branches: Vec::new(),
+        occasion: None,
+        verbs: variables
+            .get(&COMMANDS)?
+            .iter()
+            .map(verb)
+            .collect::<Result<_, _>>()?,
+        max_requests: variables.get(&MAX_REQUESTS)?,
         filter: filter(variables)?,
         max_files: variables.get(&MAX_FILES)?,
         max_lines: variables.get(&MAX_LINES)?,
@@ -132,25 +163,6 @@ pub(crate) fn resolve(
         "`review_clone_url_override` names one repository, but the targets are in several"
     );
     Ok(settings)
-}
-
-/// Adds the pull request that this CI job runs for, and says whether there is one.
-pub(crate) fn add_pull_of_ci_job(
-    settings: &mut Settings,
-    variables: &Variables,
-    environment: &Environment,
-) -> anyhow::Result<bool> {
-    let Some(url) = hosts::pull_of_ci_job(environment)? else {
-        return Ok(false);
-    };
-    let pull = settings
-        .hosts
-        .pull(&url)
-        .context("cannot tell this CI job's pull request")?;
-    settings.pulls.push(pull);
-    // The job is itself one of the checks, and runs beside the others.
-    settings.require_ci_passing &= variables.is_set(&REQUIRE_CI_PASSING);
-    Ok(true)
 }
 
 /// The shards that a job was given. Those that cannot be read fail its review, which says why.

@@ -14,6 +14,8 @@ from ansible.utils.display import Display
 
 PROTOCOL = "1"
 SHARD = "review_shard"
+# Strangers write it, so it is never a template.
+PAYLOAD = "awx_webhook_payload"
 NO_BINARY = (
     "The playrunner binary is not on the control node's PATH. Run this job in an execution "
     "environment made by playrunner's ee/build, or install playrunner beside Ansible."
@@ -57,7 +59,10 @@ class ActionModule(ActionBase):
         return {**os.environ, **{name: str(value) for name, value in of_task.items()}}
 
     def _request(self, names: list[str], task_vars: dict[str, Any]) -> dict[str, Any]:
-        variables = {name: self._templar.template(task_vars[name]) for name in names}
+        variables = {
+            name: task_vars[name] if name == PAYLOAD else self._templar.template(task_vars[name])
+            for name in names
+        }
         hostvars = task_vars["hostvars"]
         # A value that differs from the inventory's was set by the play, which outranks it.
         on_localhost = task_vars["inventory_hostname"] == "localhost"

@@ -1,6 +1,7 @@
 //! Where Gitea differs from GitHub.
 
 use futures::future::try_join_all;
+use reqwest::Method;
 use serde::Deserialize;
 use serde::de::IgnoredAny;
 use serde_json::{Value, json};
@@ -61,6 +62,10 @@ async fn remarks(api: &Api, id: &PullId, pending: bool) -> Result<Vec<Thread>> {
     let mut threads: Vec<Thread> = remarks.into_iter().flatten().map(Into::into).collect();
     // Gitea lists a review's files in an order that changes from one request to the next.
     threads.sort_by_key(|thread| thread.comment.id);
+    // Its conversations are the comments on one line.
+    for thread in &mut threads {
+        thread.conversation = format!("{}:{}", thread.path, thread.line);
+    }
     Ok(threads)
 }
 
@@ -81,6 +86,26 @@ pub async fn start_threads(api: &Api, pull: &Pull, threads: &[NewThread]) -> Res
         body["body"] = "Comments on this change.".into();
     }
     api.create::<IgnoredAny>(&format!("{}/reviews", pull_path(&pull.id)), &body)
+        .await
+        .map(drop)
+}
+
+/// Older servers cannot, and a refusal is no error.
+pub async fn resolve(api: &Api, id: &PullId, thread: &Thread, resolved: bool) -> Result<()> {
+    if thread.resolved_by.is_some() != resolved {
+        let verb = if resolved { "resolve" } else { "unresolve" };
+        let comment = thread.comment.id;
+        let path = format!("{}/pulls/comments/{comment}/{verb}", root(&id.repo));
+        if_visible(api.set::<IgnoredAny>(Method::POST, &path, &json!({})).await)?;
+    }
+    Ok(())
+}
+
+/// For a server that has no API for replies: a review with one comment on the same line.
+pub async fn reply_by_review(api: &Api, pull: &Pull, thread: &Thread, body: &str) -> Result<()> {
+    let comment = json!({"path": thread.path, "new_position": thread.line, "body": body});
+    let review = json!({"event": "COMMENT", "commit_id": pull.head, "comments": [comment]});
+    api.create::<IgnoredAny>(&format!("{}/reviews", pull_path(&pull.id)), &review)
         .await
         .map(drop)
 }

@@ -11,7 +11,9 @@ use serde_json::{Value, json};
 use super::{pull_path, wire};
 use crate::api::Api;
 use crate::error::if_visible;
-use crate::{Credential, FailedCheck, NewThread, Position, Pull, PullId, Result, Thread, User};
+use crate::{
+    Comment, Credential, FailedCheck, NewThread, Position, Pull, PullId, Result, Thread, User,
+};
 
 const THREADS: &str = "query($owner: String!, $name: String!, $number: Int!, $after: String) {
   repository(owner: $owner, name: $name) { pullRequest(number: $number) {
@@ -47,6 +49,16 @@ pub async fn identity(api: &Api) -> Result<User> {
     let data = graphql(api, "query { viewer { login } }", json!({})).await?;
     let login = data["viewer"]["login"].as_str().unwrap_or("github-actions");
     Ok(named(format!("{}[bot]", login.trim_end_matches("[bot]"))))
+}
+
+/// GitHub moves `updated_at` for other things than an edit.
+pub async fn was_edited(api: &Api, comment: &Comment) -> Result<bool> {
+    let Some(node) = comment.node.as_ref().filter(|_| comment.edited) else {
+        return Ok(comment.edited);
+    };
+    let query = "query($id: ID!) { node(id: $id) { ... on Comment { lastEditedAt } } }";
+    let data = graphql(api, query, json!({"id": node})).await?;
+    Ok(data["node"].get("lastEditedAt") != Some(&Value::Null))
 }
 
 pub async fn installed_repositories(api: &Api, owner: &str) -> Result<Vec<wire::Repository>> {

@@ -126,6 +126,15 @@ impl Forge for GitHubLike {
         }
     }
 
+    async fn is_foreign(&self, repo: &Repo) -> Result<bool> {
+        // An App's token is given only for an owner that has installed it.
+        let Some(me) = self.identity().await?.filter(|me| !me.is_bot()) else {
+            return Ok(false);
+        };
+        let repository: wire::Repository = self.api.get(&root(repo)).await?;
+        Ok(repository.private == Some(false) && !self.can_push(repo, &me).await?)
+    }
+
     async fn repositories(&self, organisation: &Organisation) -> Result<Vec<Listed>> {
         let may_have_pulls = |repository: &wire::Repository| {
             !(repository.archived || repository.disabled || repository.mirror || repository.empty)
@@ -165,6 +174,7 @@ impl Forge for GitHubLike {
         Ok(Issue {
             title: issue.title,
             description: issue.body,
+            confidential: false,
         })
     }
 
@@ -198,8 +208,8 @@ impl Forge for GitHubLike {
         Ok(failed)
     }
 
-    async fn status(&self, repo: &Repo, commit: &str, name: &str) -> Result<Option<Status>> {
-        let mut statuses = self.statuses(repo, commit).await?.into_iter();
+    async fn status(&self, id: &PullId, commit: &str, name: &str) -> Result<Option<Status>> {
+        let mut statuses = self.statuses(&id.repo, commit).await?.into_iter();
         Ok(statuses
             .find(|status| status.context == name)
             .map(|status| Status {
@@ -223,6 +233,17 @@ impl Forge for GitHubLike {
             comments: comments.into_iter().map(Into::into).collect(),
             threads,
         })
+    }
+
+    async fn reviews(&self, id: &PullId) -> Result<Vec<Comment>> {
+        let path = format!("{}/reviews", pull_path(id));
+        let reviews: Vec<wire::Remark> = self.api.list(&path).await?;
+        let reviews = reviews.into_iter().map(Comment::from);
+        Ok(reviews.filter(|it| !it.body.trim().is_empty()).collect())
+    }
+
+    async fn was_edited(&self, comment: &Comment) -> Result<bool> {
+        github::was_edited(&self.api, comment).await
     }
 
     async fn comment(&self, id: &PullId, body: &str) -> Result<Comment> {
@@ -250,6 +271,20 @@ impl Forge for GitHubLike {
         }
     }
 
+    async fn reply(&self, pull: &Pull, thread: &Thread, body: &str) -> Result<()> {
+        let first = match self.is_github() {
+            true => thread.conversation.clone(),
+            false => thread.comment.id.to_string(),
+        };
+        let path = format!("{}/comments/{first}/replies", pull_path(&pull.id));
+        match (self.api.create::<IgnoredAny>(&path, &json!({"body": body}))).await {
+            Err(error) if error.is_hidden() && !self.is_github() => {
+                gitea::reply_by_review(&self.api, pull, thread, body).await
+            }
+            other => other.map(drop),
+        }
+    }
+
     async fn edit_thread(
         &self,
         id: &PullId,
@@ -258,7 +293,7 @@ impl Forge for GitHubLike {
         resolved: bool,
     ) -> Result<()> {
         if !self.is_github() {
-            // Gitea's API cannot resolve a thread.
+            gitea::resolve(&self.api, id, thread, resolved).await?;
             return self.edit_comment(id, &thread.comment, body).await;
         }
         github::resolve(&self.api, thread, resolved).await?;

@@ -24,6 +24,7 @@ pub struct Repository {
     pub full_name: String,
     pub default_branch: String,
     pub archived: bool,
+    pub private: Option<bool>,
     pub disabled: bool,
     /// Gitea's. It answers 404 for the pull requests of a mirror or an empty repository.
     pub has_pull_requests: Option<bool>,
@@ -121,6 +122,11 @@ pub struct Remark {
     html_url: String,
     created_at: String,
     updated_at: String,
+    /// A review has this in place of the other two.
+    submitted_at: Option<String>,
+    node_id: Option<String>,
+    /// GitHub's. It is always the thread's first comment.
+    in_reply_to_id: Option<u64>,
     #[serde(deserialize_with = "nullable")]
     path: String,
     /// GitHub's. The first is null once the line has changed.
@@ -140,6 +146,8 @@ impl From<Remark> for Comment {
             body: remark.body,
             url: remark.html_url,
             edited: remark.created_at != remark.updated_at,
+            created: (remark.submitted_at.unwrap_or(remark.created_at).parse()).ok(),
+            node: remark.node_id,
         }
     }
 }
@@ -150,6 +158,7 @@ impl From<Remark> for crate::Thread {
             path: std::mem::take(&mut remark.path),
             line: (remark.line.or(remark.original_line).or(remark.position)).unwrap_or(0),
             resolved_by: remark.resolver.take().map(Into::into),
+            conversation: remark.in_reply_to_id.unwrap_or(remark.id).to_string(),
             handle: None,
             comment: remark.into(),
         }

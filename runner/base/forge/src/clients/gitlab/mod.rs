@@ -1,8 +1,10 @@
 //! GitLab.
 
+mod pipelines;
 mod wire;
 
 use std::collections::BTreeMap;
+use std::sync::Mutex;
 
 use async_trait::async_trait;
 use playrunner_net::backoff;
@@ -16,7 +18,7 @@ use crate::api::Api;
 use crate::error::if_visible;
 use crate::{
     Comment, Credential, Discussion, Draft, Error, FailedCheck, GitAccess, Issue, Listed,
-    NewThread, Organisation, Outcome, Pull, PullId, Repo, Result, Status, Thread, User,
+    NewThread, Organisation, Pull, PullId, Repo, Result, Status, Thread, User,
 };
 use playrunner_text::without_commands;
 
@@ -27,6 +29,8 @@ const OPEN: &str = "merge_requests?state=opened&scope=all";
 pub struct GitLab {
     api: Api,
     identity: OnceCell<Option<User>>,
+    /// By a merged-results commit, the head that was merged into it.
+    merged: Mutex<BTreeMap<String, String>>,
 }
 
 fn root(repo: &Repo) -> String {
@@ -47,6 +51,7 @@ impl GitLab {
         Self {
             api,
             identity: OnceCell::new(),
+            merged: Mutex::default(),
         }
     }
 
@@ -67,43 +72,6 @@ impl GitLab {
             request: format!("GET {path}"),
             cause: format!("no diff for commit {}", pull.head),
         })
-    }
-
-    async fn failed_jobs(&self, pull: &Pull, own: &str) -> Result<Vec<FailedCheck>> {
-        let pipelines: Vec<wire::Pipeline> = self
-            .api
-            .get(&format!("{}/pipelines", request_path(&pull.id)))
-            .await?;
-        // A merged-results pipeline runs on a commit of its own.
-        let latest = pipelines
-            .into_iter()
-            .find(|pipeline| pipeline.sha == pull.head || pipeline.reference.ends_with("/merge"));
-        let Some(pipeline) = latest.filter(|pipeline| pipeline.status == "failed") else {
-            return Ok(Vec::new());
-        };
-        let path = format!(
-            "{}/repository/commits/{}/statuses?pipeline_id={}",
-            root(&pull.id.repo),
-            segment(&pipeline.sha),
-            pipeline.id
-        );
-        let mut jobs: Vec<wire::Job> = if_visible(self.api.list(&path).await)?.unwrap_or_default();
-        jobs.retain(|job| job.status == "failed" && !job.allow_failure);
-        if jobs.is_empty() {
-            return Ok(vec![FailedCheck {
-                name: format!("pipeline {}", pipeline.id),
-                url: pipeline.web_url,
-            }]);
-        }
-        // Our status joins the pipeline, and may be all that failed it.
-        Ok(jobs
-            .into_iter()
-            .filter(|job| job.name != own)
-            .map(|job| FailedCheck {
-                name: job.name,
-                url: job.target_url.unwrap_or_else(|| pipeline.web_url.clone()),
-            })
-            .collect())
     }
 
     async fn put(&self, path: String, body: Value) -> Result<()> {
@@ -140,6 +108,15 @@ impl Forge for GitLab {
                 .await,
         )?;
         Ok(member.and_then(|member| member["access_level"].as_u64()) >= Some(DEVELOPER))
+    }
+
+    async fn is_foreign(&self, repo: &Repo) -> Result<bool> {
+        let Some(me) = self.identity().await? else {
+            return Ok(false);
+        };
+        let project: Value = self.api.get(&root(repo)).await?;
+        let is_open = matches!(project["visibility"].as_str(), Some("public" | "internal"));
+        Ok(is_open && !self.can_push(repo, &me).await?)
     }
 
     async fn repositories(&self, organisation: &Organisation) -> Result<Vec<Listed>> {
@@ -185,6 +162,7 @@ impl Forge for GitLab {
         Ok(Issue {
             title: issue.title,
             description: issue.description,
+            confidential: issue.confidential,
         })
     }
 
@@ -203,30 +181,11 @@ impl Forge for GitLab {
         Ok(if_visible(self.failed_jobs(pull, own).await)?.unwrap_or_default())
     }
 
-    async fn status(&self, repo: &Repo, commit: &str, name: &str) -> Result<Option<Status>> {
+    async fn status(&self, id: &PullId, commit: &str, name: &str) -> Result<Option<Status>> {
         if self.has_job_token() {
             return Ok(None);
         }
-        let path = format!(
-            "{}/repository/commits/{commit}/statuses?name={}",
-            root(repo),
-            segment(name)
-        );
-        let jobs: Vec<wire::Job> = if_visible(self.api.list(&path).await)?.unwrap_or_default();
-        // There is one for each pipeline of the commit.
-        let latest = jobs
-            .into_iter()
-            .filter(|job| job.name == name)
-            .max_by_key(|job| job.id);
-        Ok(latest.map(|job| Status {
-            outcome: match job.status.as_str() {
-                "success" => Outcome::Success,
-                "failed" => Outcome::Failure,
-                _ => Outcome::Pending,
-            },
-            description: job.description.unwrap_or_default(),
-            url: job.target_url.unwrap_or_default(),
-        }))
+        self.find_status(id, commit, name).await
     }
 
     async fn discussion(&self, id: &PullId) -> Result<Discussion> {
@@ -281,6 +240,13 @@ impl Forge for GitLab {
         Ok(())
     }
 
+    async fn reply(&self, pull: &Pull, thread: &Thread, body: &str) -> Result<()> {
+        let discussion = segment(&thread.conversation);
+        let path = format!("{}/discussions/{discussion}/notes", request_path(&pull.id));
+        let created = self.api.create::<IgnoredAny>(&path, &note(body)).await;
+        created.map(drop)
+    }
+
     async fn edit_thread(
         &self,
         id: &PullId,
@@ -302,25 +268,7 @@ impl Forge for GitLab {
     }
 
     async fn set_status(&self, pull: &Pull, name: &str, status: &Status) -> Result<()> {
-        let state = match status.outcome {
-            Outcome::Success => "success",
-            Outcome::Pending => "pending",
-            Outcome::Failure | Outcome::Error => "failed",
-        };
-        let mut body = json!({"state": state, "name": name, "description": status.description, "target_url": status.url});
-        let path = format!("{}/statuses/{}", root(&pull.id.repo), pull.head);
-        let mut set = self.api.set::<IgnoredAny>(Method::POST, &path, &body).await;
-        // A fork's commit may have no branch or pipeline here, and then needs a ref. Naming one
-        // from the start would open a second pipeline beside the commit's own.
-        if matches!(set, Err(Error::Status { status: 404, .. })) {
-            body["ref"] = pull.id.head_ref().into();
-            set = self.api.set(Method::POST, &path, &body).await;
-        }
-        match set {
-            // GitLab refuses to make a pending status pending.
-            Err(error) if error.is_rejection() && status.outcome == Outcome::Pending => Ok(()),
-            other => other.map(drop),
-        }
+        self.post_status(pull, name, status).await
     }
 
     async fn open_draft(&self, repo: &Repo, draft: &Draft<'_>) -> Result<String> {

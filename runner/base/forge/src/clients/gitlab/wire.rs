@@ -59,6 +59,7 @@ pub struct Item {
     pub diff_refs: DiffRefs,
     state: Option<String>,
     draft: bool,
+    pub confidential: bool,
     labels: Vec<String>,
     updated_at: String,
 }
@@ -119,6 +120,8 @@ pub struct Note {
     created_at: String,
     updated_at: String,
     system: bool,
+    /// Hidden from those who are not members.
+    internal: bool,
     position: Option<NotePosition>,
     resolved: Option<bool>,
     resolved_by: Option<Account>,
@@ -132,6 +135,8 @@ impl Note {
             body: self.body,
             url: format!("{}#note_{}", pull.pull_url(), self.id),
             edited: self.created_at != self.updated_at,
+            created: self.created_at.parse().ok(),
+            node: None,
         }
     }
 }
@@ -145,13 +150,17 @@ pub struct Notes {
 pub fn discussion(pull: &PullId, all: Vec<Notes>) -> Discussion {
     let mut discussion = Discussion::default();
     for Notes { id, notes } in all {
-        for mut note in notes.into_iter().filter(|note| !note.system) {
+        for mut note in notes
+            .into_iter()
+            .filter(|note| !note.system && !note.internal)
+        {
             match note.position.take() {
                 Some(position) => discussion.threads.push(Thread {
                     path: position.new_path,
                     line: position.new_line.unwrap_or(0),
                     resolved_by: (note.resolved == Some(true))
                         .then(|| note.resolved_by.take().unwrap_or_default().into()),
+                    conversation: id.clone().unwrap_or_default(),
                     handle: id.clone(),
                     comment: note.into_comment(pull),
                 }),
@@ -163,7 +172,7 @@ pub fn discussion(pull: &PullId, all: Vec<Notes>) -> Discussion {
     discussion
 }
 
-#[derive(Default, Deserialize)]
+#[derive(Clone, Default, Deserialize)]
 #[serde(default)]
 pub struct Pipeline {
     pub id: u64,
@@ -181,6 +190,7 @@ pub struct Job {
     pub description: Option<String>,
     pub name: String,
     pub status: String,
+    pub pipeline_id: Option<u64>,
     pub allow_failure: bool,
     pub target_url: Option<String>,
 }
