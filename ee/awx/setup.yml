@@ -32,6 +32,14 @@
           playrunner_claim needs playrunner_namespace, and the keys of playrunner_credentials are
           among {{ credential_types | join(', ') }}.
 
+    - name: Check that the nightly sweep has somewhere to remember its reviews
+      ansible.builtin.assert:
+        quiet: true
+        that: playrunner_orgs | length == 0 or playrunner_post_nightly | bool or playrunner_claim is defined
+        fail_msg: >-
+          The sweep would pay for every pull request again each night. Set playrunner_post_nightly,
+          which keeps a review in its comment, or playrunner_claim, which keeps it on a volume.
+
     - name: Add the execution environment
       awx.awx.execution_environment:
         name: playrunner

@@ -1,45 +1,41 @@
 ---
-# Save as .github/workflows/review.yml. Set the variable PLAYRUNNER_PACKAGE to a wheel's URL, and
-# the secret ANTHROPIC_API_KEY.
+# Save as .github/workflows/review.yml. Name your copy of playrunner's repository and a commit of it
+# in `uses`. Set the variable PLAYRUNNER_PACKAGE to a wheel's URL, and the secret ANTHROPIC_API_KEY.
 name: Review
 
-# Never pull_request_target, which would give a fork's change this repository's secrets.
-"on": pull_request
+"on":
+  pull_request:
+    types: [opened, reopened, synchronize, ready_for_review, edited]
+  issue_comment:
+  pull_request_review_comment:
+  merge_group:
 
-permissions:
-  contents: read
-  security-events: write
+permissions: {}
 
+# Comments queue apart from pushes, so that one never takes the place of a push that is waiting.
 concurrency:
-  group: review-${{ github.ref }}
-  cancel-in-progress: true
+  group: >-
+    review-${{ github.event.pull_request.number || github.event.issue.number || github.sha }}-${{
+    github.event.comment.user.id }}
+  cancel-in-progress: false
 
 jobs:
   review:
+    name: Review
+    if: >-
+      github.event_name != 'issue_comment'
+      || (github.event.issue.pull_request && contains(github.event.comment.body, 'playrunner'))
     runs-on: ubuntu-latest
     timeout-minutes: 30
+    permissions:
+      contents: read # To fetch the change. It is never checked out.
+      checks: read # To see whether CI has failed.
+      issues: read # To read the linked issue.
+      pull-requests: write # To comment.
+      statuses: write # To set the status `playrunner`.
     steps:
-      - uses: actions/checkout@v4
+      - uses: OWNER/playrunner@0000000000000000000000000000000000000000
         with:
-          fetch-depth: 0
-          persist-credentials: false
-      - name: Install playrunner
+          package: ${{ vars.PLAYRUNNER_PACKAGE }}
         env:
-          PACKAGE: ${{ vars.PLAYRUNNER_PACKAGE }}
-        run: pipx install "${PACKAGE:?set the variable PLAYRUNNER_PACKAGE}"
-      - name: Review
-        env:
-          # Forks and Dependabot get no secrets, so their changes get the built-in rules.
-          PROVIDER: >-
-            ${{ (github.event.pull_request.head.repo.full_name != github.repository
-            || github.actor == 'dependabot[bot]') && 'rules' || 'claude' }}
           ANTHROPIC_API_KEY: ${{ secrets.ANTHROPIC_API_KEY }}
-        run: >-
-          playrunner review --base "origin/$GITHUB_BASE_REF" --provider "$PROVIDER"
-          --format sarif > "$RUNNER_TEMP/review.sarif"
-      - name: Show the findings on the pull request
-        if: ${{ !cancelled() }}
-        uses: github/codeql-action/upload-sarif@v4
-        with:
-          sarif_file: ${{ runner.temp }}/review.sarif
-          category: playrunner

@@ -38,6 +38,20 @@ def controller(tmp_path_factory):
     return controller
 
 
+def test_a_nightly_sweep_needs_somewhere_to_remember(playrunner):
+    forgetful = {name: value for name, value in VARIABLES.items() if name != "playrunner_claim"}
+    done = playrunner(
+        *(tools.ROOT / "ee/awx/setup.yml", "-e", json.dumps(forgetful)),
+        program=tools.ansible() / "ansible-playbook",
+        env={
+            "CONTROLLER_HOST": "http://127.0.0.1:9",
+            "ANSIBLE_COLLECTIONS_PATH": ee_tools.awx_collection(),
+        },
+        code=2,
+    )
+    assert "again each night" in done.stdout
+
+
 def test_the_template_runs_the_review_playbook_with_its_credential(controller):
     [template] = controller.objects["job_templates"]
     assert (tools.ROOT / template["playbook"]).read_text() == REVIEW

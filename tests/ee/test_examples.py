@@ -1,6 +1,7 @@
 """The examples for CI systems and hooks: each is linted, and its commands are run."""
 
 import json
+import re
 import shutil
 import subprocess
 
@@ -9,6 +10,9 @@ import yaml
 
 from support import tools
 from support.binary import BINARY
+from support.forge_events import payload, talking
+from support.forge_flaws import source
+from support.forge_stand_in import GitHub, GitLab
 from support.jobs_controller import DEFECT, commit_a_defect
 from support.repos import IDENTITY, Repo
 
@@ -32,57 +36,83 @@ def with_the_stub(script):
     return script.replace("--provider claude", "--provider openai")
 
 
-@pytest.fixture
-def checkout(tmp_path, repo, model):
-    """A clone whose head is a pull request's, one commit ahead of `main`."""
-    commit_a_defect(repo, model)
-    repo.git("branch", "topic")
-    repo.git("reset", "--hard", "HEAD~")
-    clone = Repo(tmp_path / "checkout")
-    clone.git("remote", "add", "origin", repo)
-    clone.git("fetch", "origin")
-    clone.git("checkout", "--detach", "origin/topic")
-    return clone.path
+def test_the_workflows_pass_their_linters(tmp_path):
+    workflow, action = EXAMPLES / "github-actions.yml", tools.ROOT / "action.yml"
+    actionlint = tools.conda("actionlint") / "actionlint"
+    subprocess.run([actionlint, workflow, *tools.ROOT.glob(".github/workflows/*.yml")], check=True)
+    # It checks an action's inputs only where a workflow uses it by its path.
+    local = Repo(tmp_path / "local")
+    text = re.sub(r"OWNER/\S+", "./", workflow.read_text())
+    local.write({".github/workflows/review.yml": text, "action.yml": action.read_text()})
+    subprocess.run([actionlint], cwd=local.path, check=True)
+    local.write({".github/workflows/review.yml": workflow.read_text()})
+    zizmor = [tools.venv("zizmor") / "zizmor", "--offline", "--strict-collection", "--pedantic"]
+    subprocess.run([*zizmor, local.path], check=True)
+    for schema, path in (("gitlab-ci", EXAMPLES / "gitlab-ci.yml"), ("github-actions", action)):
+        check = [hook_tools() / "check-jsonschema", "--builtin-schema", f"vendor.{schema}", path]
+        subprocess.run(check, check=True)
 
 
-def test_the_workflows_pass_their_linters():
-    workflows = [EXAMPLES / "github-actions.yml", *tools.ROOT.glob(".github/workflows/*.yml")]
-    subprocess.run([tools.conda("actionlint") / "actionlint", *workflows], check=True)
-    gitlab = ["--builtin-schema", "vendor.gitlab-ci", EXAMPLES / "gitlab-ci.yml"]
-    subprocess.run([hook_tools() / "check-jsonschema", *gitlab], check=True)
+def test_the_action_posts_answers_and_gives_a_fork_the_rules(tmp_path, shell, model):
+    action = yaml.safe_load((tools.ROOT / "action.yml").read_text())
+    model.answer = talking()
+    with GitHub(tmp_path / "github") as github:
+        pull = github.project("acme/shop", source()).pull(source(race=12))
+
+        def job(name, event, code=0, **inputs):
+            (tmp_path / "event.json").write_text(json.dumps(event))
+            env = {
+                **github.env,
+                "GITHUB_ACTIONS": "true",
+                "GITHUB_REPOSITORY": "acme/shop",
+                "GITHUB_EVENT_NAME": name,
+                "GITHUB_EVENT_PATH": tmp_path / "event.json",
+                "COMMANDS": action["inputs"]["commands"]["default"],
+            }
+            env |= {"PROVIDER": "openai", "POLICY": "", "SANDBOX": "none", "UNPRIVILEGED": "false"}
+            return shell(action["runs"]["steps"][-1]["run"], env=env | inputs, code=code)
+
+        assert "RULES_PASSED" in job("pull_request", payload(pull), UNPRIVILEGED="true").stdout
+        assert (
+            "ANTHROPIC_API_KEY" in job("pull_request", payload(pull), 1, PROVIDER="claude").stderr
+        )
+        job("issue_comment", payload(pull, pull.say("reader", "playrunner review")))
+        assert not model.calls and not pull.statuses
+        job("issue_comment", payload(pull, pull.say("maintainer", "playrunner review")))
+        assert pull.statuses == ["failure"]
+        pull.push(source() | {"more.py": "a = 1\n"})
+        job("pull_request", payload(pull))
+        assert pull.statuses == ["success"]
 
 
-def test_github_actions_writes_sarif_and_fails_without_its_secret(tmp_path, shell, checkout):
-    steps = yaml.safe_load((EXAMPLES / "github-actions.yml").read_text())["jobs"]["review"]["steps"]
-    [script] = [step["run"] for step in steps if step.get("name") == "Review"]
-    env = {
-        "CI": "true",
-        "GITHUB_BASE_REF": "main",
-        "RUNNER_TEMP": tmp_path,
-        "ANTHROPIC_API_KEY": "",
-    }
-    shell(script, cwd=checkout, env={**env, "PROVIDER": "openai"}, code=2)
-    [result] = json.loads((tmp_path / "review.sarif").read_text())["runs"][0]["results"]
-    assert DEFECT["description"] in result["message"]["text"]
-    shell(script, cwd=checkout, env={**env, "PROVIDER": "rules"})
-    done = shell(script, cwd=checkout, env={**env, "PROVIDER": "claude"}, code=1)
-    assert "ANTHROPIC_API_KEY" in done.stderr
+def test_gitlab_ci_posts_answers_and_gives_a_fork_the_rules(tmp_path, shell, model):
+    jobs = yaml.safe_load((EXAMPLES / "gitlab-ci.yml").read_text())
+    scripts = {name: "\n".join(job.get("script", ())) for name, job in jobs.items()}
+    model.answer = talking()
+    with GitLab(tmp_path / "gitlab") as gitlab:
+        pull = gitlab.project("acme/shop", source()).pull(source(race=12))
+        env = {"CI_SERVER_URL": gitlab.url, "CI_JOB_TOKEN": gitlab.job_token}
+        env |= {"CI_MERGE_REQUEST_PROJECT_PATH": "acme/shop", "CI_MERGE_REQUEST_IID": "1"}
+        assert "RULES_PASSED" in shell(scripts["review a fork"], env=env).stdout
+
+        options = {"cwd": tmp_path, "env": env | gitlab.env}
+        assert "ANTHROPIC_API_KEY" in shell(scripts["review"], code=1, **options).stderr
+        shell(with_the_stub(scripts["review"]), **options)
+        [item] = json.loads((tmp_path / "code-quality.json").read_text())
+        assert (item["severity"], pull.statuses) == ("major", ["failed"])
+
+        event = tmp_path / "event.json"
+        event.write_text(json.dumps(payload(pull, pull.say("author", "playrunner ask why?"))))
+        shell(
+            with_the_stub(scripts["answer a comment"]), env=gitlab.env | {"TRIGGER_PAYLOAD": event}
+        )
+        assert "It counts" in pull.comments[-1].body
 
 
-def test_gitlab_ci_writes_code_quality_and_fails_without_its_secret(shell, checkout):
-    job = yaml.safe_load((EXAMPLES / "gitlab-ci.yml").read_text())["review"]
-    script = "\n".join(job["script"])
-    options = {"cwd": checkout, "env": {"CI_MERGE_REQUEST_TARGET_BRANCH_NAME": "main"}}
-    shell(with_the_stub(script), code=2, **options)
-    [item] = json.loads((checkout / job["artifacts"]["reports"]["codequality"]).read_text())
-    assert (item["location"]["path"], item["severity"]) == ("app.py", "major")
-    assert "ANTHROPIC_API_KEY" in shell(script, code=1, **options).stderr
-
-
-@pytest.mark.parametrize("source", ["the example", "this repository's hook"])
-def test_pre_commit_stops_a_conflict_marker(tmp_path, shell, repo, source):
+@pytest.mark.parametrize("origin", ["the example", "this repository's hook"])
+def test_pre_commit_stops_a_conflict_marker(tmp_path, shell, repo, origin):
     config = (EXAMPLES / "pre-commit-config.yaml").read_text()
-    if source != "the example":
+    if origin != "the example":
         hooks = Repo(tmp_path / "hooks")
         shutil.copy(tools.ROOT / ".pre-commit-hooks.yaml", hooks.path)
         entry = {"repo": str(hooks), "rev": hooks.commit(), "hooks": [{"id": "playrunner"}]}

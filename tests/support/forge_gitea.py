@@ -49,6 +49,8 @@ DEFAULT_PAGING_NUM = 2
 ISSUE_INDEXER_TYPE = db
 [queue]
 TYPE = channel
+[webhook]
+ALLOWED_HOST_LIST = loopback
 [cron]
 ENABLED = false
 [cron.update_checker]
@@ -198,6 +200,12 @@ class Pull:
 
     def say(self, user, body):
         return self.api("POST", f"/issues/{self.number}/comments", {"body": body}, user=user)
+
+    def reply(self, user, body, first):
+        """A comment on the line of the inline comment `first`."""
+        comment = {"path": first["path"], "new_position": first["position"], "body": body}
+        review = {"event": "COMMENT", "comments": [comment]}
+        self.api("POST", f"/pulls/{self.number}/reviews", review, user=user)
 
     def comments(self):
         return self.api("GET", f"/issues/{self.number}/comments")

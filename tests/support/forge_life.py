@@ -32,6 +32,9 @@ class OnStandIn:
     def delete(self, pull, id):
         pull.all_comments.remove(self.find(pull, id))
 
+    def threads(self, pull):
+        return [(c, c.body) for c in pull.inline if c.user == "bot" and not c.parent]
+
     def status(self, pull):
         return (pull.statuses or [None])[-1]
 
@@ -72,6 +75,9 @@ class OnGitea:
 
     def delete(self, _pull, id):
         self.api("DELETE", f"/issues/comments/{id}", user="author")
+
+    def threads(self, pull):
+        return [(c, c["body"]) for c in pull.inline() if c["user"]["login"] == "bot"]
 
     def status(self, pull):
         statuses = self.api("GET", f"/commits/{pull.head}/status")["statuses"] or []

@@ -71,6 +71,7 @@ class GitHub(Forge):
             "full_name": project.path,
             "default_branch": "main",
             "archived": project.archived,
+            "private": project.private,
         }
 
     def pull(self, pull):
@@ -93,6 +94,8 @@ class GitHub(Forge):
     def comment(self, pull, comment):
         return {
             "id": comment.id,
+            "node_id": f"C{comment.id}",
+            **({"in_reply_to_id": comment.parent} if comment.parent else {}),
             "body": comment.body,
             "user": account(comment.user),
             "html_url": f"{pull.url}#comment-{comment.id}",
@@ -154,6 +157,8 @@ class GitHub(Forge):
     @route("GET", REPO + r"/collaborators/([^/]+)/permission")
     def permission(self, request, path, login):
         self.find(request, path)
+        if path.startswith("strangers/"):
+            raise Refusal(403, "Must have push access to view collaborator permission.")
         return {"permission": "read" if login == "reader" else found(login in USERS and "write")}
 
     @route("GET", REPO + "/pulls")
@@ -220,6 +225,21 @@ class GitHub(Forge):
         pull = self.find_pull(request, path, number)
         return Reply(self.comment(pull, *self.add_inline(request, pull, [request.json])), 201)
 
+    @route("POST", PULL + r"/comments/(\d+)/replies")
+    def add_reply(self, request, path, number, id):
+        pull = self.find_pull(request, path, number)
+        [first] = found([c for c in pull.inline if c.id == int(id) and not c.parent])
+        reply = pull.reply(request.user, checked_body(request.json), first)
+        return Reply(self.comment(pull, reply), 201)
+
+    @route("GET", PULL + "/reviews")
+    def reviews(self, request, path, number):
+        entries = [
+            {"id": it.id, "user": account(it.user), "body": it.body, "submitted_at": it.created}
+            for it in self.find_pull(request, path, number).reviews
+        ]
+        return self.page(request, entries)
+
     @route("POST", PULL + "/reviews")
     def add_review(self, request, path, number):
         pull = self.find_pull(request, path, number)
@@ -269,7 +289,7 @@ class GitHub(Forge):
 
     @route("POST", "/api/graphql")
     def graphql(self, request):
-        """Knows only the viewer, review threads and resolving one."""
+        """Knows only the viewer, when a comment was edited, review threads and resolving one."""
         query, variables = request.json["query"], request.json.get("variables", {})
         if self.graphql_limited:
             self.graphql_limited -= 1
@@ -277,13 +297,17 @@ class GitHub(Forge):
             return Reply({"errors": [{"type": "RATE_LIMITED"}]}, 200, headers)
         if "viewer" in query:
             return {"data": {"viewer": {"login": request.user}}}
+        pulls = (pull for p in self.projects.values() for pull in p.pulls.values())
+        if "lastEditedAt" in query:
+            [comment] = [c for p in pulls for c in p.all_comments if f"C{c.id}" == variables["id"]]
+            return {"data": {"node": {"lastEditedAt": comment.edited}}}
         if "mutation" in query:
-            pulls = (pull for p in self.projects.values() for pull in p.pulls.values())
             [thread] = [c for p in pulls for c in p.inline if f"T{c.id}" == variables["id"]]
             thread.resolved_by = None if "unresolve" in query else request.user
             return {"data": {}}
         path = f"{variables['owner']}/{variables['name']}"
         threads = self.find_pull(request, path, variables["number"]).inline
+        threads = [comment for comment in threads if not comment.parent]
         start = int(variables.get("after") or 0)
         end = start + self.largest_page
         nodes = [

@@ -144,7 +144,8 @@ class GitLab(Forge):
     @route("GET", PROJECT + r"/issues/(\d+)")
     def issue(self, request, path, number):
         title, body = found(self.find(request, path).issues.get(int(number)))
-        return {"iid": int(number), "title": title, "description": body}
+        hidden = int(number) in self.find(request, path).confidential
+        return {"iid": int(number), "title": title, "description": body, "confidential": hidden}
 
     @route("GET", PROJECT + "/merge_requests")
     def project_requests(self, request, path):
@@ -170,9 +171,20 @@ class GitLab(Forge):
     def notes(self, request, path, number, kind):
         self.user(request)
         comments = self.find_pull(request, path, number).all_comments
-        return self.page(
-            request, list(map(self.note if kind == "notes" else self.thread, comments))
-        )
+        if kind == "notes":
+            return self.page(request, list(map(self.note, comments)))
+        threads = {first.id: self.thread(first) for first in comments if not first.parent}
+        for reply in comments:
+            if reply.parent in threads:
+                threads[reply.parent]["notes"].append(self.note(reply))
+        return self.page(request, list(threads.values()))
+
+    @route("POST", MERGE + r"/discussions/(\w{40})/notes")
+    def add_reply(self, request, path, number, id):
+        pull = self.find_pull(request, path, number)
+        first = self.find_note(request, path, number, int(id, 16))
+        reply = pull.reply(request.user, self.accept(request.json["body"]), first)
+        return Reply(self.note(reply), 201)
 
     @route("POST", MERGE + "/notes")
     def add_note(self, request, path, number):
@@ -212,10 +224,30 @@ class GitLab(Forge):
     @route("GET", MERGE + "/pipelines")
     def pipelines(self, request, path, number):
         pull = self.find_pull(request, path, number)
+        if pull.merged_results:
+            ref = f"refs/merge-requests/{number}/merge"
+            states = {sha: self.jobs(pull.project, sha) for _, sha in pull.merged_results}
+            failed = {sha for sha in states if any(j["status"] == "failed" for j in states[sha])}
+            return [
+                {
+                    "id": id,
+                    "sha": sha,
+                    "ref": ref,
+                    "status": "failed" if sha in failed else "success",
+                }
+                for id, sha in pull.merged_results
+            ]
         jobs = self.jobs(pull.project, pull.head)
         failed = any(job["status"] == "failed" and not job["allow_failure"] for job in jobs)
         pipeline = {"id": 1, "sha": pull.head, "ref": "change", "web_url": f"{pull.url}/pipelines"}
         return [{**pipeline, "status": "failed" if failed else "success"}] if jobs else []
+
+    @route("GET", PROJECT + r"/repository/commits/(\w+)")
+    def one_commit(self, request, path, sha):
+        return {
+            "id": sha,
+            "parent_ids": self.find(request, path).git("rev-parse", f"{sha}^@").split(),
+        }
 
     @route("GET", PROJECT + r"/repository/commits/(\w+)/statuses")
     def statuses(self, request, path, sha):
@@ -230,7 +262,9 @@ class GitLab(Forge):
             raise Refusal(400, "is too long (maximum is 255 characters)")
         project = self.find(request, path)
         # Pull requests here are on no branch, as a fork's are.
-        if not ("ref" in fields or self.jobs(project, sha)):
+        merged = [it for pull in project.pulls.values() for it in pull.merged_results]
+        in_pipeline = (fields.get("pipeline_id"), sha) in merged
+        if not (in_pipeline or "ref" in fields or self.jobs(project, sha)):
             raise Refusal(404, "404 References for commit Not Found")
         status = {"sha": sha, **fields}
         project.statuses.append(status)

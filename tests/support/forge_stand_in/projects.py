@@ -25,9 +25,13 @@ class Comment:
     id: int = field(default_factory=lambda: next(IDS))
     created: str = field(default_factory=now)
     updated: str | None = None
+    edited: str | None = None
+    # For a reply: the id of its thread's first comment.
+    parent: int | None = None
 
     def edit(self, body):
-        self.body, self.updated = body, now()
+        self.body = body
+        self.updated = self.edited = now()
 
 
 class Project:
@@ -35,7 +39,7 @@ class Project:
         self.forge, self.path, self.git_dir = forge, path, git_dir
         self.id, self.url = next(IDS), f"{forge.url}/{path}"
         self.pulls, self.issues, self.statuses = {}, {}, []
-        self.private, self.archived = True, False
+        self.private, self.archived, self.confidential = True, False, set()
 
     def git(self, *args, input=None):
         command = ["git", "--git-dir", self.git_dir, *args]
@@ -84,6 +88,10 @@ class Pull:
     # The base branch's tip when the pull request was opened, and the latest merge base.
     base_sha: str = ""
     all_comments: list = field(default_factory=list)
+    # What people wrote on submitting a review.
+    reviews: tuple = ()
+    # GitLab's merged-results pipelines, the latest first: each as its id and its commit.
+    merged_results: tuple = ()
 
     @property
     def url(self):
@@ -115,6 +123,19 @@ class Pull:
     def say(self, user, body, place=None):
         self.all_comments.append(Comment(user, body, place))
         return self.all_comments[-1]
+
+    def reply(self, user, body, first):
+        self.all_comments.append(Comment(user, body, first.place, parent=first.id))
+        return self.all_comments[-1]
+
+    def merge_result(self):
+        """Starts a pipeline on a merge of the head into the base, and returns its id."""
+        parents = ["-p", self.base, "-p", self.head]
+        identity = ["-c", "user.name=Test", "-c", "user.email=test@example.invalid"]
+        id, tree = next(IDS), f"{self.head}^{{tree}}"
+        commit = self.project.git(*identity, "commit-tree", *parents, "-m", str(id), tree).strip()
+        self.merged_results = ((id, commit), *self.merged_results)
+        return id
 
     def check(self, name, state, **fields):
         """Records the result of some CI job."""
