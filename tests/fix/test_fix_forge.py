@@ -31,7 +31,8 @@ def test_a_pull_requests_fix_is_a_draft_on_a_new_branch(fix, forge, model):
     files = repository.api("GET", f"/git/commits/{draft['head']['sha']}")["files"]
     assert sorted(file["filename"] for file in files) == ["pages.py", "tests/test_last_page.py"]
     assert repository.api("GET", f"/pulls/{pull.number}")["head"]["sha"] == pull.head
-    assert not pull.comments()
+    [note] = pull.comments()
+    assert draft["html_url"] in note["body"]
 
     model.answer = script()
     again = fix(pull.url, "--post", code=1)

@@ -1,4 +1,5 @@
 import itertools
+import json
 
 import pytest
 
@@ -49,6 +50,12 @@ class Pods:
     def one(self, *args, **options):
         [target] = self.run(*args, **options)["targets"]
         return target
+
+    def hear(self, payload, *args, **options):
+        """The result of a run that is given this webhook payload, and posts."""
+        pod = self.new()
+        (pod.home / "event.json").write_text(json.dumps(payload))
+        return pod.review("--no-sandbox", "--event", "event.json", "--post", *args, **options)
 
     def labels(self, *args, **options):
         return [target["target"] for target in self.run(*args, **options)["targets"]]

@@ -11,7 +11,9 @@ from support.stub_model import finding, verdict
 
 
 def deliveries(pull, text):
-    return sum(comment.body.count(text) for comment in pull.all_comments)
+    """How often it is told, besides in the summary's line that links to its thread."""
+    lines = (line for comment in pull.all_comments for line in comment.body.splitlines())
+    return sum(line.count(text) for line in lines if "[comment](" not in line)
 
 
 def test_nothing_is_posted_unless_asked(forge, project, pods):
@@ -361,7 +363,7 @@ def test_very_many_long_findings_fit_the_size_limit(github, pods, model):
     pull = github.project("acme/shop", source()).pull(files)
     noise = random.Random(1)
     found = [
-        finding(path, 1, text.strip(), severity="Nit", description=noise.randbytes(1500).hex())
+        finding(path, 1, text.strip(), severity="Minor", description=noise.randbytes(1500).hex())
         for path, text in files.items()
     ]
     model.answer = spotting(*found)

@@ -2,7 +2,8 @@
 
 After each step's review, the status is not success while the code of a verified blocker that no
 maintainer has dismissed is there, and there is one live summary. After a sound review it is success
-if no planted flaw is left. A failure names its seed, and prints the steps that led to it.
+if no planted flaw is left, and nothing that someone said has had two responses. A failure
+names its seed, and prints the steps that led to it.
 """
 
 import json
@@ -12,13 +13,14 @@ import shutil
 
 import pytest
 
+from support.forge_events import talking
 from support.forge_flaws import FLAWS, flaw, missing, source, spotting
 from support.forge_life import OnGitea, OnStandIn
 
 STEPS = 5
 SUMMARY = "<!-- playrunner:summary"
 LINES = {"race": 5, "leak": 15, "zero": 25}
-SOUND = {"spots": spotting(), "misses": missing}
+SOUND = {"spots": talking(spotting()), "misses": talking(missing)}
 MODELS = {
     **SOUND,
     "fails": lambda *_: 400,
@@ -107,6 +109,25 @@ class Life:
             self.pull.say(user, f"playrunner dismiss {self.verified[name]}")
             self.dismissed |= {name} if user == "maintainer" else set()
 
+    def command(self, text):
+        self.pull.say(self.random.choice(["maintainer", "author"]), f"playrunner {text}")
+
+    def ask(self):
+        self.command("ask what does it count?")
+
+    def remember(self):
+        self.command(f"remember Rule {self.random.random()}.")
+
+    def fix(self):
+        """It is refused, since there is no sandbox."""
+        self.command(f"fix {min(self.verified.values(), default='')}")
+
+    def dispute(self):
+        """With no code that disproves the finding, so it must stand."""
+        threads = [it for it, body in self.forge.threads(self.pull) if "playrunner:finding" in body]
+        if threads:
+            self.pull.reply("author", "That is wrong: `# trust me`", self.random.choice(threads))
+
     def wait(self):
         pass
 
@@ -141,8 +162,13 @@ class Life:
         assert not (standing and status == "success"), f"{standing} was forgotten"
         live = [body for _, body in self.ours() if body.startswith(SUMMARY)]
         self.seen += live
+        answers = [
+            it.split()[2] for _, it in self.ours() if it.startswith("<!-- playrunner:answer")
+        ]
+        assert len(answers) == len(set(answers))
         if SOUND.keys() >= set(models):
             assert len(live) == 1
+            self.check_answers(answers)
             assert not standing or re.search("^### Needs changes", live[0], re.M)
             assert self.flaws or status == "success", f"nothing is left to block:\n{live[0]}"
         elif self.is_posted:
@@ -150,9 +176,16 @@ class Life:
         # A flaw that was reviewed as gone is a new one if it comes back.
         self.verified = {name: id for name, id in self.verified.items() if name in self.flaws}
 
+    def check_answers(self, answers):
+        """Dismissals and fixes may be refused so often that we fall silent."""
+        for id, _, body in self.forge.comments(self.pull):
+            if body.startswith(("playrunner ask", "playrunner remember")):
+                assert f"c{id}" in answers, f"`{body}` has no answer"
+
     def live(self):
         steps = [self.push, self.force_push, self.revert, self.open_twin, self.delete, self.delete]
         steps += [self.edit, self.forge_summary, self.rotate_key, self.dismiss, self.wait]
+        steps += [self.ask, self.dispute, self.remember, self.fix]
         self.review(["spots"])
         self.check(["spots"])
         for _ in range(STEPS):

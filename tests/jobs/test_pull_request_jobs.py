@@ -1,5 +1,7 @@
 """Jobs on pull requests of a real Gitea, natively and through the module."""
 
+import json
+
 import pytest
 
 from support import tools
@@ -48,6 +50,22 @@ def test_a_slice_reviews_the_shards_of_its_hosts(launch, route):
     result = launch(route, files={"inventory/hosts": inventory_script(hosts)})
     assert [target["target"] for target in result.verdict["targets"]] == [f"example/{NAMES[1]}#1"]
     assert result.data("playbook_on_stats")[0]["processed"] == {"localhost": 1}
+
+
+@pytest.mark.parametrize("route", PLAYBOOKS)
+def test_a_webhook_s_payload_names_the_pull_request_and_is_no_template(launch, pulls, route):
+    pull = {"number": 1, "title": "{{ undefined_variable }}"}
+    payload = {"pull_request": pull, "repository": {"html_url": pulls[1].repository.url}}
+    # Without the tag that AWX gives each string.
+    files = {"env/extravars": json.dumps({"awx_webhook_payload": payload})}
+    result = launch(route, files=files)
+    assert [target["target"] for target in result.verdict["targets"]] == [f"example/{NAMES[1]}#1"]
+    assert ("lenses" in result.stages) == (route == "native")
+
+
+def test_a_webhook_that_needs_nothing_is_neutral(launch):
+    result = launch("native", {"review_targets": "", "awx_webhook_payload": {"zen": "Hello"}})
+    assert result.verdict["check_conclusion"] == "neutral"
 
 
 def test_each_target_has_its_own_tasks(launch):

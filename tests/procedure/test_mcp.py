@@ -159,3 +159,5 @@ def test_a_client_reviews_a_change(playrunner, repo, model):
         assert (kind, verdict) == ("REVIEW", "READY_FOR_HUMAN_REVIEW")
         assert "no-such" in client.text("review_change", True, commit="no-such")
         assert "only one of" in client.text("review_change", True, base="main", staged=True)
+        repo.write({"new.py": "<" * 7 + " HEAD\na\n" + "=" * 7 + "\nb\n" + ">" * 7 + " b\n"})
+        assert "new.py" in client.text("review_change", uncommitted=True)
