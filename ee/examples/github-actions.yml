@@ -3,10 +3,12 @@
 # in `uses`. Set the variable PLAYRUNNER_PACKAGE to a wheel's URL, and the secret ANTHROPIC_API_KEY.
 name: Review
 
+# A comment's job has the secrets. It is safe because nothing of the change is checked out, and
+# playrunner asks GitHub who may give a command. Add no step that checks out the pull request.
 "on":
   pull_request:
     types: [opened, reopened, synchronize, ready_for_review, edited]
-  issue_comment:
+  issue_comment: # zizmor: ignore[dangerous-triggers]
   pull_request_review_comment:
   merge_group:
 

@@ -148,6 +148,13 @@ def test_two_runs_at_once_pay_for_one_answer(talk, pods, model, tmp_path):
 
 
 @on_github
+def test_a_second_response_is_retired(talk):
+    [answer], _ = talk.say("author", "playrunner ask why?")
+    double = talk.pull.say("bot", answer)
+    assert talk.say("author", "Twice?") == ([], []) and "Posted twice" in double.body
+
+
+@on_github
 def test_a_failed_or_abandoned_answer_is_owned_up_to(talk, model):
     model.answer = lambda *_: 400
     [answer], _ = talk.say("author", "playrunner ask why?", code=1)

@@ -282,7 +282,8 @@ def test_model_text_runs_no_quick_action(gitlab, pods, model):
     model.answer = spotting(quoted, outside, description=text, fix="/approve")
     pods.one(pull.url, "--post")
     assert len(pull.inline) == 2 and gitlab.quick_actions == []
-    assert deliveries(pull, "See src/merge.rs") == 2 and deliveries(pull, "@maintainer") == 0
+    # Two findings, each in its title and its description.
+    assert deliveries(pull, "See src/merge.rs") == 4 and deliveries(pull, "@maintainer") == 0
     assert deliveries(pull, "suggestion") == 0
 
 

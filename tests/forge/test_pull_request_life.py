@@ -165,7 +165,8 @@ class Life:
         answers = [
             it.split()[2] for _, it in self.ours() if it.startswith("<!-- playrunner:answer")
         ]
-        assert len(answers) == len(set(answers))
+        # A run whose review Gitea failed can leave a second, which the next run retires.
+        assert len(answers) == len(set(answers)) or len(models) > 1
         if SOUND.keys() >= set(models):
             assert len(live) == 1
             self.check_answers(answers)

@@ -15,7 +15,7 @@ def work(repo):
     }
     repo.commit(files | {".gitignore": "*.log\n", ".gitattributes": "*.py filter=spy\n"})
     repo.git("checkout", "-qb", "topic")
-    repo.commit({"committed.py": "a = 1\n"})
+    repo.commit({"committed.py": "committed = True\n"})
     repo.write({"staged.py": "a = 2\n"})
     repo.git("add", "staged.py")
     repo.write({"edited.py": "a = 3\n", "gone.py": None, "was_file": None, "debug.log": "x\n"})

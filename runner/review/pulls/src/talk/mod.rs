@@ -19,6 +19,7 @@ pub use requests::Task;
 use requests::{Judge, Request, Want};
 use response::Response;
 
+use crate::history::History;
 use crate::marker::{self, OfAnswer, Standing};
 use crate::pull::Pending;
 use crate::{Access, Batch, post};
@@ -141,6 +142,8 @@ impl Batch<'_> {
             let written = response.finish(forge, &pending.pull, Standing::Answered, words);
             self.noting(&mut talk, written.await);
         }
+        let tidied = Response::retire_doubles(forge, &pending.pull, &pending.history);
+        self.noting(&mut talk, tidied.await);
         talk
     }
 
@@ -246,6 +249,13 @@ impl Batch<'_> {
         for (response, standing, words) in std::mem::take(&mut talk.answers) {
             let written = response.finish(forge, pull, standing, &words).await;
             self.noting(talk, written);
+        }
+        if talk.has_spoken {
+            let tidied = async {
+                let history = History::unjudged(forge, pull).await?;
+                Response::retire_doubles(forge, pull, &history).await
+            };
+            self.noting(talk, tidied.await);
         }
     }
 }

@@ -1,6 +1,8 @@
 //! Our one response to a request. It is posted before any money is spent, and rewritten after.
 //! So two runs that meet the same request agree on who serves it: the one that posted first.
 
+use std::collections::BTreeSet;
+
 use jiff::{SignedDuration, Timestamp};
 use playrunner_forge::{Comment, Forge, Pull, Result, Thread};
 
@@ -40,12 +42,25 @@ impl Response {
         };
         match all.into_iter().enumerate().find(is_own) {
             Some((0, own)) => Ok(Some(own)),
-            Some((_, late)) => {
-                let body = retired("The answer is in an earlier comment.");
-                late.write(forge, pull, &body).await.map(|()| None)
-            }
+            Some((_, late)) => late.retire(forge, pull).await.map(|()| None),
             None => Ok(None),
         }
+    }
+
+    /// Leaves each request its earliest response. Gitea can show two that were posted at the same
+    /// moment out of order, so that each run takes itself for the first.
+    pub async fn retire_doubles(forge: &dyn Forge, pull: &Pull, history: &History) -> Result<()> {
+        let mut seen = BTreeSet::new();
+        let doubles = history.answers().filter(|it| !seen.insert(it.2.request));
+        for late in Vec::from_iter(doubles.map(Self::new)) {
+            late.retire(forge, pull).await?;
+        }
+        Ok(())
+    }
+
+    async fn retire(&self, forge: &dyn Forge, pull: &Pull) -> Result<()> {
+        let body = retired("The answer is in an earlier comment.");
+        self.write(forge, pull, &body).await
     }
 
     /// The earliest first.
