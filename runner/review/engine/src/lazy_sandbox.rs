@@ -10,7 +10,7 @@ use tokio::sync::OnceCell;
 
 pub use playrunner_proof::Failure;
 
-use crate::{Target, TrustedConfig};
+use crate::{Policy, Target, TrustedConfig};
 
 /// Runs commands on one tree, in the target's environment. Each has a clean copy of its own.
 #[derive(Clone)]
@@ -22,18 +22,20 @@ pub struct LazySandbox {
 struct Shared {
     sandboxes: Sandboxes,
     target: Target,
+    policy: Policy,
     workshop: OnceCell<Workshop>,
     difference: OnceCell<Difference>,
 }
 
 impl LazySandbox {
     /// On the target's head.
-    pub fn new(sandboxes: Sandboxes, target: &Target) -> Self {
+    pub fn new(sandboxes: Sandboxes, target: &Target, policy: &Policy) -> Self {
         Self {
             tree: target.head.clone(),
             shared: Arc::new(Shared {
                 sandboxes,
                 target: target.clone(),
+                policy: policy.clone(),
                 workshop: OnceCell::new(),
                 difference: OnceCell::new(),
             }),
@@ -64,8 +66,8 @@ impl LazySandbox {
 
     pub async fn workshop(&self) -> &Workshop {
         let open = || async {
-            let target = self.shared.target.clone();
-            let project = crate::blocking(move || project(&target)).await;
+            let shared = Arc::clone(&self.shared);
+            let project = crate::blocking(move || project(&shared.target, &shared.policy)).await;
             Workshop::new(self.shared.sandboxes.clone(), project)
         };
         self.shared.workshop.get_or_init(open).await
@@ -84,9 +86,9 @@ pub(crate) async fn difference(target: &Target) -> Result<Difference, Failure> {
 }
 
 /// What the target's setup depends on. It reads git objects.
-pub fn project(target: &Target) -> Project {
+pub fn project(target: &Target, policy: &Policy) -> Project {
     // The briefing reports a file that cannot be read.
-    let config = TrustedConfig::read(&target.trusted).unwrap_or_default();
+    let config = TrustedConfig::read_under(&target.trusted, policy).unwrap_or_default();
     Project {
         label: target.identity.label.clone(),
         scope: scope(target),

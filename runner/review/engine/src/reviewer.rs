@@ -150,7 +150,7 @@ impl Reviewer {
             sandbox: self
                 .sandbox
                 .clone()
-                .map(|sandboxes| LazySandbox::new(sandboxes, target)),
+                .map(|sandboxes| LazySandbox::new(sandboxes, target, &options.policy)),
             can_run: self.sandbox.is_some(),
             ceiling: Arc::new(Ceiling::new(self.max_input_tokens)),
             prior: Vec::new(),

@@ -105,7 +105,7 @@ pub async fn init(
     let needs_settings = own_recipe.is_none() && !proposal.kinds.is_empty();
     let project = Project {
         recipe: own_recipe.map_or_else(|| recipe(TrustedConfig::FILES[0], &settings), Ok)?,
-        ..playrunner_engine::project(&target)
+        ..playrunner_engine::project(&target, &Default::default())
     };
     let checks = match &own_checklist {
         Some((_, text)) => Vec::from_iter(checklist::parse(text).into_iter().map(as_check)),

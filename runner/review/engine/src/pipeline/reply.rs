@@ -46,7 +46,7 @@ impl Pipeline<'_> {
             None | Some("") => Err("`answer` must be text".to_owned()),
             Some(text) => Ok((field(sources, text), answer["disputes"].clone())),
         };
-        let tools = talking.tools(None);
+        let tools = talking.tools();
         let said = talking
             .ask(&question, &part, ANSWER, &tools, validate)
             .await;

@@ -67,7 +67,7 @@ impl Fixer<'_> {
             tell("the sandbox is turned off, so no patch can be proven");
             return Ok(());
         };
-        let sandbox = LazySandbox::new(sandboxes, target);
+        let sandbox = LazySandbox::new(sandboxes, target, &self.reviewer.options.policy);
         let workshop = sandbox.workshop().await;
         let started = async {
             workshop.prepare(&tell).await?;
@@ -140,7 +140,7 @@ impl Fixer<'_> {
             sources: &sources,
             checklist: &checklist,
             trials: self.reviewer.sandbox.clone().map(|sandboxes| Trials {
-                sandbox: LazySandbox::new(sandboxes, target),
+                sandbox: LazySandbox::new(sandboxes, target, &self.reviewer.options.policy),
                 sources: &sources,
                 checklist: &checklist,
                 timeout: self.reviewer.options.checklist_timeout,

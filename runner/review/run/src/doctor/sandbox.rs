@@ -78,7 +78,7 @@ impl Trial {
         playrunner_engine::TrustedConfig::read(&tree)?;
         let mut target = crate::local::target(&repository, &Local::Branch(self.sha.clone()))?;
         "playrunner doctor".clone_into(&mut target.identity.label);
-        let sandbox = LazySandbox::new(sandboxes.clone(), &target);
+        let sandbox = LazySandbox::new(sandboxes.clone(), &target, &Default::default());
         let workshop = sandbox.workshop().await;
         let copy = workshop.copy(&tree).await?;
         for script in &self.commands {
