@@ -76,8 +76,10 @@ LANGUAGES = {
         ("$2", "  step@=1\n", "round_cents $1"),
         {
             "lib/money.sh": "round_cents() {\n  echo HALF_UP\n}\n",
-            "bin/cart": '#!/bin/bash\n. lib/tax.sh\ncheckout() {\n  echo "$(rate $n)"\n}\n',
-            "tests/tax.sh": ". lib/tax.sh\nrate 7\n",
+            "bin/cart": "#!/bin/bash\n. lib/tax.sh\n"
+            + ":\n" * 20
+            + 'checkout() {\n  echo "$(rate $n)"\n}\n',
+            "tests/tax.sh": ". lib/tax.sh\n" + ":\n" * 20 + "rate 7\n",
             "lib/notes.sh": "# rate is explained here\nflat-rate\n",
         },
     ),

@@ -50,9 +50,9 @@ def ask(playrunner, repo, model):
     return call
 
 
-def test_definitions_put_the_named_type_first(ask):
+def test_definitions_of_a_type_leave_out_its_namesakes(ask):
     answer = ask(SHOP, "find_definitions", symbol="Order.total()")
-    assert answer.index("return 2") < answer.index("return 1")
+    assert "return 2" in answer and "return 1" not in answer
     assert "cart.total()" not in answer and "[cut" not in answer
 
 

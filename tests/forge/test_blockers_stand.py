@@ -313,7 +313,8 @@ def test_the_comment_and_the_table_show_what_did_not_block(github, pods, model):
     for _ in ("reviewed", "restored from the comment"):
         table = pods.new()("review", "--no-sandbox", "--org", f"{github.url}/acme", "--post").stdout
         assert "acme/shop#1  1 checklist command failed" in table
-    for text in ("**A checklist command failed:** `grep absent", "Retracted by", "Allowed by"):
+    failed = "**A checklist command failed here and on the base:** `grep absent"
+    for text in (failed, "Retracted by", "Allowed by"):
         assert text in pull.comments[0].body
     assert pull.project.statuses[-1]["description"].endswith("1 checklist command failed")
 

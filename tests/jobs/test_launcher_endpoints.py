@@ -65,6 +65,8 @@ def test_at_a_terminal_one_person_sets_both(playrunner, repo, elsewhere):
 )
 def test_the_sandbox_s_token_does_not_go_to_a_variable_s_address(launch, token, address):
     variables = {"agent_family": "rules", "use_sandbox": True, address: "https://127.0.0.1:9"}
-    result = launch({token: KEY}, sandbox_backend="openshell", **variables)
+    bridge = {"OPENSHELL_AUTH_BRIDGE_ROUTE": "https://127.0.0.1:8"}
+    environment = {token: KEY} | (bridge if address == "sandbox_gateway" else {})
+    result = launch(environment, sandbox_backend="openshell", **variables)
     assert result.status == "failed", result.text
     assert f"${token} is not sent to `{address}`" in " ".join(result.text.split())

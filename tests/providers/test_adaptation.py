@@ -65,7 +65,7 @@ def test_any_other_complaint_is_reported_as_it_is(through):
 def test_a_server_that_ignores_forcing_is_asked_by_schema(through, stop):
     trial = through("chat")
     trial.server.script = lambda a: Say(text="Well, ", stop=stop) if a.forced else finds(a)
-    summary = trial.review(review_model_concurrency=1)
+    summary = trial.review(review_model_concurrency=1, review_lens_max_turns=0)
     assert is_confirmed(summary)
     assert sum(bool(ask.forced) for ask in trial.server.asks) == 1
     assert summary["usage"]["calls"] == len(trial.server.asks)
@@ -113,7 +113,8 @@ def test_a_bad_answer_is_never_a_clean_review(through, say):
     trial = through("chat")
     trial.server.script = lambda ask: say if ask.stage == "review" else finds(ask)
     assert "no valid answer in 2 attempt" in trial.gap(review_structured_output_max_attempts="2")
-    assert len(trial.server.stage("review")) == 2
+    # While it may still look things up, a turn with no call only ends that, and is no attempt.
+    assert len(trial.server.stage("review")) == (2 if say.calls else 3)
 
 
 @pytest.mark.parametrize(

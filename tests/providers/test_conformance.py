@@ -129,7 +129,8 @@ def test_a_profile_chooses_how_the_answer_is_demanded(through, route, mode):
     trial = through(route)
     trial.server.script = looks_first
     profiles = {"*": {"answer": mode}}
-    assert is_confirmed(trial.review(review_model_profiles=profiles, review_verify_max_turns=2))
+    turns = {"review_lens_max_turns": 0, "review_verify_max_turns": 2}
+    assert is_confirmed(trial.review(review_model_profiles=profiles, **turns))
     assert not any(ask.forced for ask in trial.server.asks)
     for stage in ("review", "verify"):
         assert bool(trial.server.stage(stage)[-1].schema) == (mode == "schema")

@@ -212,7 +212,8 @@ def test_gemini_is_continued_where_it_paused(through, route):
 
     trial = through(route)
     trial.server.script = script
-    summary = trial.review(review_model_profiles={"*": {"answer": "schema"}})
+    profiles = {"*": {"answer": "schema"}}
+    summary = trial.review(review_model_profiles=profiles, review_lens_max_turns=0)
     assert is_whole(summary)
     first, second = trial.server.stage("review")
     assert second.body == {**first.body, "continuationToken": "cGF1c2Vk"}

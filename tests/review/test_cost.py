@@ -193,7 +193,7 @@ def test_a_posted_review_resumes_too(playrunner, model, github):
     assert stages(model) == ["review", "security"]
     assert "review_max_input_tokens" in pull.comments[0].body
     [target] = playrunner.review(*options)["targets"]
-    assert (target["gaps"], stages(model)) == ([], ["explore", "review", "security", "verify"])
+    assert (target["gaps"], stages(model)) == ([], ["review", "security", "verify"])
 
 
 def test_a_long_deleted_file_is_shown_by_its_head(playrunner, model, repo):

@@ -190,7 +190,7 @@ def test_certificates_from_a_kubernetes_secret(bare, doctor, https, pki, playrun
 @pytest.mark.parametrize(
     ("variables", "message"),
     [
-        ({"sandbox_backend": "chroot"}, "takes openshell, container or bubblewrap, not `chroot`"),
+        ({"sandbox_backend": "chroot"}, "openshell, container or bubblewrap, not `chroot`"),
         ({"sandbox_tls_source": "vault"}, "takes local_mtls_dir or k8s_secret"),
         ({"sandbox_policy": {"filesystem": {"readonly": []}}}, "unknown field `readonly`"),
         ({"sandbox_policy": {"network_policies": {}}}, "unknown field `network_policies`"),

@@ -41,8 +41,8 @@ class Agent:
         rounds = re.findall(r"^Results: (.*)", prompt, re.MULTILINE)
         ask.results = [result for results in rounds for result in json.loads(results)]
         answer = re.findall(r"(?:calling|with) `(report_\w+)`", prompt)[-1]
-        looks_up = "Finish by calling" in prompt
-        ask.stage = "verify" if answer == "report_verdict" else "explore" if looks_up else "review"
+        explores = "# Your task: a second look" in prompt
+        ask.stage = "verify" if answer == "report_verdict" else "explore" if explores else "review"
         return ask
 
     def structured(self, say):

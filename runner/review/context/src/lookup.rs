@@ -21,7 +21,8 @@ const TYPE_LINES: usize = 60;
 const NAMESAKE_LINES: usize = 8;
 const REFERENCES_PER_FILE: usize = 12;
 
-/// Where `symbol` is defined. `Type.member` and `Type::member` put that type's first.
+/// Where `symbol` is defined. `Type.member` and `Type::member` give that type's alone,
+/// if it has one. Otherwise it may inherit any of the others.
 pub fn definitions(tree: &Tree, symbol: &str) -> Found {
     let (owner, name) = split(symbol);
     let (paths, mut cut) = files_with(tree, name, |tally| tally.may_define);
@@ -57,7 +58,9 @@ pub fn definitions(tree: &Tree, symbol: &str) -> Found {
         }
     }
     cut |= library.cut;
-    excerpts.sort_by_key(|(is_other, _)| *is_other);
+    if excerpts.iter().any(|(is_other, _)| !is_other) {
+        excerpts.retain(|(is_other, _)| !is_other);
+    }
     bounded(excerpts.into_iter().map(|(_, excerpt)| excerpt), cut)
 }
 
