@@ -147,11 +147,53 @@ def test_two_runs_at_once_pay_for_one_answer(talk, pods, model, tmp_path):
     assert len(model.calls) == sum("It counts" in it.body for it in talk.pull.comments) == 1
 
 
-@on_github
-def test_a_second_response_is_retired(talk):
+def test_a_second_response_is_deleted(talk):
     [answer], _ = talk.say("author", "playrunner ask why?")
-    double = talk.pull.say("bot", answer)
-    assert talk.say("author", "Twice?") == ([], []) and "Posted twice" in double.body
+    talk.pull.say("bot", answer)
+    assert talk.say("author", "Twice?") == ([], [])
+    assert sum("It counts" in it.body for it in talk.pull.comments) == 1
+
+
+@on_github
+def test_a_misspelt_command_gets_the_list_of_those_that_are_on(talk):
+    for typed in ("reveiw", f"dismis {talk.id}", "help"):
+        [answer], stages = talk.say("maintainer", f"playrunner {typed}", "-ereview_commands=ask")
+        assert "`playrunner ask QUESTION`" in answer and "fix ID" not in answer and not stages
+    assert talk.pull.statuses == ["failure"]
+
+
+@on_github
+def test_a_refused_dismissal_stays_refused(talk):
+    command = talk.pull.say("reader", f"playrunner dismiss {talk.id}")
+    [answer], _ = talk.hear(command)
+    assert "needs write access" in answer
+    # As if the same person had since been given write access.
+    command.user = "maintainer"
+    assert talk.hear(command) == ([], []) and talk.pull.statuses == ["failure"]
+
+
+@on_github
+def test_a_withdrawn_finding_that_returns_says_so(talk):
+    talk.reply("author", "That is wrong, see `setting_11 = 11`")
+    talk.say("maintainer", "playrunner review again")
+    assert "open again" in talk.thread.body and talk.pull.statuses[-1] == "failure"
+
+
+@on_github
+def test_a_rule_that_the_policy_would_ignore_is_refused(talk, tmp_path):
+    (tmp_path / "policy.yml").write_text("locked: rules\n")
+    policy = f"-ereview_policy={tmp_path}/policy.yml"
+    [answer], _ = talk.say("maintainer", "playrunner remember Use pathlib", policy)
+    assert "policy locks `rules`" in answer
+
+
+@on_github
+def test_a_refused_key_is_no_review_even_in_a_pilot(talk, model, tmp_path):
+    (tmp_path / "policy.yml").write_text("advisory: true\n")
+    model.answer = lambda *_: 401
+    policy = f"-ereview_policy={tmp_path}/policy.yml"
+    [answer], _ = talk.say("maintainer", "playrunner review again", policy, code=1)
+    assert "could not do that" in answer and "Reviewed" not in answer
 
 
 @on_github

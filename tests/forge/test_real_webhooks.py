@@ -18,19 +18,20 @@ def test_each_step_gets_one_response(gitea, pods, model, tmp_path):
     tools.apt("bwrap", "bubblewrap")
     tools.apt("/usr/bin/python3", "python3")
     files = {**PROJECT, ".playrunner.yml": SETTINGS}
-    repository = gitea.organisation().repository("pages", files)
+    repository = gitea.organisation("public").repository("pages", files)
     model.answer = talking(script(findings=(FINDING, DOUBT)))
     seen = set()
 
     def ours():
         return [c for c in pull.comments() + pull.inline() if c["user"]["login"] == "bot"]
 
-    def responses(user):
+    def responses(user, code=0):
         """Runs a job for each delivery up to `user`'s, and returns our new comments."""
         for event in deliveries.until(user):
             calls = len(model.calls)
-            result = pods.hear(event, "--sandbox", env=gitea.env)
-            if event["sender"]["login"] == "bot":
+            is_ours = event["sender"]["login"] == "bot"
+            result = pods.hear(event, "--sandbox", env=gitea.env, code=0 if is_ours else code)
+            if is_ours:
                 assert result["targets"] == [] and len(model.calls) == calls
         new = [c for c in ours() if c["id"] not in seen]
         seen.update(c["id"] for c in new)
@@ -66,10 +67,21 @@ def test_each_step_gets_one_response(gitea, pods, model, tmp_path):
         rule = {"path": "**", "instructions": "Pages are counted from 1: never 0."}
         assert text.startswith(SETTINGS) and yaml.safe_load(text)["rules"] == [rule]
 
+        working, model.answer = model.answer, lambda *_: 400
+        pull.say("maintainer", f"playrunner fix {id}")
+        [answer] = responses("maintainer", code=1)
+        assert "could not do that" in answer
+
+        model.answer = working
         pull.say("maintainer", f"playrunner fix {id}")
         [answer] = responses("maintainer")
         draft = repository.api("GET", "/pulls/3")
         assert draft["html_url"] in answer and draft["base"]["ref"] == pull.branch
+
+        model.calls.clear()
+        pull.say("maintainer", f"playrunner fix {id}")
+        [answer] = responses("maintainer")
+        assert draft["html_url"] in answer and not model.calls
 
         pull.say("maintainer", f"playrunner dismiss {id}")
         [answer] = responses("maintainer")

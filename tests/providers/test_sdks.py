@@ -49,7 +49,7 @@ def requests_of(route, home, repo):
         for mode in ("forced", "schema"):
             profiles = {"*": {"answer": mode, "refuses": []}}
             tuning = {"review_reasoning_effort": "high", "review_verify_max_turns": 2}
-            tuning["review_lens_max_turns"] = 1
+            tuning["review_lens_max_turns"] = 0
             trial.review(review_model_profiles=profiles, **tuning)
         assert any(ask.forced for ask in server.asks) and any(ask.schema for ask in server.asks)
         return [ask.body for ask in server.asks]

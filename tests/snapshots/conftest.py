@@ -7,6 +7,8 @@ from support import repos
 
 EXPECTED = Path(__file__).parent / "expected"
 VARYING = [
+    # Said only when a stage is slow.
+    (r"(?m)^working on .*\n", ""),
     (r"127\.0\.0\.1:\d+", "HOST"),
     (r"\d{4}-\d\d-\d\d([T ]\d\d:\d\d(:\d\d(\.\d+)?)?(Z|\+00:00)?)?", "DATE"),
     (r"[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}", "UUID"),

@@ -137,14 +137,15 @@ class Gitea:
                 return found
             found += entries
 
-    def organisation(self):
-        return Organisation(self, f"org{next(self.names)}")
+    def organisation(self, visibility="private"):
+        return Organisation(self, f"org{next(self.names)}", visibility)
 
 
 class Organisation:
-    def __init__(self, gitea, name):
+    def __init__(self, gitea, name, visibility):
         self.gitea, self.name, self.url = gitea, name, f"{gitea.url}/{name}"
-        gitea.api("POST", "/orgs", {"username": name, "visibility": "private"})
+        self.private = visibility == "private"
+        gitea.api("POST", "/orgs", {"username": name, "visibility": visibility})
         units = ("repo.code", "repo.issues", "repo.pulls")
         for access, users in {"write": ("bot", "author", "maintainer"), "read": ["reader"]}.items():
             team = {"name": access, "includes_all_repositories": True, "permission": access}
@@ -154,7 +155,7 @@ class Organisation:
                 gitea.api("PUT", f"/teams/{team['id']}/members/{user}")
 
     def repository(self, name, files):
-        self.gitea.api("POST", f"/orgs/{self.name}/repos", {"name": name, "private": True})
+        self.gitea.api("POST", f"/orgs/{self.name}/repos", {"name": name, "private": self.private})
         return Repository(self.gitea, f"{self.name}/{name}", files)
 
 

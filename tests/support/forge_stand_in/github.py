@@ -206,6 +206,15 @@ class GitHub(Forge):
                     return self.comment(pull, comment)
         raise Refusal(404, "Not Found")
 
+    @route("DELETE", REPO + r"/issues/comments/(\d+)")
+    def delete_comment(self, request, path, id):
+        for pull in self.find(request, path).pulls.values():
+            for comment in pull.comments:
+                if comment.id == int(id):
+                    pull.all_comments.remove(comment)
+                    return Reply(b"", 204)
+        raise Refusal(404, "Not Found")
+
     def add_inline(self, request, pull, comments):
         """All or none, and a refusal does not say which was at fault."""
         diff, checked = pull.diff(), []

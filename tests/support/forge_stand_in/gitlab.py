@@ -197,6 +197,12 @@ class GitLab(Forge):
         comment.edit(self.accept(request.json["body"]))
         return self.note(comment)
 
+    @route("DELETE", MERGE + r"/notes/(\d+)")
+    def delete_note(self, request, path, number, id):
+        comment = self.find_note(request, path, number, int(id))
+        self.find_pull(request, path, number).all_comments.remove(comment)
+        return Reply(b"", 204)
+
     @route("POST", MERGE + "/discussions")
     def add_thread(self, request, path, number):
         pull, position = self.find_pull(request, path, number), request.json["position"]

@@ -78,6 +78,11 @@ impl Policy {
         }
     }
 
+    pub fn locks(&self, name: &str) -> bool {
+        let mut locked = self.shaping.locked.iter().chain(&self.manner.locked);
+        locked.any(|it| it == name)
+    }
+
     pub fn shapes_nothing(&self) -> bool {
         self.shaping == Layer::default()
     }
@@ -97,7 +102,7 @@ impl Policy {
         let mut all = Values::from_iter(layers.iter().flat_map(|it| it.defaults.clone()));
         let mut overruled = Vec::new();
         for (name, value) in own.into_iter().filter(|(_, value)| !value.is_null()) {
-            if layers.iter().any(|layer| layer.locked.contains(&name)) {
+            if self.locks(&name) {
                 overruled.extend((all.get(&name) != Some(&value)).then_some(name));
                 continue;
             }

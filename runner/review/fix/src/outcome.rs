@@ -58,6 +58,9 @@ pub struct Repair {
     pub reason: Option<String>,
     /// If one was accepted, it is the last.
     pub attempts: Vec<Attempt>,
+    /// What broke, if the model or the sandbox failed, rather than a patch.
+    #[serde(skip)]
+    pub breakdown: Option<String>,
 }
 
 #[derive(Default, Serialize)]

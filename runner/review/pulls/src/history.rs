@@ -4,9 +4,9 @@ use std::collections::{BTreeSet, HashMap};
 
 use playrunner_forge::{Comment, Discussion, Forge, Pull, Result, Thread, User, seal};
 
-use super::marker::{self, OfAnswer, OfFinding};
+use super::marker::{self, OfAnswer, OfFinding, Standing};
 use super::state::{State, text_digest};
-use super::talk::{Command, Verb};
+use super::talk::{Command, Verb, key_of};
 
 pub const DISMISS_COMMAND: &str = "playrunner dismiss";
 const MAX_REMARKS: usize = 100;
@@ -233,15 +233,14 @@ impl History {
             .collect()
     }
 
+    /// One that was refused stays so, since its refusal is on the page.
     fn commands(&self) -> Vec<(&User, &str)> {
-        let replies = self.discussion.threads.iter().map(|thread| &thread.comment);
-        let genuine = self
-            .discussion
-            .comments
-            .iter()
-            .chain(replies)
-            .filter(|comment| !comment.edited);
-        genuine
+        let refusals = self.answers().map(|(_, _, it)| it);
+        let refusals = refusals.filter(|it| it.standing == Standing::Refused);
+        let refused = BTreeSet::from_iter(refusals.map(|it| it.request));
+        (self.in_order().into_iter())
+            .filter(|(it, thread)| !it.edited && !refused.contains(&*key_of(it, *thread)))
+            .map(|(comment, _)| comment)
             .flat_map(|comment| {
                 dismissals_in(&comment.body).map(|fingerprint| (&comment.author, fingerprint))
             })

@@ -5,9 +5,10 @@ use playrunner_engine::{Observer, Report};
 use playrunner_fix::Outcome;
 use playrunner_pulls::{Access, Errand, Task};
 
+use crate::drafts::{Stem, draft, proposed};
 use crate::fix;
 use crate::prepared::Prepared;
-use crate::remember::{draft, remember};
+use crate::remember::remember;
 
 /// Each gets its answer, however it goes. The error lists those that failed.
 pub(crate) async fn carry_out(
@@ -25,30 +26,15 @@ pub(crate) async fn carry_out(
             Task::Remember(rule) => remember(prepared, &access, errand, rule).await,
             Task::Fix(named) => {
                 let before = paid_calls(prepared).len();
-                let fixed = Box::pin(fix::commanded(prepared, observer, id, named, number)).await;
+                let fixed = fix(prepared, &access, observer, errand, named, number, outcomes);
+                let words = Box::pin(fixed).await;
                 if let Some(report) = reports
                     .iter_mut()
                     .find(|it| it.identity.url == id.pull_url())
                 {
                     report.charge(paid_calls(prepared).split_off(before));
                 }
-                fixed.map(|outcome| {
-                    // That no patch could be proven is an answer, and no failure of the run.
-                    let errors = outcome
-                        .errors
-                        .iter()
-                        .filter(|_| outcome.proven_tree().is_some());
-                    failures.extend(errors.map(|error| format!("{id}: {error}")));
-                    let words = match &outcome.pull_request_url {
-                        Some(url) => proposed(url),
-                        None => {
-                            "I have no proven fix to propose. The job's output says what was tried."
-                                .to_owned()
-                        }
-                    };
-                    outcomes.push(outcome);
-                    words
-                })
+                words
             }
         };
         let answered = errand.answer(&access, words.as_deref().ok()).await;
@@ -59,8 +45,30 @@ pub(crate) async fn carry_out(
     Ok(())
 }
 
-pub(crate) fn proposed(url: &str) -> String {
-    format!("I have proposed a tested fix in {}.", draft(url))
+/// Returns what to tell the person who asked.
+async fn fix(
+    prepared: &Prepared,
+    access: &Access<'_>,
+    observer: &dyn Observer,
+    Errand { pull, .. }: &Errand,
+    named: &[String],
+    number: usize,
+    outcomes: &mut Vec<Outcome>,
+) -> anyhow::Result<String> {
+    let stem = Stem::of_fix(&pull.head, named);
+    if let Some(url) = stem.find(access, &pull.id.repo).await? {
+        return Ok(format!("That fix is proposed already, in {}.", draft(&url)));
+    }
+    let outcome = fix::commanded(prepared, observer, &pull.id, named, stem, number).await?;
+    let breakdowns = outcome.repairs.iter().flat_map(|it| &it.breakdown);
+    let errors = Vec::from_iter(outcome.errors.iter().chain(breakdowns).cloned());
+    let url = outcome.pull_request_url.clone();
+    outcomes.push(outcome);
+    if let Some(url) = url {
+        return Ok(proposed(&url));
+    }
+    ensure!(errors.is_empty(), "{}", errors.join("; "));
+    Ok("I have no proven fix to propose. The job's output says what was tried.".to_owned())
 }
 
 fn paid_calls(prepared: &Prepared) -> Vec<playrunner_llm::Call> {

@@ -3,6 +3,7 @@
 //! This is the only entry point to the review crates. Those that callers need are re-exported here.
 
 pub mod doctor;
+mod drafts;
 mod errands;
 mod evaluation;
 mod fix;

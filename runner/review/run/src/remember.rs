@@ -5,11 +5,12 @@ use std::collections::BTreeMap;
 use anyhow::{Context, anyhow, ensure};
 use playrunner_engine::TrustedConfig;
 use playrunner_fix::git;
-use playrunner_forge::{Draft, OWN_BRANCHES};
+use playrunner_forge::Draft;
 use playrunner_pulls::{Access, Errand, link};
 use playrunner_text::{code_block, visible};
 use serde_json::{Value, json};
 
+use crate::drafts::{Stem, draft};
 use crate::policy::{USUAL_FILE, settings_file};
 use crate::prepared::Prepared;
 
@@ -31,15 +32,14 @@ pub(crate) async fn remember(
     let tree = git::with_files(&tree, &BTreeMap::from([(name, Some(new.into_bytes()))]))?;
     let title = format!("Add a review rule from pull request {}", pull.id.number);
     let commit = git::commit(&tree, &tip, &format!("{title}\n"))?;
-    let branch = format!("{OWN_BRANCHES}rule-{}", tree.id().short());
-    let forge = access.forges.client(repo)?;
-    let mut open = forge.open_pulls(repo).await?.into_iter().flatten();
-    if let Some(same) = open.find(|it| it.head_branch.as_ref() == Some(&branch)) {
+    let stem = Stem::of_rule(base, &rule);
+    if let Some(url) = stem.find(access, repo).await? {
         return Ok(format!(
             "That rule is proposed already, in {}.",
-            draft(&same.id.pull_url())
+            draft(&url)
         ));
     }
+    let (branch, forge) = (stem.branch(&tree), access.forges.client(repo)?);
     let remote = access.remote(repo).await?;
     (remote
         .push_new_branch(tree.repository(), &commit, &branch)
@@ -62,11 +62,6 @@ pub(crate) async fn remember(
         "I have proposed the rule in {}. It applies once that is merged.",
         draft(&url)
     ))
-}
-
-pub(crate) fn draft(url: &str) -> String {
-    let words = "a draft pull request";
-    link(words, url).unwrap_or_else(|| words.to_owned())
 }
 
 /// The settings with one more rule, and all else as it was written. `None` if they have the rule.

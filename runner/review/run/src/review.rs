@@ -108,6 +108,11 @@ impl Request<'_> {
         run.error = ending
             .err()
             .map(|error| describe(&error, reviewer.masker()));
+        // A pilot excuses gaps, but its operator must still hear of a refused key or a spent budget.
+        let is_excused = |it: &Report| it.advisory && !it.summary.is_complete();
+        if run.error.is_none() && !run.allow_incomplete && run.reports.iter().any(is_excused) {
+            run.error = (reviewer.stopped()).map(|why| describe(&anyhow!(why), reviewer.masker()));
+        }
         if let Engine::Model(client) = &reviewer.engine {
             run.paid_calls = run.error.is_some().then(|| client.paid_calls());
             let estimate = run.estimate().and_then(|total| total.cost_usd);

@@ -11,8 +11,8 @@ duration_seconds: 0
 phase_durations_seconds:
 commit: "f5cef7c"
 branch: "main"
-cost_usd: 0.0801
-total_input_tokens: 13625
+cost_usd: 0.0813
+total_input_tokens: 13861
 total_output_tokens: 400
 total_thinking_tokens: 0
 agent_family: "openai"
@@ -273,6 +273,7 @@ targets:
         continues_finding_id: null
         continuity_status: null
         continuity_rationale: null
+    lasting_gaps: 1
     notes: []
     diff_stats:
       "demo.py":
@@ -336,12 +337,12 @@ targets:
       calls: 4
       reused_calls: 0
       usage:
-        input_tokens: 13625
+        input_tokens: 13861
         cache_read_tokens: 0
         cache_write_tokens: 0
         output_tokens: 400
         thinking_tokens: 0
-      cost_usd: 0.080125
+      cost_usd: 0.081305
       reused_usage:
         input_tokens: 0
         cache_read_tokens: 0
@@ -355,45 +356,45 @@ targets:
       - stage: "security"
         model: "gpt-5.6"
         usage:
-          input_tokens: 3288
+          input_tokens: 3344
           cache_read_tokens: 0
           cache_write_tokens: 0
           output_tokens: 100
           thinking_tokens: 0
-        cost_usd: 0.01944
+        cost_usd: 0.01972
         reused: false
         seconds: 0
       - stage: "review"
         model: "gpt-5.6"
         usage:
-          input_tokens: 3893
+          input_tokens: 3949
           cache_read_tokens: 0
           cache_write_tokens: 0
           output_tokens: 100
           thinking_tokens: 0
-        cost_usd: 0.022465
+        cost_usd: 0.022745
         reused: false
         seconds: 0
       - stage: "verify"
         model: "gpt-5.6"
         usage:
-          input_tokens: 3223
+          input_tokens: 3285
           cache_read_tokens: 0
           cache_write_tokens: 0
           output_tokens: 100
           thinking_tokens: 0
-        cost_usd: 0.019115
+        cost_usd: 0.019425
         reused: false
         seconds: 0
       - stage: "verify"
         model: "gpt-5.6"
         usage:
-          input_tokens: 3221
+          input_tokens: 3283
           cache_read_tokens: 0
           cache_write_tokens: 0
           output_tokens: 100
           thinking_tokens: 0
-        cost_usd: 0.019105
+        cost_usd: 0.019415
         reused: false
         seconds: 0
     phase_durations_seconds:

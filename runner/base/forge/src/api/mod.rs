@@ -341,6 +341,16 @@ impl Api {
         .parse()
     }
 
+    pub async fn delete(&self, path: &str) -> Result<()> {
+        let request = Request {
+            method: Method::DELETE,
+            url: self.connection.url(path)?,
+            body: None,
+            repeatable: true,
+        };
+        self.send(request).await.map(drop)
+    }
+
     async fn fetch(&self, url: Url) -> Result<Answer> {
         self.send(Request {
             method: Method::GET,

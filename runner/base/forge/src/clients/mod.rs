@@ -52,6 +52,7 @@ pub trait Forge: Send + Sync {
 
     async fn comment(&self, id: &PullId, body: &str) -> Result<Comment>;
     async fn edit_comment(&self, id: &PullId, comment: &Comment, body: &str) -> Result<()>;
+    async fn delete_comment(&self, id: &PullId, comment: &Comment) -> Result<()>;
     /// After an error, any number of the threads may exist: read the discussion to know.
     async fn start_threads(&self, pull: &Pull, threads: &[NewThread]) -> Result<()>;
     async fn reply(&self, pull: &Pull, thread: &Thread, body: &str) -> Result<()>;

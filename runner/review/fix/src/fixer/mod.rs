@@ -233,6 +233,7 @@ impl Work<'_> {
                 stopped => stopped.map(|cause| format!("Not tried: {cause}")),
             },
             attempts: Vec::new(),
+            breakdown: self.fixer.reviewer.stopped(),
         };
         let asker = self.asker(problem, accepted);
         let mut reproduction = None;
@@ -264,7 +265,8 @@ impl Work<'_> {
                     };
                     break;
                 }
-                Err(AttemptError::Broken(_)) => {
+                Err(AttemptError::Broken(cause)) => {
+                    repair.breakdown = Some(self.sources.clean(&cause));
                     Some("Stopped: another attempt would fail in the same way".into())
                 }
                 Err(AttemptError::Rejected(_)) => (repair.attempts.len() >= max_attempts)

@@ -92,9 +92,9 @@ impl Post<'_, '_> {
                     .threads
                     .insert(finding.fingerprint.clone(), thread.comment.id);
             }
-            if section.fixed
-                || wording::is_dismissed(section.text)
-                || self.is_outdated(section.text, finding)
+            if section.fixed {
+                edits.replace((thread, section), wording::reopened_thread(finding));
+            } else if wording::is_dismissed(section.text) || self.is_outdated(section.text, finding)
             {
                 edits.replace((thread, section), wording::open_thread(finding, None));
             }

@@ -89,6 +89,12 @@ pub fn open_thread(finding: &Finding, place: Option<(Kind, &Position)>) -> Strin
     ])
 }
 
+/// The replies below it may still say that it was fixed or withdrawn.
+pub fn reopened_thread(finding: &Finding) -> String {
+    let note = "<sub>A later review found this again, so it is open again.</sub>";
+    paragraphs([open_thread(finding, None), note.to_owned()])
+}
+
 /// Whether a finding's section of a thread shows it as dismissed.
 pub fn is_dismissed(section: &str) -> bool {
     let title = section
@@ -292,7 +298,7 @@ pub fn summary(
         ));
     }
     if summary.standing().next().is_some() {
-        page.add(&format!("<sub>A maintainer other than the author can dismiss a finding by resolving its thread, or with the comment `{DISMISS_COMMAND} ID`.</sub>"));
+        page.add(&format!("<sub>A maintainer other than the author can dismiss a finding by resolving its thread, or with the comment `{DISMISS_COMMAND} ID`. `playrunner help` lists the other commands.</sub>"));
     }
     page.text
 }

@@ -11,6 +11,8 @@ pub enum Verb {
     Dismiss,
     Fix,
     Remember,
+    /// Also what a misspelt verb is taken for.
+    Help,
 }
 
 impl Verb {
@@ -29,11 +31,23 @@ impl Verb {
             Self::Dismiss => "dismiss",
             Self::Fix => "fix",
             Self::Remember => "remember",
+            Self::Help => "help",
         }
     }
 
     pub fn named(name: &str) -> Option<Self> {
         (Self::ALL.into_iter()).find(|verb| verb.name().eq_ignore_ascii_case(name))
+    }
+
+    /// "playrunner reviews everything" is a remark, and no slip.
+    fn typed(word: &str) -> Option<Self> {
+        let word = word.to_lowercase();
+        let is_slip_for = |verb: &Self| {
+            word.strip_suffix('s') != Some(verb.name())
+                && strsim::osa_distance(&word, verb.name()) == 1
+        };
+        let needs_help = word == Self::Help.name() || Self::ALL.iter().any(is_slip_for);
+        Self::named(&word).or(needs_help.then_some(Self::Help))
     }
 }
 
@@ -72,7 +86,7 @@ impl<'a> Command<'a> {
             None => rest.trim(),
         };
         let command = Self {
-            verb: Verb::named(verb).filter(|_| name.eq_ignore_ascii_case(NAME))?,
+            verb: Verb::typed(verb).filter(|_| name.eq_ignore_ascii_case(NAME))?,
             line: rest.lines().next().unwrap_or_default(),
             text,
         };
@@ -131,6 +145,7 @@ mod tests {
             "playrunner\nreview",
             "playrunner review missed this",
             "playrunner asked for it",
+            "playrunner reviews everything",
             "playrunneré",
         ] {
             assert_eq!(Command::read(typed), None, "{typed}");

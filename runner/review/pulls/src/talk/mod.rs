@@ -16,6 +16,7 @@ use playrunner_text::{blocks, code_block};
 pub(crate) use command::Command;
 pub use command::Verb;
 pub use requests::Task;
+pub(crate) use requests::key_of;
 use requests::{Judge, Request, Want};
 use response::Response;
 
@@ -274,6 +275,8 @@ fn reviewed(report: &Report) -> String {
         format!(
             "`{commit}` has been reviewed already. {headline}. To have it read afresh, write `playrunner review again`."
         )
+    } else if report.summary.gaps.iter().any(|gap| gap.cause().is_some()) {
+        FAILED.to_owned()
     } else {
         format!("Reviewed `{commit}`. {headline}.")
     }

@@ -160,10 +160,8 @@ impl Judge<'_> {
         let verb = command.map_or(Verb::Ask, |it| it.verb);
         let name = format!("`playrunner {}`", verb.name());
         let require = |holds: bool, why: &str| holds.then_some(()).ok_or_else(|| why.to_owned());
-        require(
-            verb == Verb::Dismiss || self.settings.verbs.contains(&verb),
-            &format!("{name} is turned off here."),
-        )?;
+        require(verb != Verb::Help, &self.help())?;
+        require(self.obeys(verb), &format!("{name} is turned off here."))?;
         require(
             !comment.edited,
             "That comment has been edited, and others can edit a comment. Please write a new one.",
@@ -178,7 +176,7 @@ impl Judge<'_> {
                 "The author cannot dismiss a finding. Ask a maintainer, or reply in its thread with why it is wrong."
                     .to_owned(),
             ),
-            _ => require(is_writer, &format!("{name} needs write access, and I cannot see that you have it.")),
+            _ => require(is_writer, &format!("{name} needs write access, and I cannot see that you have it. If you have it through a team, ask for my account to be added to that team.")),
         }?;
         let has_model = matches!(self.reviewer.engine, Engine::Model(_));
         require(
@@ -198,7 +196,12 @@ impl Judge<'_> {
                 forced: command.is_forced(),
             },
             Verb::Ask => Want::Answer(text),
+            Verb::Help => return Err(self.help()),
             Verb::Remember => {
+                require(
+                    !self.reviewer.options.policy.locks("rules"),
+                    "The organisation's policy locks `rules`, so a rule in this repository would be ignored.",
+                )?;
                 require(
                     text.chars().count() <= MAX_RULE_CHARACTERS,
                     &format!("A rule may have {MAX_RULE_CHARACTERS} characters at most."),
@@ -227,6 +230,23 @@ impl Judge<'_> {
                 Want::Task(Task::Fix(named))
             }
         })
+    }
+
+    fn obeys(&self, verb: Verb) -> bool {
+        verb == Verb::Dismiss || self.settings.verbs.contains(&verb)
+    }
+
+    fn help(&self) -> String {
+        let uses = [
+            (Verb::Ask, " QUESTION", "answers from the code"),
+            (Verb::Review, "", "reviews the latest commit"),
+            (Verb::Dismiss, " ID", "dismisses a finding"),
+            (Verb::Fix, " ID", "proposes a tested fix"),
+            (Verb::Remember, " RULE", "proposes a rule for later reviews"),
+        ];
+        let lines = (uses.iter().filter(|it| self.obeys(it.0)))
+            .map(|(verb, takes, does)| format!("\n- `playrunner {}{takes}` {does}.", verb.name()));
+        format!("These are my commands:\n{}", String::from_iter(lines))
     }
 
     /// The findings that the command names, if the pull request has any of them.

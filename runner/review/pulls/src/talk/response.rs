@@ -4,7 +4,7 @@
 use std::collections::BTreeSet;
 
 use jiff::{SignedDuration, Timestamp};
-use playrunner_forge::{Comment, Forge, Pull, Result, Thread};
+use playrunner_forge::{Comment, Forge, Pull, Result, Thread, if_visible};
 
 use super::requests::Request;
 use crate::history::History;
@@ -59,6 +59,10 @@ impl Response {
     }
 
     async fn retire(&self, forge: &dyn Forge, pull: &Pull) -> Result<()> {
+        if self.thread.is_none() {
+            // Another run may have deleted it first.
+            return if_visible(forge.delete_comment(&pull.id, &self.comment).await).map(drop);
+        }
         let body = retired("The answer is in an earlier comment.");
         self.write(forge, pull, &body).await
     }
@@ -106,7 +110,8 @@ impl Response {
                 let as_it_is = thread.resolved_by.is_some();
                 forge.edit_thread(&pull.id, thread, body, as_it_is).await
             }
-            None => forge.edit_comment(&pull.id, &self.comment, body).await,
+            // If it was a double, another run has deleted it by now.
+            None => if_visible(forge.edit_comment(&pull.id, &self.comment, body).await).map(drop),
         }
     }
 }

@@ -141,6 +141,7 @@ fn target(report: &Report, among: usize) -> Value {
         allowed => cards(&[Fate::Allowed]),
         checks => summary.checklist.results.iter().map(check).collect::<Vec<_>>(),
         failed_checks,
+        advisory => report.advisory,
         uncommitted => Serde(&summary.uncommitted),
         gaps => Serde(&summary.gaps),
         notes => Serde(&summary.notes),

@@ -72,5 +72,9 @@ pub(super) fn charts(reports: &[Report]) -> Option<Value> {
     };
     let mut rows = Vec::from_iter(projects);
     rows.sort_by_key(|(_, worth)| Reverse(findings(worth)));
-    Some(context! { total => row(("", total)), rows => Vec::from_iter(rows.into_iter().map(row)) })
+    Some(context! {
+        total => row(("", total)),
+        is_priced => total.cost_usd.is_some(),
+        rows => Vec::from_iter(rows.into_iter().map(row)),
+    })
 }

@@ -5,9 +5,10 @@ mod subject;
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, anyhow, bail, ensure};
+use playrunner_engine::checklist::{CheckResult, Comparison};
 use playrunner_engine::{Engine, Observer, Progress, Report, Severity, Stage};
 use playrunner_fix::{Fixer, Outcome, Problem, Status, git};
-use playrunner_forge::{Draft, OWN_BRANCHES, PullId};
+use playrunner_forge::{Draft, PullId};
 use playrunner_git::Tree;
 use playrunner_text::visible;
 
@@ -15,6 +16,7 @@ use playrunner_pulls::{self as pulls, Access};
 use playrunner_settings::Caller;
 use playrunner_settings::fix::Fix;
 
+use crate::drafts::{Stem, proposed};
 use crate::prepared::Prepared;
 use subject::{Destination, Source, Subject};
 
@@ -49,6 +51,7 @@ pub(crate) async fn fix_all(
             .transpose()?,
         post: fix.post,
         named: None,
+        stem: Stem::of_any_fix(),
         fixer: Fixer {
             options: fix.options.clone(),
             client,
@@ -80,6 +83,7 @@ pub(crate) async fn commanded(
     observer: &dyn Observer,
     id: &PullId,
     named: &[String],
+    stem: Stem,
     number: usize,
 ) -> anyhow::Result<Outcome> {
     let Engine::Model(client) = &prepared.reviewer.engine else {
@@ -95,6 +99,7 @@ pub(crate) async fn commanded(
         checkout: None,
         post: true,
         named: Some(named),
+        stem,
         fixer: Fixer {
             options,
             client,
@@ -121,6 +126,7 @@ struct Work<'a> {
     post: bool,
     /// The only findings to fix, if a comment asked. That comment's answer links to the draft.
     named: Option<&'a [String]>,
+    stem: Stem,
 }
 
 impl Work<'_> {
@@ -171,7 +177,7 @@ impl Work<'_> {
         {
             let (forge, note) = (
                 self.access.forges.client(&id.repo)?,
-                pulls::note(&crate::errands::proposed(url)),
+                pulls::note(&proposed(url)),
             );
             let unsaid = forge.comment(id, &note).await.err();
             outcome
@@ -182,7 +188,8 @@ impl Work<'_> {
             outcome.errors.push(error.to_string());
         }
         if self.caller == Caller::Job {
-            observer.notify(label, Progress::Note(outcome.text()));
+            let shown_under = if self.named.is_some() { "" } else { label };
+            observer.notify(shown_under, Progress::Note(outcome.text()));
         }
         Ok(outcome)
     }
@@ -197,7 +204,17 @@ impl Work<'_> {
         }
         let problems = Problem::of_findings(&findings, &self.fixer.options.severities);
         let unknown = problems.is_empty() && !summary.is_complete();
+        let lacks_tool = |it: &&CheckResult| it.comparison == Some(Comparison::MissingTool);
+        let unrun = summary.checklist.results.iter().find(lacks_tool);
+        let unrun = unrun.filter(|_| problems.is_empty()).cloned();
         reports.push(report);
+        if let Some(check) = unrun {
+            bail!(
+                "{label} may need a fix: `{}` {}",
+                visible(&check.command),
+                check.describe()
+            );
+        }
         ensure!(
             !unknown,
             "{label} was not fully reviewed, so it may need a fix"
@@ -213,7 +230,8 @@ impl Work<'_> {
     ) -> anyhow::Result<()> {
         let (Some(tree), Some(patch)) = (outcome.proven_tree().cloned(), &outcome.patch_path)
         else {
-            let wanted = self.checkout.is_some() || self.post;
+            // To a comment, that no patch could be proven is an answer, and no failure.
+            let wanted = (self.checkout.is_some() || self.post) && self.named.is_none();
             ensure!(
                 !wanted || outcome.status == Status::NothingToFix,
                 "only a proven patch is applied or posted"
@@ -256,8 +274,7 @@ impl Work<'_> {
             head.id(),
             &format!("{title}\n\nWritten by a model, and tested in a sandbox.\n"),
         )?;
-        // Named after its content, so that running again cannot open the same draft twice.
-        let branch = format!("{OWN_BRANCHES}fix-{}", tree.id().short());
+        let branch = self.stem.branch(tree);
         let remote = self.access.remote(repo).await?;
         let pushed = remote
             .push_new_branch(tree.repository(), &commit, &branch)

@@ -117,13 +117,13 @@ impl Forge for GitHubLike {
             root(repo),
             segment(&user.login)
         );
-        match if_visible(self.api.get::<Value>(&path).await)? {
-            Some(answer) => Ok(writes(&answer["permission"])),
-            None if self.is_github() => Ok(false),
-            None => {
-                Ok(if_visible(gitea::in_writing_team(&self.api, repo, user).await)? == Some(true))
-            }
+        let answer = if_visible(self.api.get::<Value>(&path).await)?;
+        if answer.is_some_and(|it| writes(&it["permission"])) {
+            return Ok(true);
         }
+        // Gitea's answer leaves out a team whose rights are set unit by unit, as its web form does.
+        Ok(!self.is_github()
+            && if_visible(gitea::in_writing_team(&self.api, repo, user).await)? == Some(true))
     }
 
     async fn is_foreign(&self, repo: &Repo) -> Result<bool> {
@@ -261,6 +261,11 @@ impl Forge for GitHubLike {
             body,
         )
         .await
+    }
+
+    async fn delete_comment(&self, id: &PullId, comment: &Comment) -> Result<()> {
+        let path = format!("{}/issues/comments/{}", root(&id.repo), comment.id);
+        self.api.delete(&path).await
     }
 
     async fn start_threads(&self, pull: &Pull, threads: &[NewThread]) -> Result<()> {

@@ -217,6 +217,11 @@ impl Forge for GitLab {
         .await
     }
 
+    async fn delete_comment(&self, id: &PullId, comment: &Comment) -> Result<()> {
+        let path = format!("{}/notes/{}", request_path(id), comment.id);
+        self.api.delete(&path).await
+    }
+
     async fn start_threads(&self, pull: &Pull, threads: &[NewThread]) -> Result<()> {
         let refs = self.diff_refs(pull).await?;
         for NewThread { position, body } in threads {
