@@ -132,6 +132,20 @@ def test_the_history_function_stops_at_the_reviewed_revision(undone, repo, secti
     assert "tidying" not in model.prompt("review")
 
 
+def test_a_shallow_clone_s_first_commit_is_not_in_a_file_s_history(
+    undone, repo, playrunner, model, tmp_path
+):
+    repo.commit({"b.py": "B = 1\n"}, "Unrelated")
+    repo.commit({"a.py": "A = 1\n"}, "Rewrite")
+    repo.git("clone", "-q", "--depth=2", f"file://{repo}", tmp_path / "shallow")
+    model.answer = by_stage(
+        review=lambda it: [] if results(it) else Call("history", {"path": "a.py"})
+    )
+    playrunner("review", "--repo", tmp_path / "shallow")
+    [answer] = results(model.requests("review")[-1])
+    assert "Rewrite" in answer and "Unrelated" not in answer and "The rest is as old" in answer
+
+
 def test_a_replay_does_not_need_the_history_that_the_review_saw(undone, repo, playrunner, tmp_path):
     [target] = playrunner.review("--repo", repo)["targets"]
     repo.git("clone", "-q", "--depth=2", f"file://{repo}", tmp_path / "shallow")

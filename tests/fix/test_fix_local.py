@@ -244,3 +244,12 @@ unittest.TestCase.assertEqual = lambda t, a, b: "last" in t.id() and check(t, a,
     model.answer = script([patch("return total // size + 1")], [plan])
     [attempt] = fix("--repo", project, *ONCE, code=1)["repairs"][0]["attempts"]
     assert "the checklist gets worse" in attempt["rejection"]
+
+
+def test_checks_that_could_not_run_are_no_proof_that_nothing_needs_a_fix(
+    fix, repo, model, playrunner
+):
+    repo.commit({"CHECKLIST.md": "```\nno-such-tool\n```\n"})
+    repo.commit({"a.py": "a = 1\n"})
+    model.answer = script(findings=[])
+    assert "a tool is missing" in playrunner("fix", "--repo", repo, code=1).stderr

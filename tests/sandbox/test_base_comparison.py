@@ -79,6 +79,32 @@ def test_a_new_dependency_is_no_regression_and_excuses_no_other(review, repo):
     assert "old dependencies" in found["findings"][0]["description"]
 
 
+@pytest.mark.parametrize(
+    "change",
+    [
+        {"a.py": "import jsno", "pyproject.toml": '[project]\nversion = "2"\n# A remark\n'},
+        {"a.py": "import jsno", "requirements-docs.txt": "sphinx\n"},
+        {"own.py": None, "renamed.py": "NAME = 1\n", "requirements.txt": "left-pad\n"},
+        {"own.py": "OTHER = 1\n", "requirements.txt": "left-pad\n"},
+    ],
+    ids=["a new version", "an unused file", "a moved module", "a removed name"],
+)
+def test_an_edited_manifest_excuses_no_broken_import_of_the_change_s_own(review, repo, change):
+    files = {"a.py": "from own import NAME\n", "own.py": "NAME = 1\n", "requirements.txt": ""}
+    repo.commit(
+        {**files, "pyproject.toml": '[project]\nversion = "1"\n'} | checklist("python3 a.py")
+    )
+    repo.commit(change)
+    assert outcomes(review(code=2)) == ["regression"]
+
+
+def test_a_checklist_without_commands_is_pointed_out(playrunner, review, repo):
+    repo.commit({"CHECKLIST.md": "``\nfalse\n``\n"})
+    repo.commit({"a.py": ""})
+    assert any("CHECKLIST.md has no commands" in note for note in review()["notes"])
+    assert "has no commands" in playrunner("init", cwd=repo.path, code=1).stderr
+
+
 def test_the_programs_that_run_without_a_sandbox_are_compared_too(playrunner, repo):
     repo.commit({"LICENSE": "Apache\n", **checklist("grep -q Apache LICENSE", "test -e absent")})
     repo.commit({"LICENSE": "Mine\n"})

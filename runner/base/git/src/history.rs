@@ -71,14 +71,16 @@ impl History<'_> {
         blamed
     }
 
-    /// The latest commits that changed any of `paths`, without merges.
+    /// The latest commits that changed any of `paths`, without merges. The first commit is left out,
+    /// since where a clone was cut off, it seems to have added every file.
     pub fn touching<'p>(
         &self,
         paths: impl IntoIterator<Item = &'p str>,
         limit: usize,
     ) -> Vec<ObjectId> {
         let mut command = self.command();
-        command.args(["rev-list", "--no-merges", &format!("--max-count={limit}")]);
+        command.args(["rev-list", "--no-merges", "--min-parents=1"]);
+        command.arg(format!("--max-count={limit}"));
         self.limit_to(&mut command, paths);
         let listing = self.output(command);
         listing.lines().filter_map(ObjectId::parse).collect()

@@ -97,7 +97,7 @@ pub fn main(source: &Source, environment: &Environment) -> anyhow::Result<()> {
             "no commit is a small change to code whose subject says that it fixes a bug"
         }
         Source::Regressions { .. } => {
-            "no fix names its cause by a hash, as in `Fixes: 1a2b3c4`, and no commit is old enough to be presumed clean"
+            "no fix names its cause by a hash, as in `Fixes: 1a2b3c4`, and no commit can be presumed clean: 200 commits old, with 15 lines of code that nothing has altered since. A shallow clone has too little history"
         }
         _ => "none of its records could be used",
     };

@@ -49,6 +49,10 @@ impl Difference {
         self.base.id() != self.base.repository().empty_tree().id()
     }
 
+    pub(crate) fn changes(&self) -> &[Change] {
+        &self.changes
+    }
+
     pub(crate) fn paths(&self) -> impl Iterator<Item = &str> {
         self.changes.iter().map(Change::path)
     }

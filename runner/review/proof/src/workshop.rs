@@ -106,6 +106,12 @@ impl Workshop {
         paths.map(str::to_owned).collect()
     }
 
+    /// Whether the change may have dependencies that are not installed.
+    pub(crate) fn may_lack_dependencies(&self, difference: &Difference) -> bool {
+        let inputs = Inputs::of(&self.project.recipe);
+        (difference.changes().iter()).any(|it| inputs.may_grow_by(difference, it))
+    }
+
     /// The kind of sandbox and its image.
     pub fn describe(&self) -> String {
         let image = self.prepared().and_then(|it| it.image.as_deref());

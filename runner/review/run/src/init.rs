@@ -4,7 +4,7 @@ use std::fmt::Write as _;
 use std::io::Write as _;
 use std::path::{Path, PathBuf};
 
-use anyhow::{Context, anyhow, ensure};
+use anyhow::{Context, anyhow, bail, ensure};
 use playrunner_engine::checklist::{self, Item};
 use playrunner_engine::{Failure, TrustedConfig};
 use playrunner_git::Git;
@@ -111,6 +111,10 @@ pub async fn init(
         Some((_, text)) => Vec::from_iter(checklist::parse(text).into_iter().map(as_check)),
         None => std::mem::take(&mut proposal.checks),
     };
+
+    if let Some((name, _)) = own_checklist.as_ref().filter(|_| checks.is_empty()) {
+        bail!("{name} {}", checklist::HAS_NO_COMMANDS);
+    }
 
     let workshop = Workshop::new(sandboxes.clone(), project);
     let checker = Checker {

@@ -71,6 +71,8 @@ pub(crate) struct Guideline {
 #[derive(Default)]
 pub struct TrustedConfig {
     pub checklist: Vec<Item>,
+    /// The name of a checklist that is there, and holds nothing to run.
+    pub(super) empty_checklist: Option<String>,
     pub environment: Recipe,
     ignore: GlobSet,
     generated: GlobSet,
@@ -129,10 +131,12 @@ impl TrustedConfig {
     }
 
     pub(super) fn without_settings(tree: &Tree) -> Result<Self, Error> {
-        let checklist =
-            read_first(tree, &checklist::FILES)?.map(|(_, text)| checklist::parse(&text));
+        let found = read_first(tree, &checklist::FILES)?;
+        let checklist = found.as_ref().map(|(_, text)| checklist::parse(text));
+        let checklist = checklist.unwrap_or_default();
         Ok(Self {
-            checklist: checklist.unwrap_or_default(),
+            empty_checklist: found.filter(|_| checklist.is_empty()).map(|(name, _)| name),
+            checklist,
             ..Self::default()
         })
     }

@@ -97,6 +97,10 @@ impl Briefing {
                     format!("The policy locks `{name}`, so .playrunner.yml cannot change it.")
                 })
                 .chain(warning.clone())
+                .chain(
+                    (config.empty_checklist.iter())
+                        .map(|name| format!("{name} {}.", crate::checklist::HAS_NO_COMMANDS)),
+                )
                 .collect(),
             uncommitted: target.uncommitted.clone(),
             todo_lines: Vec::new(),

@@ -17,6 +17,9 @@ use crate::Finding;
 
 /// The first of these that exists is the checklist.
 pub const FILES: [&str; 2] = ["CHECKLIST.md", "review-checklist.md"];
+/// What to say of a checklist that [`parse`] finds nothing in.
+pub const HAS_NO_COMMANDS: &str =
+    "has no commands. Each must be a line in a block that is fenced with three backticks";
 const MAX_TOLD: usize = 60;
 
 #[derive(Clone, Debug, PartialEq, Eq)]

@@ -14,6 +14,7 @@ const MAX_LISTED_COMMITS: usize = 20;
 const MAX_BLAMED_COMMITS: usize = 8;
 const MAX_SUBJECT: usize = 160;
 const MAX_MESSAGE: usize = 1000;
+const THE_REST: &str = "The rest is as old as the history that this clone has.";
 
 pub(super) fn of_file(
     sources: &Sources,
@@ -40,7 +41,9 @@ pub(super) fn of_file(
                 let subject = sources.clean(history.commit(id)?.subject());
                 Some(format!("{} {}", id.short(), clip(&subject, MAX_SUBJECT)))
             };
-            commits.iter().filter_map(row).collect()
+            let rest = (1..MAX_LISTED_COMMITS).contains(&commits.len());
+            let rest = rest.then(|| THE_REST.to_owned());
+            commits.iter().filter_map(row).chain(rest).collect()
         }
     };
     if history.is_out_of_time() {
@@ -57,7 +60,10 @@ fn blame(
     path: &str,
     lines: RangeInclusive<usize>,
 ) -> Vec<String> {
+    let asked = lines.clone().count();
     let blamed = history.blame(path, &[lines]);
+    let known: usize = blamed.iter().map(|it| it.lines.clone().count()).sum();
+    let rest = (1..asked).contains(&known).then(|| THE_REST.to_owned());
     let commits = Vec::from_iter(blamed.chunk_by(|one, other| one.commit == other.commit));
     let rows = commits
         .iter()
@@ -74,5 +80,5 @@ fn blame(
         });
     let cut =
         (commits.len() > MAX_BLAMED_COMMITS).then(|| "[cut: ask about fewer lines]".to_owned());
-    rows.chain(cut).collect()
+    rows.chain(cut.or(rest)).collect()
 }

@@ -149,6 +149,7 @@ fn defect(repository: &Repository, cause: &Commit, fix: &Commit) -> anyhow::Resu
             places.push(Place::new(&edit.path, first, last));
         }
     }
+    places.dedup();
     let mut places = places.into_iter();
     Ok(Defect {
         place: (places.next()).context("it mends no code that its cause had")?,

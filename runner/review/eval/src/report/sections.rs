@@ -1,6 +1,6 @@
 //! What the text and HTML reports say.
 
-use playrunner_text::{clip, count};
+use playrunner_text::{clip, count, one_line};
 
 use super::page::{Page, Section};
 use super::{Criteria, Report, Spending, StageReport};
@@ -32,7 +32,10 @@ fn dollars(cost: Option<f64>) -> String {
 }
 
 fn brief(description: Option<&str>) -> String {
-    clip(description.unwrap_or_default(), LONGEST_DESCRIPTION)
+    clip(
+        &one_line(description.unwrap_or_default()),
+        LONGEST_DESCRIPTION,
+    )
 }
 
 impl Criteria {

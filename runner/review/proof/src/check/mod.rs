@@ -26,7 +26,7 @@ pub enum Comparison {
     OldFailure,
     Flaky,
     MissingTool,
-    /// It lacks a dependency, and the change edits a lock file.
+    /// It lacks a dependency, which the change may have added.
     NeedsDependencies,
     /// It timed out, and takes over half of the limit on the base.
     Slow,
@@ -105,8 +105,10 @@ impl Checker<'_> {
         if head.output.ending == Ending::TimedOut && base.took > self.timeout / 2 {
             return Ok(Comparison::Slow);
         }
-        let edits_locks = !self.workshop.edited_lock_files(self.difference).is_empty();
-        if edits_locks && signs::lacks_dependency(&head.output) {
+        if signs::lacks_dependency(&head.output)
+            && !signs::lacks_own_code(&head.output, self.difference)
+            && self.workshop.may_lack_dependencies(self.difference)
+        {
             return Ok(Comparison::NeedsDependencies);
         }
         let command = Command::new(script).timeout(self.timeout).output_limit(0);

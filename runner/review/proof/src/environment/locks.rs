@@ -4,10 +4,11 @@ use std::collections::BTreeSet;
 use std::sync::LazyLock;
 
 use globset::{GlobBuilder, GlobSet};
-use playrunner_git::{Result, Tree};
+use playrunner_git::{Change, LineKind, Result, Tree, hunks};
+use regex::Regex;
 
 use super::Recipe;
-use crate::paths_in;
+use crate::{Difference, paths_in, pattern};
 
 /// Lock files, and the manifests that stand in for them. Each matches at any depth.
 const LOCK_FILES: &str = "*.lock *.lockb *.lockfile *-lock.json *-lock.yaml *-lock.yml *.lock.json \
@@ -25,6 +26,8 @@ static LOCKS: LazyLock<GlobSet> = LazyLock::new(|| {
         .expect("the patterns are valid")
 });
 
+static VERSION: LazyLock<Regex> = LazyLock::new(|| pattern(r#"^\s*"?version"?\s*[=:]"#));
+
 /// The lock files, and any file that the setup commands name.
 pub struct Inputs {
     named: BTreeSet<String>,
@@ -41,6 +44,27 @@ impl Inputs {
 
     pub fn include(&self, path: &str) -> bool {
         self.named.contains(path) || LOCKS.is_match(path)
+    }
+
+    /// Whether a setup might install something more after this change. A comment, the project's own
+    /// version, or a new file that nothing refers to, cannot bring that about.
+    pub fn may_grow_by(&self, difference: &Difference, change: &Change) -> bool {
+        let path = change.path();
+        if !self.include(path) || (change.before().is_none() && !self.named.contains(path)) {
+            return false;
+        }
+        let [old, new] = [change.before(), change.after()].map(|it| difference.text(it));
+        // In a lock file, a dependency's new version comes with a new checksum.
+        let is_lock = path.contains(".lock") || path.contains("-lock.");
+        let own_version = new.lines().position(|line| VERSION.is_match(line));
+        let edits = hunks(&old, &new, 0);
+        let mut added = (edits.iter().flat_map(|it| &it.lines))
+            .filter(|line| line.kind == LineKind::Added && Some(line.new - 1) != own_version);
+        added.any(|line| {
+            let text = line.text.trim();
+            let is_remark = text.is_empty() || text.starts_with('#') || text.starts_with("//");
+            !(is_remark || (is_lock && VERSION.is_match(text)))
+        })
     }
 
     /// The path and the object id of each.
