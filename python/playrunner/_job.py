@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import contextlib
 import dataclasses
+import io
 import json
 import os
 import select
@@ -206,11 +207,16 @@ class Runner:
 
     @property
     def stdout(self) -> TextIO:
-        return open(os.path.join(self.config.artifact_dir, "stdout"), encoding="utf-8")
+        return self._output("stdout")
 
     @property
     def stderr(self) -> TextIO:
-        return open(os.path.join(self.config.artifact_dir, "stderr"), encoding="utf-8")
+        return self._output("stderr")
+
+    def _output(self, name: str) -> TextIO:
+        """Empty for a job that ended before Ansible started."""
+        path = Path(self.config.artifact_dir, name)
+        return path.open(encoding="utf-8") if path.exists() else io.StringIO()
 
     @property
     def events(self) -> Iterator[Json]:

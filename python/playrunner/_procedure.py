@@ -13,7 +13,15 @@ from typing import Literal
 from ._binary import Error, Json, StrPath, output, start
 from ._reports import flags
 
-State = Literal["finished", "held", "would_run", "aborted", "interrupted"]
+State = Literal["finished", "held", "would_run", "aborted", "interrupted", "running"]
+# By the names that `procedure log --state` gives. A run in any other state awaits a resume.
+STATES: dict[str, State] = {
+    "held": "held",
+    "running": "running",
+    "aborted": "aborted",
+    "succeeded": "finished",
+    "failed": "finished",
+}
 
 
 @dataclasses.dataclass(frozen=True)
@@ -30,7 +38,7 @@ class Pending:
 class Procedure:
     """The run in a journal. Nothing runs between calls, so another process may carry it on.
 
-    `state`, `rc`, `pending` and `events` are those of the last call that ran Ansible.
+    `state`, `rc` and `pending` are as the journal had them, or as the last call left them.
     """
 
     def __init__(
@@ -41,12 +49,24 @@ class Procedure:
         env: Mapping[str, str] | None = None,
         event_handler: Callable[[Json], object] | None = None,
     ) -> None:
-        self._journal: Path | None = Path(journal).absolute()
+        self._prepare(journal, actor, env, event_handler)
+        now = json.loads(self._ask("log", "--state"))
+        self.state: State = STATES.get(now["state"], "interrupted")
+        self.rc: int | None = now.get("exit_code")
+        self.pending = Pending(**now["pending"]) if "pending" in now else None
+
+    def _prepare(
+        self,
+        journal: StrPath | None,
+        actor: str | None,
+        env: Mapping[str, str] | None,
+        event_handler: Callable[[Json], object] | None,
+    ) -> Procedure:
+        """All that a run needs before it has a journal to read."""
+        self._journal = None if journal is None else Path(journal).absolute()
         self._actor, self._env, self._event_handler = actor, env, event_handler
-        self.state: State | None = None
-        self.rc: int | None = None
-        self.pending: Pending | None = None
         self.events: list[Json] = []
+        return self
 
     @property
     def journal(self) -> Path:
@@ -83,10 +103,7 @@ class Procedure:
 
         It is a simulation, unless `into` names a new journal. Then the later steps really run.
         """
-        options = {"actor": self._actor, "env": self._env, "event_handler": self._event_handler}
-        fork = Procedure(into or self.journal, **options)  # type: ignore[arg-type]
-        if into is None:
-            fork._journal = None
+        fork = object.__new__(Procedure)._prepare(into, self._actor, self._env, self._event_handler)
         edit = None if result is None else json.dumps(result)
         words = flags({"at": at, "result": edit, "live": bool(into), "into": fork._journal})
         return fork._run(["procedure", "fork", *words], [self.journal])
@@ -155,7 +172,7 @@ def play(
 
     `arguments` are those of ansible-playbook, and `journal` is a new directory.
     """
-    run = Procedure(journal, actor=actor, env=env, event_handler=event_handler)
+    run = object.__new__(Procedure)._prepare(journal, actor, env, event_handler)
     globs = [gates] if isinstance(gates, str) else list(gates)
     options = flags({"journal": run.journal, "gate": globs, "accelerate": accelerate})
     return run._run(["play", *options], [os.fspath(playbook), *arguments], cwd)

@@ -19,10 +19,11 @@ def test_an_unreachable_host_stays_unreachable(trial, tmp_path):
     mark = tmp_path / "ran"
     closed = f"-F /dev/null -o HostName=127.0.0.1 -o Port={free_port()}"
     task = f"\n- command: touch {mark}\n  ignore_unreachable: true"
-    tasks = task + task + "\n  vars: {ansible_pipelining: true}"
     place = {"ansible_host": "localhost", "ansible_port": None, "ansible_ssh_common_args": closed}
-    on = trial.compare(tasks, **place)
-    assert [event["event"] for event in on.events].count("runner_on_unreachable") == 2
+    # With pipelining, Ansible's own message depends on how soon ssh gives up.
+    piped = trial.once(task, "--accelerate", ansible_pipelining=True, **place)
+    for on in (trial.compare(task, **place), piped):
+        assert [event["event"] for event in on.events].count("runner_on_unreachable") == 1
     assert not mark.exists()
 
 
@@ -156,7 +157,14 @@ def test_a_task_that_times_out_runs_on_as_it_would(trial):
     assert (on.status, on.leftovers) == (("successful", 0), [])
 
 
-@pytest.mark.parametrize("variables", [{"ansible_become": True}, {"ansible_pipelining": True}])
+@pytest.mark.parametrize(
+    "variables",
+    [
+        {"ansible_become": True},
+        {"ansible_become": True, "ansible_become_user": "app"},
+        {"ansible_pipelining": True},
+    ],
+)
 def test_a_cancel_leaves_nothing(trial, variables):
     tasks = f"{WARM_UP}\n- shell: touch /srv/work/began; sleep 600 & sleep 601"
     with trial.host as host:

@@ -93,6 +93,22 @@ def test_a_become_password(trial, version):
     assert on.routes == {"warm": 1, "ordinary": {"the first use of a become password": 2}}
 
 
+@pytest.mark.parametrize(
+    ("sudo", "left"),
+    [("use_pty", "1"), pytest.param("!use_pty", "0", marks=pytest.mark.exhaustive)],
+)
+def test_a_process_left_in_the_background(trial, sudo, left):
+    tasks = """
+        - ping:
+        - shell: sleep 71 >/dev/null 2>&1 & sleep 0.2
+        - name: Count
+          shell: sleep 0.5; pkill -cf '^sleep 71'; true
+    """
+    before = f"echo 'Defaults {sudo}' > /etc/sudoers.d/terminal"
+    on = trial.compare(tasks, before=before, ansible_become=True)
+    assert (on["Count"]["stdout"], on.routes["warm"]) == (left, 3)
+
+
 @pytest.mark.exhaustive
 def test_an_ssh_password(trial):
     tasks = "\n- ping:\n- ping:"

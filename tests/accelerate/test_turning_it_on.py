@@ -31,6 +31,7 @@ def job(playrunner, tmp_path):
         ({"env/settings": "accelerate: 'false'"}, {"PLAYRUNNER_ACCELERATE": 1}, None),
         ({"env/extravars": "playrunner_accelerate: no"}, {"PLAYRUNNER_ACCELERATE": 1}, None),
         ({"env/extravars": "playrunner_accelerate: fast"}, {}, "must be true or false, not 'fast'"),
+        ({"env/extravars": "playrunner_acclerate: true"}, {}, "Did you mean"),
     ],
 )
 def test_a_jobs_settings(playrunner, job, files, env, expected):
@@ -44,6 +45,8 @@ def test_a_jobs_settings(playrunner, job, files, env, expected):
 def test_a_setting_that_is_not_a_boolean(playrunner, job):
     job.write("env/settings", "accelerate: fast")
     assert "accelerate must be true or false" in playrunner("run", *job.arguments, code=1).stderr
+    job.write("env/settings", "acclerate: true")
+    assert "Did you mean accelerate?" in playrunner("run", *job.arguments, code=1).stderr
 
 
 def test_a_worker(playrunner, job):

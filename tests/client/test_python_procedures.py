@@ -34,7 +34,12 @@ def test_step_decide_and_fork(client, project, tmp_path):
     assert run.approve("looks fine").pending.task == "Deploy"
     assert run.step(1)["result"]["rc"] == 0
     # Another program can take the run up.
-    run = client.Procedure("journal", actor="robot").skip().approve()
+    run = client.Procedure("journal", actor="robot")
+    assert (run.state, run.pending.task) == ("held", "Deploy")
+    run.skip().approve()
+    assert (client.Procedure("journal").state, client.Procedure("journal").rc) == ("finished", 0)
+    with pytest.raises(client.Error, match="absent"):
+        client.Procedure("absent")
     assert (run.state, run.rc, project.effects) == ("finished", 0, ["checked", "tidied"])
     decisions = [it["decision"] for it in run.log() if it["entry"] == "decided"]
     assert decisions == ["approve", "skip", "approve"]

@@ -3,6 +3,7 @@
 
 from __future__ import annotations
 
+import difflib
 import importlib
 import os
 import sys
@@ -40,7 +41,11 @@ class CallbackModule(CallbackBase):
         if self.keeper:
             return
         self.disabled = True
-        if not self.is_wanted(play.get_variable_manager().extra_vars.get(VARIABLE)):
+        variables = play.get_variable_manager().extra_vars
+        others = [str(name) for name in variables if name != VARIABLE]
+        for name in difflib.get_close_matches(VARIABLE, others, cutoff=0.9):
+            self._display.warning(f"{name} has no effect. Did you mean {VARIABLE}?")
+        if not self.is_wanted(variables.get(VARIABLE)):
             return
         if ".".join(CORE.split(".")[:2]) not in TESTED:
             self._display.warning(

@@ -8,7 +8,7 @@ use playrunner_procedure::journal::{
 };
 use playrunner_process::Environment;
 use playrunner_text::grammar;
-use serde_json::Value;
+use serde_json::{Value, json};
 
 use crate::session::Session;
 use crate::{Streams, journals};
@@ -127,6 +127,22 @@ impl Recorded<'_> {
         ))
     }
 
+    /// Where the run stands, as JSON, with secrets hidden.
+    pub fn standing(&self) -> anyhow::Result<String> {
+        let reading = self.read()?;
+        let history = reading.history();
+        let mut answer = json!({"state": state_name(&reading)});
+        match history.state() {
+            _ if reading.running => {}
+            State::Held(request) => {
+                answer["pending"] = json!(Viewer::new(&history).pending(request))
+            }
+            State::Finished { exit_code } => answer["exit_code"] = exit_code.into(),
+            _ => {}
+        }
+        Ok(format!("{answer:#}\n"))
+    }
+
     /// Prints what can be read before it reports a fault, since that is when a log matters most.
     pub fn print_log(&self, format: LogFormat, streams: &Streams) -> anyhow::Result<()> {
         let key = journals::key(self.environment);
@@ -154,6 +170,18 @@ impl Recorded<'_> {
         })?;
         key.context("the log above is not verified")?;
         reading.fault.map_or(Ok(()), |fault| Err(fault.into()))
+    }
+}
+
+pub(crate) fn state_name(reading: &Reading) -> &'static str {
+    match reading.history().state() {
+        _ if reading.running => "running",
+        State::Held(_) => "held",
+        State::Resumable => "paused",
+        State::Finished { exit_code: 0 } => "succeeded",
+        State::Finished { .. } => "failed",
+        State::Aborted => "aborted",
+        State::InDoubt(_) => "in_doubt",
     }
 }
 

@@ -90,6 +90,9 @@ pub struct Log {
     /// Print this step's arguments and result as JSON, with secrets hidden
     #[arg(long, value_name = "N")]
     step: Option<usize>,
+    /// Print only where the run stands, as JSON
+    #[arg(long, conflicts_with = "step")]
+    state: bool,
 }
 
 #[derive(Clone, clap::ValueEnum)]
@@ -175,6 +178,9 @@ impl Branch {
 impl Log {
     pub fn run(self, environment: &Environment) -> anyhow::Result<ExitCode> {
         let recorded = self.directory.at(environment);
+        if self.state {
+            return succeed(recorded.standing()?);
+        }
         if let Some(number) = self.step {
             return succeed(recorded.step(number)?);
         }

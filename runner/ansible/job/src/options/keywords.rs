@@ -76,7 +76,7 @@ impl Options {
     }
 
     /// Unlike a keyword, a setting of an unknown name is ignored, unless somebody would then wait
-    /// for events that never come.
+    /// for events that never come, or it is a slip for our own.
     pub(super) fn set_setting(&mut self, given: Given) -> Result<()> {
         match given.name {
             "directory_isolation_cleanup" => {
@@ -90,6 +90,9 @@ impl Options {
             name if is_for_a_plugin(name) && given.present().is_some() => bail!(
                 "the setting {name} is for a plugin of ansible-runner, and playrunner has only runner_http_url, runner_http_path and runner_http_headers"
             ),
+            name if strsim::osa_distance(name, "accelerate") == 1 => {
+                bail!("unknown setting {name}. Did you mean accelerate?")
+            }
             _ => {
                 self.set_shared(given)?;
             }

@@ -18,6 +18,7 @@ use tokio_util::task::TaskTracker;
 use super::Policy;
 use crate::compact::{Details, Renderer};
 use crate::journals;
+use crate::recorded::state_name;
 use crate::session::{Ansible, Attendance, Session};
 
 /// How many lines of output an answer holds. They are the last ones.
@@ -403,16 +404,4 @@ fn decisions(call: &Call) -> Vec<Decision> {
     all.into_iter()
         .filter(|decision| *decision != Decision::Skip || may_skip)
         .collect()
-}
-
-fn state_name(reading: &Reading) -> &'static str {
-    match reading.history().state() {
-        _ if reading.running => "running",
-        State::Held(_) => "held",
-        State::Resumable => "paused",
-        State::Finished { exit_code: 0 } => "succeeded",
-        State::Finished { .. } => "failed",
-        State::Aborted => "aborted",
-        State::InDoubt(_) => "in_doubt",
-    }
 }

@@ -240,6 +240,10 @@ class Relay:
     def run(self, module: "Message", blobs: "list[bytes]") -> "tuple[Message, list[bytes]]":
         launch = module.pop("launch")
         head, digest, tail = module.pop("parts")
+        # Ansible itself stages the files for a user other than root, but a cancel must remove them.
+        folder = os.path.dirname(module["path"] or "")
+        if os.path.basename(folder).startswith("ansible-tmp-"):
+            self.staged.add(folder)
         for _ in range(2):
             server = self.server_for(launch)
             parts = [blobs[head], blobs[tail]]

@@ -185,6 +185,8 @@ class Server:
         assert self.child and self.preloaded
         os.close(self.input)
         os.close(self.output)
+        # sudo's `use_pty` puts its command in a group apart from the session's leader.
+        has_sudo_s_terminal = self.child.has_terminal and os.getpgrp() != os.getsid(0)
         self.child.enter()
         for name, value in request["environment"].items():
             os.environb[name.encode()] = value.encode(errors="surrogateescape")
@@ -199,6 +201,8 @@ class Server:
         sys.argv = [request["path"] or ""]
         # The first to be registered runs last.
         atexit.register(spare, {*sys.modules, *self.preloaded.modules})
+        if has_sudo_s_terminal:
+            atexit.register(leave_the_foreground)
         try:
             wrapper = blobs[0] + ZIP_NAME.encode() + blobs[1]
             exec(compile(wrapper, names["__file__"], "exec", dont_inherit=True), names)
@@ -206,6 +210,21 @@ class Server:
             frames = error.__traceback__ and error.__traceback__.tb_next
             sys.excepthook(type(error), error.with_traceback(frames), frames)
             sys.exit(1)
+
+
+def leave_the_foreground() -> None:
+    """When a session's leader ends, its terminal's foreground group gets SIGHUP. sudo keeps that
+    from what the command left in the background, by giving the terminal to another group first."""
+    if os.getsid(0) != os.getpid():
+        return
+    with contextlib.suppress(OSError):
+        terminal, other = os.open("/dev/tty", os.O_RDWR), os.fork()
+        if other == 0:
+            os.setpgid(0, 0)
+            os._exit(0)
+        os.waitid(os.P_PID, other, os.WEXITED | os.WNOWAIT)
+        os.tcsetpgrp(terminal, other)
+        os.waitpid(other, 0)
 
 
 def spare(inherited: "set[str]") -> None:
