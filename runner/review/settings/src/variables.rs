@@ -155,6 +155,14 @@ impl Variables {
         Ok(())
     }
 
+    /// The variables whose names begin so, as they were written.
+    pub fn starting_with(&self, prefix: &str) -> impl Iterator<Item = (&str, &Value)> {
+        self.0.iter().filter_map(move |(name, entry)| match entry {
+            Entry::Written(value) if name.starts_with(prefix) => Some((name.as_str(), value)),
+            _ => None,
+        })
+    }
+
     pub(crate) fn contains(&self, name: &str) -> bool {
         self.0.contains_key(name)
     }
@@ -215,7 +223,11 @@ impl Variables {
             if budget.strip_prefix("review_") == Some(&folded) {
                 bail!("unknown variable `{name}`. Did you mean `{budget}`?");
             }
-            let distances = declared::all().map(|variable| {
+            let is_ours_by_name = is_ours(&folded);
+            // A controller's job has dozens of other names, and a distance is slow to work out.
+            let could_be_meant =
+                |it: &&Declared| is_ours_by_name || may_be_one_slip(&folded, it.name);
+            let distances = declared::all().filter(could_be_meant).map(|variable| {
                 (
                     strsim::damerau_levenshtein(&folded, variable.name),
                     variable.name,
@@ -224,15 +236,23 @@ impl Variables {
             let Some((distance, nearest)) = distances.min() else {
                 continue;
             };
-            if distance <= 1 || (is_ours(&folded) && distance <= name.len() / 2) {
+            if distance <= 1 || (is_ours_by_name && distance <= name.len() / 2) {
                 bail!("unknown variable `{name}`. Did you mean `{nearest}`?");
             }
-            if is_ours(&folded) {
+            if is_ours_by_name {
                 bail!("unknown variable `{name}`. `playrunner variables` lists them all");
             }
         }
         Ok(())
     }
+}
+
+/// One slip changes a name's length by one at most, and leaves one of its halves whole.
+fn may_be_one_slip(written: &str, name: &str) -> bool {
+    // The letter in the middle is in neither half, since it may be swapped with either neighbour.
+    let middle = name.len() / 2;
+    written.chars().count().abs_diff(name.len()) <= 1
+        && (written.starts_with(&name[..middle]) || written.ends_with(&name[middle + 1..]))
 }
 
 impl<K: Into<String>> FromIterator<(K, Value)> for Variables {
