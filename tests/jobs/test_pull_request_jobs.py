@@ -71,7 +71,13 @@ def test_a_webhook_that_needs_nothing_is_neutral(launch):
 def test_each_target_has_its_own_tasks(launch):
     result = launch("native")
     ended = [data["task"] for data in result.data("runner_on_ok")]
-    assert sorted(ended) == sorted(result.tasks)
+    assert ended == result.tasks
+    banner = None
+    for event in result.events:
+        data = event.get("event_data", {})
+        banner = data["task"] if event["event"] == "playbook_on_task_start" else banner
+        assert data.get("task", banner) == banner, "AWX shows it under another task"
+    assert all(f"link: {target['url']}" in result.text for target in result.verdict["targets"])
     for name in NAMES:
         stages = [task.split(": ")[1] for task in ended if task.startswith(f"example/{name}#1: ")]
         assert {"fetch", *STAGES} - {"verify"} <= set(stages)

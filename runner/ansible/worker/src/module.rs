@@ -13,7 +13,7 @@ use serde::Deserialize;
 use serde::de::DeserializeOwned;
 use serde_json::{Map, Value, json};
 
-use crate::review::{ModuleResult, ReviewJob};
+use crate::review::{ModuleResult, ReviewJob, is_result};
 
 /// The version of this exchange. The collection and the binary may be installed apart.
 const PROTOCOL: u32 = 1;
@@ -39,7 +39,9 @@ pub fn module(
         env!("CARGO_PKG_VERSION")
     );
     let names: Vec<String> = receive(&mut input)?;
-    let (ours, others): (Vec<_>, Vec<_>) = names.into_iter().partition(|name| is_ours(name));
+    let (ours, others): (Vec<_>, Vec<_>) = names
+        .into_iter()
+        .partition(|name| is_ours(name) || is_result(name));
     let mut plugin = Plugin(output);
     plugin.send(&json!({"wanted": ours}))?;
     let request: Request = receive(&mut input)?;

@@ -2,7 +2,7 @@
 
 use std::fmt::Write;
 use std::io;
-use std::time::Instant;
+use std::time::{Duration, Instant};
 
 use anstyle::{AnsiColor, Style};
 use playrunner_process::Environment;
@@ -30,12 +30,32 @@ pub enum Ending {
     Failed,
 }
 
-/// A task that has started. Those of different targets overlap, as under `strategy: free`.
+/// A task that has started, though its banner may not have been sent.
 pub struct Task {
     pub name: String,
     uuid: String,
     started_at: String,
     pub started: Instant,
+    /// When it ended, and after how long, if that was before its result could be sent.
+    ended: Option<(String, Duration)>,
+}
+
+impl Task {
+    pub fn start(name: &str) -> Self {
+        Self {
+            name: one_line(name),
+            uuid: new_uuid(),
+            started_at: timestamp(),
+            started: Instant::now(),
+            ended: None,
+        }
+    }
+
+    /// Stops its clock.
+    pub fn stop(&mut self) -> (String, Duration) {
+        let now = || (timestamp(), self.started.elapsed());
+        self.ended.get_or_insert_with(now).clone()
+    }
 }
 
 pub struct JobEvents<'a> {
@@ -48,6 +68,7 @@ pub struct JobEvents<'a> {
     play_uuid: String,
     task_path: String,
     endings: Vec<Ending>,
+    last_sent: Instant,
     options: Options,
 }
 
@@ -85,6 +106,7 @@ impl<'a> JobEvents<'a> {
             play_uuid: play_uuid.clone(),
             task_path: job.task_path.clone(),
             endings: Vec::new(),
+            last_sent: Instant::now(),
             options: Options::read(&job.environment),
         };
         events.emit(Kind::PlaybookStart, &playbook_uuid, None, json!({}), "");
@@ -108,23 +130,28 @@ impl<'a> JobEvents<'a> {
     }
 
     pub fn begin(&mut self, name: &str) -> Task {
-        let task = Task {
-            name: one_line(name),
-            uuid: new_uuid(),
-            started_at: timestamp(),
-            started: Instant::now(),
-        };
-        let data = self.about(&task, json!({"name": task.name, "is_conditional": false}));
-        let text = banner(&format!("TASK [{}]", task.name));
-        let play = self.play_uuid.clone();
-        self.emit(Kind::TaskStart, &task.uuid, Some(&play), data, &text);
-        let data = self.about(&task, json!({"host": HOST}));
-        self.emit(Kind::HostStart, &new_uuid(), Some(&task.uuid), data, "");
+        let task = Task::start(name);
+        self.announce(&task);
         task
     }
 
+    /// How long ago the last event was sent.
+    pub fn silence(&self) -> Duration {
+        self.last_sent.elapsed()
+    }
+
+    /// Sends the task's banner. AWX shows what follows under it, up to the next.
+    pub fn announce(&mut self, task: &Task) {
+        let data = self.about(task, json!({"name": task.name, "is_conditional": false}));
+        let text = banner(&format!("TASK [{}]", task.name));
+        let play = self.play_uuid.clone();
+        self.emit(Kind::TaskStart, &task.uuid, Some(&play), data, &text);
+        let data = self.about(task, json!({"host": HOST}));
+        self.emit(Kind::HostStart, &new_uuid(), Some(&task.uuid), data, "");
+    }
+
     /// `details` join `msg` in the task's result.
-    pub fn end(&mut self, task: Task, ending: Ending, message: &str, details: Value) {
+    pub fn end(&mut self, mut task: Task, ending: Ending, message: &str, details: Value) {
         let (kind, word, colour) = match ending {
             Ending::Ok => (Kind::Ok, "ok", AnsiColor::Green),
             Ending::Changed => (Kind::Ok, "changed", AnsiColor::Yellow),
@@ -133,12 +160,13 @@ impl<'a> JobEvents<'a> {
         };
         let result = task_result(ending, message, details);
         let message = visible(message);
+        let (end, duration) = task.stop();
         let mut data = json!({
             "host": HOST,
             "remote_addr": HOST,
             "start": task.started_at,
-            "end": timestamp(),
-            "duration": task.started.elapsed().as_secs_f64(),
+            "end": end,
+            "duration": duration.as_secs_f64(),
             "event_loop": null,
             "res": result,
         });
@@ -238,6 +266,7 @@ impl<'a> JobEvents<'a> {
         if let Some(id) = self.options.job_id {
             event.set("job_id", id);
         }
+        self.last_sent = Instant::now();
         if self.broken.is_none() {
             let sent = self.sink.emit(event.with_stdout(text));
             self.broken = sent.and_then(|()| self.sink.flush()).err();

@@ -6,6 +6,7 @@
 mod artifacts;
 mod ci_result;
 mod events;
+mod fold;
 mod inventory;
 mod playbook;
 mod publication;
@@ -24,6 +25,7 @@ use playrunner_play::gated_job::may_be_gated;
 use playrunner_process::Environment;
 use playrunner_run::settings::{Variables, is_ours};
 
+pub use fold::is_result;
 pub use playbook::names_a_review;
 use playbook::{REVIEW, ReviewPlay};
 pub use run::ModuleResult;

@@ -20,10 +20,15 @@ pub struct Publisher {
     shards: BTreeSet<(u64, u64)>,
 }
 
+/// A shard's number, from 1, and their count.
+pub fn numbered(Shard { index, count }: Shard) -> (u64, u64) {
+    (if index == 0 { count } else { index }, count)
+}
+
 impl Publisher {
     pub fn new(variables: &Variables, environment: &Environment) -> Self {
         let mut shards: BTreeSet<_> = (shards(variables, environment).into_iter())
-            .map(|Shard { index, count }| (if index == 0 { count } else { index }, count))
+            .map(numbered)
             .collect();
         let has_all = |count| (1..=count).all(|number| shards.contains(&(number, count)));
         if shards.iter().any(|(_, count)| has_all(*count)) {

@@ -10,6 +10,7 @@ use playrunner_run::report::{Run, text};
 use playrunner_run::settings::forge;
 use playrunner_run::settings::{Caller, Purpose};
 use playrunner_run::{Request, log};
+use playrunner_text::count;
 use serde_json::{Value, json};
 use tokio::sync::mpsc;
 use tokio_util::sync::CancellationToken;
@@ -17,7 +18,7 @@ use tokio_util::sync::CancellationToken;
 use super::events::{Ending, JobEvents, task_result};
 use super::publication::Publisher;
 use super::stages::{Stages, Update};
-use super::{CI_RESULT, ReviewJob, artifacts, ci_result};
+use super::{CI_RESULT, ReviewJob, artifacts, ci_result, fold};
 
 /// `ansible-playbook`'s exit codes.
 const TASK_FAILED: i32 = 2;
@@ -31,6 +32,19 @@ struct Outcome {
     /// What the task's result holds besides the message.
     details: Value,
     artifact_data: Value,
+}
+
+impl Outcome {
+    fn refused(error: &str, publisher: &Publisher) -> Self {
+        let verdict = ci_result::refused(error, &publisher.shards());
+        Self {
+            exit_code: TASK_FAILED,
+            ending: Ending::Failed,
+            message: error.to_owned(),
+            details: json!({CI_RESULT: publisher.shared(&verdict)}),
+            artifact_data: publisher.artifacts(&verdict),
+        }
+    }
 }
 
 /// What the collection's module hands back to Ansible.
@@ -89,14 +103,12 @@ impl ReviewJob {
             self.refusal.get_or_insert(format!("{error:#}"));
         }
         if let Some(error) = &self.refusal {
-            let verdict = ci_result::refused(error, &publisher.shards());
-            return Outcome {
-                exit_code: TASK_FAILED,
-                ending: Ending::Failed,
-                message: error.clone(),
-                details: json!({CI_RESULT: publisher.shared(&verdict)}),
-                artifact_data: publisher.artifacts(&verdict),
-            };
+            return Outcome::refused(error, &publisher);
+        }
+        match forge::is_a_fold(&self.variables) {
+            Ok(false) => {}
+            Ok(true) => return self.fold(events, &publisher),
+            Err(error) => return Outcome::refused(&format!("{error:#}"), &publisher),
         }
         for source in &self.missing_inventory {
             let warning = format!(
@@ -113,7 +125,7 @@ impl ReviewJob {
         let run = self.follow(events, cancel.child_token()).await;
         events.say(None, &text::plain(&text::closing(&run)));
         let last_run = run.last_run();
-        let verdict = ci_result::of(&run, &publisher.shards());
+        let verdict = ci_result::of(&run, &publisher.shards(), &self.environment);
         let unkept = artifacts::keep(&run, &last_run, &verdict, artifact_dir).err();
         for warning in run
             .notices
@@ -134,6 +146,42 @@ impl ReviewJob {
             message: summary_line(&run),
             details: json!({"last_run": without_reports(last_run), CI_RESULT: publisher.shared(&verdict)}),
             artifact_data: publisher.artifacts(&verdict),
+        }
+    }
+
+    fn fold(&self, events: &mut JobEvents<'_>, publisher: &Publisher) -> Outcome {
+        let whole = match fold::of(&self.variables) {
+            Ok(whole) => whole,
+            Err(error) => return Outcome::refused(&format!("{error:#}"), publisher),
+        };
+        let task = events.begin("The whole sweep");
+        events.say(Some(&task), &fold::report(&whole));
+        events.end(
+            task,
+            Ending::Ok,
+            &count(whole.targets.len(), "pull request"),
+            Value::Null,
+        );
+        let verdicts = whole.targets.iter().map(|target| target.verdict);
+        let message = joined(
+            whole
+                .error
+                .lines()
+                .map(str::to_owned)
+                .chain(tallies(verdicts)),
+        );
+        let (ending, exit_code) = if whole.job_failed {
+            (Ending::Failed, TASK_FAILED)
+        } else {
+            (Ending::Ok, 0)
+        };
+        let result = json!({CI_RESULT: whole.within_limits()});
+        Outcome {
+            exit_code,
+            ending,
+            message,
+            details: result.clone(),
+            artifact_data: result,
         }
     }
 
@@ -166,13 +214,13 @@ impl ReviewJob {
                 biased;
                 Some(update) = updates.recv() => stages.show(update, events),
                 run = &mut reviewing => break run,
-                () = tokio::time::sleep(self.heartbeat) => stages.show_waiting(events),
+                () = tokio::time::sleep(self.heartbeat.saturating_sub(events.silence())) => stages.show_waiting(events),
             }
         };
         while let Ok(update) = updates.try_recv() {
             stages.show(update, events);
         }
-        stages.abandon(|_| true, events);
+        stages.close(events);
         run
     }
 }
@@ -187,16 +235,7 @@ fn has_posted(run: &Run) -> bool {
 
 /// One line that says how the job ended and, if it failed, why.
 fn summary_line(run: &Run) -> String {
-    let mut tallies: Vec<(Verdict, usize)> = Vec::new();
-    for verdict in run.reports.iter().map(|report| report.summary.verdict) {
-        match tallies.iter_mut().find(|(counted, _)| *counted == verdict) {
-            Some((_, count)) => *count += 1,
-            None => tallies.push((verdict, 1)),
-        }
-    }
-    let tallies = tallies
-        .iter()
-        .map(|(verdict, count)| format!("{count} {verdict}"));
+    let verdicts = run.reports.iter().map(|report| report.summary.verdict);
     let postings = run
         .reports
         .iter()
@@ -204,10 +243,26 @@ fn summary_line(run: &Run) -> String {
     let unposted = postings
         .filter(|posting| posting.status == PostStatus::Failed)
         .count();
-    let parts: Vec<String> = (run.error.iter().cloned())
-        .chain(tallies)
-        .chain((unposted > 0).then(|| format!("{unposted} could not be posted")))
-        .collect();
+    joined(
+        (run.error.iter().cloned())
+            .chain(tallies(verdicts))
+            .chain((unposted > 0).then(|| format!("{unposted} could not be posted"))),
+    )
+}
+
+fn tallies(verdicts: impl Iterator<Item = Verdict>) -> impl Iterator<Item = String> {
+    let mut tallies: Vec<(Verdict, usize)> = Vec::new();
+    for verdict in verdicts {
+        match tallies.iter_mut().find(|(counted, _)| *counted == verdict) {
+            Some((_, count)) => *count += 1,
+            None => tallies.push((verdict, 1)),
+        }
+    }
+    (tallies.into_iter()).map(|(verdict, count)| format!("{count} {verdict}"))
+}
+
+fn joined(parts: impl Iterator<Item = String>) -> String {
+    let parts: Vec<String> = parts.collect();
     if parts.is_empty() {
         "nothing to review".into()
     } else {

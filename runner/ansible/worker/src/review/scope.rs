@@ -35,7 +35,9 @@ impl Scope {
         task.overlay(arguments)?;
         let mut variables = Variables::default();
         for (name, value) in self.0.into_iter().chain(task.0) {
-            if !is_ours(&name) {
+            if super::is_result(&name) {
+                variables.insert_node(name, &value);
+            } else if !is_ours(&name) {
                 // Only its name matters: it may be a misspelling of one of ours.
                 variables.insert(name, true);
             } else if is_literal(&value) || name == WEBHOOK_PAYLOAD.declared.name {

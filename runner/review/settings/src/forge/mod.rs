@@ -39,6 +39,8 @@ super::variables! {
     POLICY: Option<String> = "review_policy", env "PLAYRUNNER_POLICY";
     /// `I/N` reviews the repositories in part I of N. I may count from 0 or from 1.
     SHARD: Vec<String> = "review_shard";
+    /// In a workflow's job, review nothing, and [join the results](aap.md#the-sweep) of the slices before it.
+    FOLD: bool = "review_fold", default "false";
     /// Globs. A sweep takes only repositories whose name or whole path matches one.
     REPOS: Vec<String> = "review_repos";
     /// Globs of repositories that a sweep leaves out.
@@ -163,6 +165,11 @@ pub(crate) fn resolve(
         "`review_clone_url_override` names one repository, but the targets are in several"
     );
     Ok(settings)
+}
+
+/// Whether a job is to join the results of a sweep's slices, and review nothing itself.
+pub fn is_a_fold(variables: &Variables) -> anyhow::Result<bool> {
+    variables.get(&FOLD)
 }
 
 /// The shards that a job was given. Those that cannot be read fail its review, which says why.

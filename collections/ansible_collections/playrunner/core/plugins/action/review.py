@@ -14,8 +14,8 @@ from ansible.utils.display import Display
 
 PROTOCOL = "1"
 SHARD = "review_shard"
-# Strangers write it, so it is never a template.
-PAYLOAD = "awx_webhook_payload"
+# Strangers and models write these, so they are never templates.
+LITERAL = ("awx_webhook_payload", "plaibook_ci_job_")
 NO_BINARY = (
     "The playrunner binary is not on the control node's PATH. Run this job in an execution "
     "environment made by playrunner's ee/build, or install playrunner beside Ansible."
@@ -60,7 +60,9 @@ class ActionModule(ActionBase):
 
     def _request(self, names: list[str], task_vars: dict[str, Any]) -> dict[str, Any]:
         variables = {
-            name: task_vars[name] if name == PAYLOAD else self._templar.template(task_vars[name])
+            name: task_vars[name]
+            if name.startswith(LITERAL)
+            else self._templar.template(task_vars[name])
             for name in names
         }
         hostvars = task_vars["hostvars"]
