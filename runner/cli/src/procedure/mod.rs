@@ -40,6 +40,9 @@ enum Command {
     Log(journal::Log),
     /// Check that a journal is whole and unaltered
     Verify(journal::Directory),
+    /// For the playbook `playrunner.core.held`: say what a workflow holds, or fail
+    #[command(hide = true)]
+    Held,
 }
 
 pub fn main(args: Args, environment: &Environment) -> anyhow::Result<ExitCode> {
@@ -56,6 +59,7 @@ pub fn main(args: Args, environment: &Environment) -> anyhow::Result<ExitCode> {
         Command::Fork(args) => args.run(environment),
         Command::Log(args) => args.run(environment),
         Command::Verify(args) => args.verify(environment),
+        Command::Held => succeed(playrunner_play::gated_job::describe_held(environment)?),
     }
 }
 

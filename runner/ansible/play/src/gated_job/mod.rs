@@ -1,15 +1,20 @@
 //! Gated runs as AWX jobs. One job stops at a gate and publishes it; a later one, given the
 //! decision, carries on.
 
+mod controller;
+mod held;
 mod request;
 mod slice;
+mod workflow;
 
 use std::path::{Path, PathBuf};
 use std::process::ExitCode;
 
 use anyhow::{Context, anyhow, bail, ensure};
 use playrunner_dialect::{ARTIFACTS_VARIABLE, Launch};
-use playrunner_procedure::journal::{Decision, Error, Journal, Key, Reading, Signature, State};
+use playrunner_procedure::journal::{
+    Decision, Error, History, Journal, Key, Reading, Signature, State,
+};
 use playrunner_process::Environment;
 use serde_json::Value;
 
@@ -19,20 +24,25 @@ use crate::session::{Ansible, Attendance, Format, Session};
 use request::{DECISION, GATE, JOURNALS, PENDING, REASON, gating_variables};
 pub use request::{asks_for_a_gate, intercept_gated, is_blank, may_be_gated};
 use slice::Held;
+use workflow::Gated;
 
-/// Runs an `ansible-playbook` command whose extra variables ask for a journal or a gate.
+pub use held::describe_held;
+
+/// What only the gate may read, and no task.
+pub(crate) const OWN_VARIABLES: [&str; 2] = [workflow::VARIABLE, controller::TOKEN_VARIABLE];
+
+/// Runs an `ansible-playbook` command whose variables ask for a journal or a gate.
 pub fn run_from_variables(launch: &Launch, streams: &Streams) -> anyhow::Result<Option<ExitCode>> {
+    if let Some(gated) = Gated::of(&launch.environment)? {
+        return gated.run(launch, streams).map(Some);
+    }
     let Some(variables) = gating_variables(launch)? else {
         return Ok(None);
     };
     let environment = &launch.environment;
     let text = |name: &str| variables.get(name).and_then(Value::as_str).map(str::trim);
     let (folder, key) = persistent_journal(text(JOURNALS).map(Path::new), JOURNALS, environment)?;
-    ensure!(
-        folder.is_dir(),
-        "{JOURNALS} is {}, which does not exist. Mount it into the execution environment",
-        folder.display()
-    );
+    ensure_mounted(&folder, JOURNALS)?;
     let ansible = Ansible::new(environment, launch.cwd.clone(), launch.arguments.clone())?;
     let actor = journals::actor(text("awx_user_name").map(str::to_owned), environment);
     let decision = variables
@@ -127,6 +137,15 @@ fn persistent_journal(
     Ok((path.to_owned(), Key::from_secret(secret)?))
 }
 
+fn ensure_mounted(folder: &Path, setting: &str) -> anyhow::Result<()> {
+    ensure!(
+        folder.is_dir(),
+        "{setting} is {}, which does not exist. Mount it into the execution environment",
+        folder.display()
+    );
+    Ok(())
+}
+
 fn gates(value: Option<&Value>) -> anyhow::Result<Vec<String>> {
     let globs: Vec<String> = match value {
         None => Vec::new(),
@@ -158,6 +177,17 @@ fn is_unfinished(journal: &Path, key: &Key, ansible: &Ansible) -> anyhow::Result
         && !matches!(history.state(), State::Finished { .. } | State::Aborted))
 }
 
+/// Fails unless this job has the playbook that the run began with, unedited.
+fn check_project(ansible: &Ansible, history: &History) -> anyhow::Result<()> {
+    let (playbook, root) = ansible.project()?;
+    let began_with = &history.start()?.playbook;
+    ensure!(
+        playbook == *began_with,
+        "the held run is of {began_with}, and this job's playbook is {playbook}"
+    );
+    Ok(history.pins.check(&root)?)
+}
+
 /// Uses this job's command, not the recorded one, since each job has its own credential files.
 fn carry_on(
     ansible: Ansible,
@@ -167,13 +197,7 @@ fn carry_on(
     by: Signature,
 ) -> anyhow::Result<Session> {
     let history = journal.history();
-    let (playbook, root) = ansible.project()?;
-    let began_with = &history.start()?.playbook;
-    ensure!(
-        playbook == *began_with,
-        "the held run is of {began_with}, and this job's playbook is {playbook}"
-    );
-    history.pins.check(&root)?;
+    check_project(&ansible, &history)?;
     let gate = usize::try_from(gate)?.max(1);
     let is_unused = history.has_unused_approval() && gate == history.decided.len();
     // A relaunched job finds its gate decided already, and must not apply its decision to the next.

@@ -10,6 +10,8 @@ use playrunner_job::Plan;
 use serde_json::{Map, Value};
 use tempfile::TempDir;
 
+use super::workflow;
+
 pub const JOURNALS: &str = "playrunner_journal_dir";
 pub const GATE: &str = "playrunner_gate";
 pub const DECISION: &str = "playrunner_decision";
@@ -43,6 +45,7 @@ pub fn is_blank(value: &Value) -> bool {
 pub fn may_be_gated(launch: &Launch) -> bool {
     let mut names = launch.environment.iter().map(|(name, _)| name);
     names.any(|name| meant(&name.to_string_lossy()) == Some(GATE))
+        || launch.environment.get(workflow::VARIABLE).is_some()
         || !matches!(gating_variables(launch), Ok(None))
 }
 
@@ -111,7 +114,7 @@ pub fn intercept_gated(plan: &mut Plan, root: &Path) -> anyhow::Result<Option<Te
             "the job's extra variables ask for a gate, but its `args` file does not pass them on"
         );
     }
-    if asked.is_none() {
+    if asked.is_none() && launch.environment.get(workflow::VARIABLE).is_none() {
         return Ok(None);
     }
     ensure!(

@@ -13,6 +13,7 @@ use playrunner_protocol::Sink;
 use tokio_util::sync::CancellationToken;
 
 use crate::compact::{QUIET, QUIET_PLUGIN};
+use crate::gated_job::OWN_VARIABLES;
 use crate::journals::KEY_VARIABLE;
 
 pub(crate) const PLUGINS: &str = "ANSIBLE_CALLBACK_PLUGINS";
@@ -42,6 +43,9 @@ impl Ansible {
         let mut environment = environment.clone();
         // Gathered facts hold the environment, and must not hold the key that encrypts them.
         environment.remove(KEY_VARIABLE);
+        for name in OWN_VARIABLES {
+            environment.remove(name);
+        }
         Ok(Self {
             program: std::path::absolute(program)?,
             arguments,

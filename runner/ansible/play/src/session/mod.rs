@@ -196,6 +196,7 @@ impl Session {
             return Err(self.ansible.exec());
         }
         self.ansible.has_text = matches!(format, Format::Json);
+        let is_job = matches!(attendance, Attendance::Job);
         let mut output = Output::new(format, &self.ansible.environment, streams);
         let report = playrunner_process::block_on(async {
             let (pause, kill) = (CancellationToken::new(), CancellationToken::new());
@@ -221,6 +222,7 @@ impl Session {
                 journal: None,
                 idle_gates: Vec::new(),
             }),
+            is_job,
             streams,
         )
     }

@@ -69,6 +69,7 @@ impl Output {
             journal,
             idle_gates,
         }: &Report,
+        is_job: bool,
         streams: &Streams,
     ) -> anyhow::Result<ExitCode> {
         for gate in idle_gates {
@@ -86,7 +87,7 @@ impl Output {
         };
         let next = journal
             .as_deref()
-            .and_then(|journal| next_commands(ending, journal));
+            .and_then(|journal| next_commands(ending, journal, is_job));
         let stopped_early = !matches!(ending, Ending::Finished { .. });
         match self {
             Self::Text => {
@@ -143,7 +144,13 @@ impl Output {
     }
 }
 
-fn next_commands(ending: &Ending, journal: &Path) -> Option<String> {
+fn next_commands(ending: &Ending, journal: &Path, is_job: bool) -> Option<String> {
+    // The journal's path is inside a container that ends with the job.
+    if is_job {
+        let advice =
+            "answer the workflow's approval. This job counts as failed only because it is held";
+        return matches!(ending, Ending::Held(_)).then(|| advice.to_owned());
+    }
     let journal = shlex::try_quote(journal.to_str()?).ok()?;
     let resume = format!("playrunner procedure resume {journal}");
     match ending {

@@ -118,6 +118,16 @@ impl<'a> History<'a> {
         self.decided.len() + 1
     }
 
+    /// The hosts of the latest batch, all of which a decision covers.
+    pub fn batch_hosts(&self) -> &'a [String] {
+        let mut entries = self.records.iter().rev();
+        let hosts = entries.find_map(|record| match &record.entry {
+            Entry::Batch(batch) => Some(&batch.hosts[..]),
+            _ => None,
+        });
+        hosts.unwrap_or_default()
+    }
+
     /// Whether the last decision is an approval that no step has used.
     pub fn has_unused_approval(&self) -> bool {
         self.approved.is_some() && !matches!(self.stop, Some(Stop::Finished { .. }))

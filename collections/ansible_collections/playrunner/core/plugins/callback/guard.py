@@ -152,6 +152,8 @@ class CallbackModule(CallbackBase):
         self.unrelated: set[object] = set()
         self.manager: Any = None
         self.check({name: value for name, value in os.environ.items() if meant(name) == GATE}, True)
+        if os.environ.get("PLAYRUNNER_GATED_WORKFLOW"):
+            self.refuse("this template is gated, so it needs playrunner's execution environment")
         get_vars = VariableManager.get_vars
 
         def checked(manager: Any, *args: Any, **kwargs: Any) -> Any:

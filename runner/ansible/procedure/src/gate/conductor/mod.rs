@@ -383,6 +383,7 @@ impl Conductor {
             "gate": journal.history().gate_number(),
             "task": pending.task,
             "host": pending.host,
+            "hosts": journal.history().batch_hosts(),
             "path": pending.path,
             "action": pending.action,
         });
