@@ -5,7 +5,6 @@ import os
 import shutil
 import subprocess
 import sys
-import zipfile
 from pathlib import Path
 
 from support import images, tools
@@ -81,18 +80,3 @@ def receptor() -> Path:
         shutil.rmtree(path / "cache")
 
     return tools.cached("receptor", "trixie", build) / "usr/bin/receptor"
-
-
-def awx_collection() -> Path:
-    """A collections path with awx.awx, which PyPI has inside Ansible's community package."""
-    [package] = tools.PINS["pip"]["awx-collection"]
-
-    def build(path: Path) -> None:
-        tools.install(sys.executable, "-m", "pip", "download", "--no-deps", "-d", path, package)
-        wheel = next(path.glob("*.whl"))
-        with zipfile.ZipFile(wheel) as archive:
-            wanted = [n for n in archive.namelist() if n.startswith("ansible_collections/awx/")]
-            archive.extractall(path, wanted)
-        wheel.unlink()
-
-    return tools.cached("awx-collection", package, build)
