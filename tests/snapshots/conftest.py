@@ -19,6 +19,7 @@ VARYING = [
     (r"\b\d+(\.\d+)? ?m?s\b", "TIME"),
     (r"(playrunner:state )\S+", r"\1SEALED"),
     (r"(comment-|note_)\d+", r"\1ID"),
+    (r"(/sweeps/[\w-]+-)\w+", r"\1DIGEST"),
     (r"(/eval/cases-)\w+", r"\1DIGEST"),
 ]
 
