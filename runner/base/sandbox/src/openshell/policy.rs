@@ -4,8 +4,8 @@ use serde::Deserialize;
 use serde::de::IgnoredAny;
 
 use super::wire::common::{
-    FilesystemPolicy, LandlockPolicy, NetworkBinary, NetworkEndpoint, NetworkPolicyRule,
-    ProcessPolicy, SandboxPolicy,
+    FilesystemPolicy, L7Allow, L7Rule, LandlockPolicy, NetworkBinary, NetworkEndpoint,
+    NetworkPolicyRule, ProcessPolicy, SandboxPolicy,
 };
 use crate::Host;
 
@@ -93,6 +93,16 @@ fn rule(hosts: &[Host]) -> NetworkPolicyRule {
         host: host.name.clone(),
         port: host.port.into(),
         ports: Vec::new(),
+        // npm asks for a scoped package as `@scope%2fname`. The gateway's proxy refuses that path
+        // unless the endpoint allows it, which only one with a protocol and rules can.
+        allow_encoded_slash: true,
+        protocol: "rest".into(),
+        rules: vec![L7Rule {
+            allow: Some(L7Allow {
+                method: "*".into(),
+                path: "**".into(),
+            }),
+        }],
     };
     NetworkPolicyRule {
         name: RULE.to_owned(),
