@@ -8,6 +8,7 @@ import time
 import pytest
 
 from support.binary import wait_until
+from support.environments import checklist, download, environment, outcomes
 from support.sandbox_gateway import HERE, VERSIONS, sdk_python
 from support.tools import ROOT
 
@@ -77,6 +78,28 @@ def test_a_gateway_that_approves_connections_by_itself_stops_it(gateway, doctor)
     assert not gateway.calls("ExecSandbox") and not gateway.names()
     gateway.misbehave(approval="manual")
     doctor()
+
+
+@both
+def test_commands_get_the_images_variables_and_its_toolchain(gateway, run):
+    odd = "it's $(id)\n=two lines"
+    hidden = {"REGISTRY_TOKEN": "hidden", "OPENSHELL_ENDPOINT": "hidden", "HOME": "hidden"}
+    gateway.misbehave(image_env={"CARGO_HOME": "/usr/local", "ODD": odd, **hidden})
+    everything, shown = run(
+        "env; cat /tmp/variables; printf 'ODD=planted\\0' >/tmp/variables",
+        'echo "$CARGO_HOME ${PATH%%:*} $ODD"',
+    )
+    assert shown["stdout"] == f"/usr/local /usr/local/bin {odd}\n"
+    assert "hidden" not in everything["stdout"]
+
+
+@both
+def test_a_setup_can_ask_for_a_scoped_package(gateway, review, repo, index):
+    index.files["/@acme%2fslug"] = b"found"
+    setup = environment(download(f"{index.url}/@acme%2fslug"))
+    repo.commit({**setup, **checklist("grep found file")})
+    repo.commit({"notes.py": ""})
+    assert outcomes(review()) == ["pass"]
 
 
 @old

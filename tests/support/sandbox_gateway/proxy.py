@@ -26,10 +26,10 @@ def pump(source, sink):
 
 
 class Proxy:
-    """`heads` lists the requests that it got."""
+    """`heads` lists the requests that it got. Only `lenient` endpoints take `%2F` in a path."""
 
-    def __init__(self, endpoints, namespace=None):
-        self.endpoints, self.heads = endpoints, []
+    def __init__(self, endpoints, namespace=None, lenient=()):
+        self.endpoints, self.lenient, self.heads = endpoints, lenient, []
         with ThreadPoolExecutor(1) as thread:
             self.listener = thread.submit(listen, namespace).result()
         self.port = self.listener.getsockname()[1]
@@ -50,6 +50,9 @@ class Proxy:
             url = urlsplit(("//" if method == b"CONNECT" else "") + target.decode())
             if (url.hostname, url.port) not in self.endpoints:
                 client.sendall(b"HTTP/1.1 403 Forbidden\r\nContent-Length: 0\r\n\r\n")
+                return
+            if "%2f" in url.path.lower() and (url.hostname, url.port) not in self.lenient:
+                client.sendall(b"HTTP/1.1 400 Bad Request\r\nContent-Length: 0\r\n\r\n")
                 return
             with socket.create_connection((url.hostname, url.port)) as server:
                 if method == b"CONNECT":

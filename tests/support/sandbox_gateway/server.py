@@ -7,6 +7,7 @@ really runs commands. It serves until its stdin closes. DIRECTORY/faults.json ma
     tokens       the bearer tokens that it accepts
     phase        where new sandboxes stay, instead of becoming ready
     rule         a network rule that a gateway-wide policy adds
+    image_env    the variables that the image declares
     unconfined   the filesystem policy is not applied
     fail         {method: [status code of the first call, of the second, …]}
     lose_create  the answer to the first CreateSandbox is lost
@@ -107,6 +108,14 @@ class Gateway(openshell_pb2_grpc.OpenShellServicer):
         for path in (*files.read_only, *files.read_write):
             require(context, path.startswith("/") and ".." not in path, f"unsafe path {path}")
         require(context, "/" not in files.read_write, "/ cannot be writable")
+        endpoints = [
+            endpoint
+            for rule in spec.policy.network_policies.values()
+            for endpoint in rule.endpoints
+            if any(binary.path == "/**" for binary in rule.binaries)
+        ]
+        for it in endpoints:
+            require(context, not it.protocol or it.rules or it.access, "protocol requires rules")
         if "requests" in spec.template.resources:
             context.abort(Code.FAILED_PRECONDITION, "resource requests are not supported")
         if name in self.sandboxes:
@@ -118,12 +127,8 @@ class Gateway(openshell_pb2_grpc.OpenShellServicer):
             offline=spec.HasField("policy"),
             confined=read_only and not faults().get("unconfined"),
             command=list(spec.command),
-            endpoints=[
-                (endpoint.host, endpoint.port)
-                for rule in spec.policy.network_policies.values()
-                for endpoint in rule.endpoints
-                if any(binary.path == "/**" for binary in rule.binaries)
-            ],
+            endpoints=endpoints,
+            image_env=faults().get("image_env", {}),
         )
         metadata = {"id": str(uuid.uuid4()), "name": name, "labels": dict(request.labels)}
         status = {"phase": pb.SANDBOX_PHASE_PROVISIONING}

@@ -1,7 +1,8 @@
 """The stand-in gateway's sandboxes: namespaces that last, as a container's do.
 
 Like the real thing, it has a network unless there is a policy, whose rules a proxy then applies,
-and it never ends a process before the sandbox is deleted.
+and it never ends a process before the sandbox is deleted. Only its main process gets the image's
+variables, and not even that one gets the image's PATH.
 """
 
 import json
@@ -17,7 +18,7 @@ ENVIRONMENT = {"PATH": "/usr/bin:/bin", "HOME": "/sandbox"}
 
 
 class Workload:
-    def __init__(self, directory, *, offline, confined, command, endpoints=()):
+    def __init__(self, directory, *, offline, confined, command, endpoints, image_env):
         self.directory = directory
         for name in ("tmp", "sandbox"):
             (directory / name).mkdir(parents=True)
@@ -34,7 +35,7 @@ class Workload:
                 *("--die-with-parent", "sh", "-c", 'echo; exec "$@"', "sh"),
                 *(command or ["sleep", "infinity"]),
             ],
-            env=ENVIRONMENT,
+            env={**image_env, **ENVIRONMENT, "OPENSHELL_SANDBOX_ID": directory.name},
             pass_fds=[write_end],
             stdin=subprocess.DEVNULL,
             stdout=subprocess.PIPE,
@@ -43,7 +44,9 @@ class Workload:
         with open(read_end) as info:
             self.pid = json.load(info)["child-pid"]
         self.process.stdout.readline()
-        self.proxy = Proxy(endpoints, namespace=f"/proc/{self.pid}/ns/net") if offline else None
+        listed = [(it.host, it.port) for it in endpoints]
+        lenient = [(it.host, it.port) for it in endpoints if it.protocol and it.allow_encoded_slash]
+        self.proxy = Proxy(listed, f"/proc/{self.pid}/ns/net", lenient) if offline else None
         self.environment = {**ENVIRONMENT, **(self.proxy.env if self.proxy else {})}
 
     def start(self, line, login):

@@ -51,6 +51,11 @@ pub trait Instance: Send + Sync {
         Ok(())
     }
 
+    /// The image's variables that a program does not get by itself, as `NAME=value`.
+    fn variables(&self) -> &[String] {
+        &[]
+    }
+
     async fn load(&self, archive: &Path, content: Content) -> Result<(), Error> {
         let mut archive = tokio::fs::File::from_std(fs_err::File::open(archive)?.into_file());
         let unpack = content.unpack("tar -xof -");

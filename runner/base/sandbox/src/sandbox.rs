@@ -110,7 +110,8 @@ impl Sandbox {
         relayed: Option<&(Vec<Host>, Network)>,
     ) -> Result<(Output, BTreeSet<String>), Error> {
         command.check()?;
-        let (live, argv) = (&self.live, shell::run(command));
+        let live = &self.live;
+        let argv = shell::run(command, live.instance.variables());
         let mut output = Capture::new(command.output_limit);
         let work = async {
             let instance = &*live.instance;

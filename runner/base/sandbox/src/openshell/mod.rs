@@ -9,6 +9,7 @@ mod sandbox;
 mod settings;
 mod tls;
 mod upload;
+mod variables;
 
 /// The messages of proto/, as prost generates them.
 #[allow(dead_code)]

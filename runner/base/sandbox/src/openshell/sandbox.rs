@@ -16,7 +16,7 @@ use super::wire::common::exec_sandbox_event::Payload;
 use super::wire::common::{
     ObjectMeta, SandboxPhase as Phase, SandboxSpec, SandboxStatus, SandboxTemplate,
 };
-use super::{Settings, policy, upload};
+use super::{Settings, policy, upload, variables};
 use crate::command::{Capture, Streams};
 use crate::driver::{Driver, Input, Instance};
 use crate::identity::{self, Identity};
@@ -61,6 +61,7 @@ impl Driver for Gateway {
             image: image.to_owned(),
             hosts: hosts.map(<[Host]>::to_vec),
             metadata: OnceLock::new(),
+            variables: OnceLock::new(),
         })
     }
 
@@ -81,8 +82,9 @@ struct Remote {
     image: String,
     /// What it may reach, if it is for a setup.
     hosts: Option<Vec<Host>>,
-    /// Known once it is ready.
+    /// These are known once it is ready.
     metadata: OnceLock<ObjectMeta>,
+    variables: OnceLock<Vec<String>>,
 }
 
 impl Remote {
@@ -198,7 +200,7 @@ impl Instance for Remote {
                     .unwrap_or_default()
                     .to_wire(&settings.user, self.hosts()),
             ),
-            command: self.identity.main_process(),
+            command: variables::kept_by(&self.identity.main_process()),
         };
         self.gateway.api.create(&self.identity, spec).await
     }
@@ -213,7 +215,13 @@ impl Instance for Remote {
         if !accepts_any {
             self.confirm_filesystem().await?;
         }
+        let missing = variables::missing(self).await?;
+        self.variables.get_or_init(|| missing);
         Ok(())
+    }
+
+    fn variables(&self) -> &[String] {
+        self.variables.get().map_or(&[], Vec::as_slice)
     }
 
     async fn load(&self, archive: &Path, content: Content) -> Result<(), Error> {

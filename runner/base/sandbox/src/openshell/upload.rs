@@ -18,7 +18,7 @@ const CONCURRENT_PIECES: usize = 4;
 const ATTEMPTS: u32 = 3;
 const STORE: &str = r#"mkdir -p /tmp/upload && cat >"/tmp/upload/$1""#;
 /// gzip's checksum and length, which `tar` checks, catch a piece that is damaged or missing.
-const EXTRACT: &str = "cat /tmp/upload/* | tar -xzof - && rm -r /tmp/upload";
+const EXTRACT: &str = "cat /tmp/upload/* | tar -xzof - && rm -rf /tmp/upload /tmp/variables";
 
 pub async fn upload(sandbox: &dyn Instance, archive: &Path, content: Content) -> Result<(), Error> {
     let file = fs_err::File::open(archive)?;
@@ -45,12 +45,20 @@ pub async fn upload(sandbox: &dyn Instance, archive: &Path, content: Content) ->
 /// Each piece has a file of its own, so sending it again is harmless.
 async fn store(sandbox: &dyn Instance, number: u32, piece: Vec<u8>) -> Result<(), Error> {
     let argv = shell::script(STORE, &[&format!("{number:06}")]);
+    repeat(|| async { (sandbox.step("uploading the tree", &argv, &mut &piece[..])).await }).await
+}
+
+/// Rides out passing trouble, for a program of ours that is harmless to run again.
+pub async fn repeat<T, F>(attempt: impl Fn() -> F) -> Result<T, Error>
+where
+    F: Future<Output = Result<T, Error>>,
+{
     let mut failures = 0;
     loop {
-        let stored = (sandbox.step("uploading the tree", &argv, &mut &piece[..])).await;
+        let result = attempt().await;
         failures += 1;
-        if stored.is_ok() || failures == ATTEMPTS {
-            return stored;
+        if result.is_ok() || failures == ATTEMPTS {
+            return result;
         }
         tokio::time::sleep(backoff(failures)).await;
     }

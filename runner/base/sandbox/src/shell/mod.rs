@@ -46,9 +46,11 @@ pub fn script(text: &str, arguments: &[&str]) -> Vec<String> {
 }
 
 /// Runs `command` under a timeout that is enforced inside the sandbox.
-pub fn run(command: &Command) -> Vec<String> {
+pub fn run(command: &Command, variables: &[String]) -> Vec<String> {
     // To `timeout`, zero means no limit.
     let seconds = format!("{:.3}", command.timeout.as_secs_f64().max(0.001));
     let input = if command.stdin.is_empty() { "" } else { "yes" };
-    script(include_str!("run.sh"), &[&seconds, input, &command.script])
+    let mut argv = script(include_str!("run.sh"), &[&seconds, input, &command.script]);
+    argv.extend_from_slice(variables);
+    argv
 }

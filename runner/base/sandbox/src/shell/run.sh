@@ -1,6 +1,7 @@
 #!/bin/sh
-# Usage: run.sh SECONDS HAS_INPUT SCRIPT
+# Usage: run.sh SECONDS HAS_INPUT SCRIPT [NAME=VALUE…]
 seconds=$1 has_input=$2 script=$3
+shift 3
 cd /tmp/work/tree || exit 125
 export HOME=/tmp/work/home
 shell='sh'
@@ -8,7 +9,7 @@ if command -v bash >/dev/null; then shell='bash'; fi
 
 supervise() {
   # Neither OpenShell nor a container engine kills a command when its caller leaves.
-  { PLAYRUNNER_COMMAND=$$ timeout -s KILL "$seconds" $shell -c "$script" <&6 3>&- 4>&- 5>&- 6<&- & } 6<&0
+  { PLAYRUNNER_COMMAND=$$ timeout -s KILL "$seconds" env "$@" $shell -c "$script" <&6 3>&- 4>&- 5>&- 6<&- & } 6<&0
   # As a number, death by a signal reaches the caller. OpenShell would report it as 1.
   wait $! 2>/dev/null
   echo $? >&5
@@ -30,13 +31,13 @@ supervise() {
 feed() {
   if [ "$has_input" ]; then
     # The second `cat` drains what the command left unread, which can cost OpenShell the exit code.
-    { cat; cat >/dev/null; } 2>/dev/null | supervise
+    { cat; cat >/dev/null; } 2>/dev/null | supervise "$@"
   else
-    supervise </dev/null
+    supervise "$@" </dev/null
   fi
 }
 
 # The command gets pipes that its own user made, so that it can open /dev/stdout and /dev/stderr.
 exec 3>&1
-code=$({ { feed 2>&1 >&4 | cat >&2; } 4>&1 | cat >&3; } 5>&1)
+code=$({ { feed "$@" 2>&1 >&4 | cat >&2; } 4>&1 | cat >&3; } 5>&1)
 exit "${code:-137}"
