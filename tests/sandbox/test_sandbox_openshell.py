@@ -102,6 +102,18 @@ def test_a_setup_can_ask_for_a_scoped_package(gateway, review, repo, index):
     assert outcomes(review()) == ["pass"]
 
 
+def test_a_setups_cargo_does_not_offer_the_upgrade_that_is_refused(gateway, review, repo, index):
+    # As cargo does. The stand-in's sandboxes have no Rust.
+    fetch = (
+        "import os, urllib.request as u; "
+        "offer = {} if os.getenv('CARGO_HTTP_MULTIPLEXING') == 'false' else {'Upgrade': 'h2c'}; "
+        f"u.urlopen(u.Request('{index.url}/cargo/config.json', headers=offer))"
+    )
+    repo.commit({**environment(f'python3 -c "{fetch}"'), **checklist("true")})
+    repo.commit({"notes.py": ""})
+    assert outcomes(review()) == ["pass"] and index.requests == ["/cargo/config.json"]
+
+
 @old
 def test_a_filesystem_policy_that_is_not_applied_stops_it(gateway, doctor):
     gateway.misbehave(unconfined=True)

@@ -26,10 +26,13 @@ def pump(source, sink):
 
 
 class Proxy:
-    """`heads` lists the requests that it got. Only `lenient` endpoints take `%2F` in a path."""
+    """`heads` lists the requests that it got.
 
-    def __init__(self, endpoints, namespace=None, lenient=()):
-        self.endpoints, self.lenient, self.heads = endpoints, lenient, []
+    Only `inspected` endpoints take `%2F` in a path, and they refuse an upgrade to HTTP/2.
+    """
+
+    def __init__(self, endpoints, namespace=None, inspected=()):
+        self.endpoints, self.inspected, self.heads = endpoints, inspected, []
         with ThreadPoolExecutor(1) as thread:
             self.listener = thread.submit(listen, namespace).result()
         self.port = self.listener.getsockname()[1]
@@ -48,10 +51,12 @@ class Proxy:
             self.heads.append(head.decode())
             method, target, rest = head.split(b" ", 2)
             url = urlsplit(("//" if method == b"CONNECT" else "") + target.decode())
-            if (url.hostname, url.port) not in self.endpoints:
+            inspected = (url.hostname, url.port) in self.inspected
+            upgrades = inspected and b"upgrade: h2c" in head.lower()
+            if upgrades or (url.hostname, url.port) not in self.endpoints:
                 client.sendall(b"HTTP/1.1 403 Forbidden\r\nContent-Length: 0\r\n\r\n")
                 return
-            if "%2f" in url.path.lower() and (url.hostname, url.port) not in self.lenient:
+            if "%2f" in url.path.lower() and not inspected:
                 client.sendall(b"HTTP/1.1 400 Bad Request\r\nContent-Length: 0\r\n\r\n")
                 return
             with socket.create_connection((url.hostname, url.port)) as server:

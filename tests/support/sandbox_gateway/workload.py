@@ -45,8 +45,10 @@ class Workload:
             self.pid = json.load(info)["child-pid"]
         self.process.stdout.readline()
         listed = [(it.host, it.port) for it in endpoints]
-        lenient = [(it.host, it.port) for it in endpoints if it.protocol and it.allow_encoded_slash]
-        self.proxy = Proxy(listed, f"/proc/{self.pid}/ns/net", lenient) if offline else None
+        inspected = [
+            (it.host, it.port) for it in endpoints if it.protocol and it.allow_encoded_slash
+        ]
+        self.proxy = Proxy(listed, f"/proc/{self.pid}/ns/net", inspected) if offline else None
         self.environment = {**ENVIRONMENT, **(self.proxy.env if self.proxy else {})}
 
     def start(self, line, login):

@@ -14,6 +14,9 @@ const READ_ONLY: &str =
     "/app /bin /dev/random /dev/urandom /etc /lib /lib64 /opt /proc /sandbox /sbin /usr";
 const READ_WRITE: &str = "/dev/null /dev/shm /dev/zero /tmp /var/tmp";
 const RULE: &str = "playrunner_setup";
+/// Cargo offers a plain `http://` index an upgrade to HTTP/2, for which [`rule`]'s endpoints
+/// refuse the whole request.
+pub(super) const SETUP_VARIABLE: &str = "CARGO_HTTP_MULTIPLEXING=false";
 
 /// What an operator adds to the policy, under plaibook's key names or OpenShell's.
 #[derive(Debug, Clone, Default, Deserialize)]

@@ -215,7 +215,10 @@ impl Instance for Remote {
         if !accepts_any {
             self.confirm_filesystem().await?;
         }
-        let missing = variables::missing(self).await?;
+        let mut missing = variables::missing(self).await?;
+        if !self.hosts().is_empty() {
+            missing.push(policy::SETUP_VARIABLE.to_owned());
+        }
         self.variables.get_or_init(|| missing);
         Ok(())
     }
