@@ -46,7 +46,9 @@ def test_a_connection_lost_in_mid_module(trial, version, pipelining):
     assert on.leftovers == []
 
 
-def test_a_killed_sshd(trial):
+@cores("usual")
+def test_a_killed_sshd(trial, version):
+    trial.use(version)
     tasks = f"""{WARM_UP}
 - name: Kill
   shell: pkill -KILL -x sshd; sleep 1
