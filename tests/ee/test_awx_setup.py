@@ -270,6 +270,18 @@ def test_a_schedule_on_the_template_moves_to_the_workflow_with_its_budget(fresh,
     assert (schedule["enabled"], schedule["extra_data"]["review_max_cost_usd"]) == (False, "5")
 
 
+def test_a_workflow_leaves_a_password_s_default_to_its_template(fresh, playrunner):
+    template = fresh.get("job_templates", "Deploy")
+    question = {"variable": "pw", "type": "password", "default": "$encrypted$", "required": True}
+    template.update(survey_enabled=True, allow_simultaneous=True)
+    fresh.surveys[template["id"]] = {"spec": [question]}
+    set_up(fresh, playrunner, VARIABLES)
+    workflow = fresh.get("workflow_job_templates", "Deploy with approvals")
+    [asked] = fresh.surveys[workflow["id"]]["spec"]
+    assert asked == {"variable": "pw", "type": "password", "required": False}
+    assert workflow["allow_simultaneous"]
+
+
 def test_it_removes_what_it_made_and_no_more(fresh, playrunner):
     set_up(fresh, playrunner, VARIABLES)
     before = fresh.state()
@@ -296,6 +308,7 @@ def test_it_removes_what_it_made_and_no_more(fresh, playrunner):
     [
         ({"playrunner_claim": ""}, {}, "again each night"),
         ({"playrunner_slices": "many"}, {}, "playrunner_slices"),
+        ({"playrunner_gated_template": []}, {}, "Did you mean playrunner_gated_templates?"),
         (
             {"playrunner_credentials": {"model": CREDENTIALS["model"]}},
             {},

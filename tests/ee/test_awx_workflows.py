@@ -22,7 +22,7 @@ PLAYBOOK = """\
     - name: Prepare
       raw: >-
         echo prepare {{ inventory_hostname }} $PLAYRUNNER_CONTROLLER_TOKEN >> EFFECTS;
-        exit {{ rc | default(0) }}
+        echo {{ awx_job_id }}; exit {{ rc | default(0) }}
     - block:
         - name: Migrate
           raw: echo migrate {{ inventory_hostname }} >> EFFECTS
@@ -30,7 +30,7 @@ PLAYBOOK = """\
       rescue:
         - raw: echo rescue {{ inventory_hostname }} >> EFFECTS
     - name: Deploy
-      raw: echo deploy {{ inventory_hostname }} >> EFFECTS
+      raw: echo deploy {{ inventory_hostname }} >> EFFECTS; echo {{ awx_job_id }}
 """
 WORKFLOW = "Site with approvals"
 

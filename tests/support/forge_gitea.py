@@ -142,7 +142,7 @@ class Gitea:
 
 
 class Organisation:
-    def __init__(self, gitea, name, visibility):
+    def __init__(self, gitea, name, visibility="private"):
         self.gitea, self.name, self.url = gitea, name, f"{gitea.url}/{name}"
         self.private = visibility == "private"
         gitea.api("POST", "/orgs", {"username": name, "visibility": visibility})

@@ -71,6 +71,10 @@ impl Node {
         self.summary_fields.job.as_ref()
     }
 
+    fn is_approval(&self) -> bool {
+        self.job().is_some_and(|it| it.kind == "workflow_approval")
+    }
+
     fn leads_to(&self, other: &Self) -> bool {
         [&self.success_nodes, &self.failure_nodes, &self.always_nodes]
             .iter()
@@ -97,6 +101,15 @@ impl Place {
     pub fn before<'a>(&'a self, node: &'a Node) -> impl Iterator<Item = &'a Node> {
         let others = self.others.iter();
         others.filter(|other| other.job().is_some() && other.leads_to(node))
+    }
+
+    /// The node that began this run of the playbook. Each later one follows a check and an approval.
+    pub fn first_run(&self) -> &Node {
+        let runs = std::iter::successors(Some(&self.node), |run| {
+            let approval = self.before(run).find(|it| it.is_approval())?;
+            self.before(self.before(approval).next()?).next()
+        });
+        runs.take(self.others.len()).last().unwrap_or(&self.node)
     }
 }
 
@@ -152,8 +165,8 @@ impl Controller {
 
     /// The approval that leads straight to `node`, if one does.
     pub async fn approval_before(&self, place: &Place, node: &Node) -> anyhow::Result<Option<Job>> {
-        let jobs = place.before(node).filter_map(Node::job);
-        let approvals: Vec<_> = jobs.filter(|it| it.kind == "workflow_approval").collect();
+        let approvals = place.before(node).filter(|it| it.is_approval());
+        let approvals: Vec<_> = approvals.filter_map(Node::job).collect();
         match approvals[..] {
             [] => Ok(None),
             [approval] => self

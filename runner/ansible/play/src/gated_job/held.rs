@@ -104,7 +104,7 @@ pub fn describe_held(environment: &Environment) -> anyhow::Result<String> {
         let text: String = lines.iter().map(|line| one_line(line) + "\n").collect();
         ensure!(
             !place.node.success_nodes.is_empty(),
-            "the workflow has no approval left for this gate. Raise its `approvals`. {START_AGAIN}\n{text}"
+            "the workflow has no approval left for this gate. Raise its `approvals`, unless this task was approved already: then its arguments changed between the jobs. {START_AGAIN}\n{text}"
         );
         Ok(text)
     })

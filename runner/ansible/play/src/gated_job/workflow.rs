@@ -104,7 +104,7 @@ impl Gated {
         let (folder, key) = persistent_journal(Some(&self.journal_dir), JOURNALS, environment)?;
         ensure_mounted(&folder, JOURNALS)?;
         let controller = Controller::of(environment)?;
-        let (place, approval) = playrunner_process::block_on(async {
+        let (place, approval, first_job) = playrunner_process::block_on(async {
             let place = controller.place().await?;
             let place = place.filter(|it| it.workflow.workflow_job_template == Some(self.workflow));
             let place = place.with_context(|| format!(
@@ -112,10 +112,22 @@ impl Gated {
                 self.workflow
             ))?;
             let approval = controller.approval_before(&place, &place.node).await?;
-            Ok((place, approval))
+            let mut first_jobs = Vec::new();
+            if approval.is_some() {
+                first_jobs = controller.jobs_of(place.first_run()).await?;
+            }
+            let mut first_jobs = first_jobs.into_iter().flatten();
+            let first_job = first_jobs.find(|it| it.job_slice_number == place.job.job_slice_number);
+            Ok((place, approval, first_job))
         })?;
 
-        let ansible = Ansible::new(environment, launch.cwd.clone(), without_interlock(launch))?;
+        let mut arguments = without_interlock(launch);
+        // A task that names its job must have the arguments that it was run or approved with.
+        if let Some(Job { id, .. }) = first_job {
+            let variables = serde_json::json!({"awx_job_id": id, "tower_job_id": id});
+            arguments.extend(["-e".to_owned(), variables.to_string()]);
+        }
+        let ansible = Ansible::new(environment, launch.cwd.clone(), arguments)?;
         let slice = slice::name(&ansible)?;
         let (workflow, number) = (place.workflow.id, place.job.job_slice_number);
         let directory = folder.join(format!("workflow-{workflow}-{number}-{slice}"));
@@ -131,7 +143,8 @@ impl Gated {
             "{} is missing, so no task was run. Either this job has other hosts than the one that was held, or {JOURNALS} is not a volume that all jobs share. {START_AGAIN}",
             directory.display()
         );
-        let mut journal = Journal::open(&directory, key, false)?;
+        let mut journal = Journal::open(&directory, key, false)
+            .map_err(|cause| anyhow!("{cause}, so no task was run. {START_AGAIN}"))?;
         let history = journal.history();
         let was_denied = history.decided.contains(&Decision::Deny);
         if let State::Finished { exit_code } = history.state() {

@@ -11,7 +11,7 @@ from ansible.utils.display import Display
 
 from ..plugin_utils.api import Api, SetupError
 from ..plugin_utils.objects import Objects
-from ..plugin_utils.settings import Settings
+from ..plugin_utils.settings import Settings, refuse_misspelt
 from ..plugin_utils.setup import Setup
 
 
@@ -26,6 +26,7 @@ class ActionModule(ActionBase):
         changes: list[str] = []
         result |= {"changes": changes, "webhooks": []}
         try:
+            refuse_misspelt(task_vars or {})
             # `str` decrypts a vault value.
             settings = Settings.read(json.loads(json.dumps(self._task.args, default=str)))
             objects = Objects(Api(environment), changes, bool(self._task.check_mode))

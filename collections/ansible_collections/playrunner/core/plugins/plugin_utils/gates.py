@@ -81,6 +81,8 @@ class GatedWorkflow:
             extra_vars=before.variables_with({}, questions=asked, approvers=self.approvers),
             ask_inventory_on_launch=bool(template.fields.get("ask_inventory_on_launch")),
             ask_limit_on_launch=bool(template.fields.get("ask_limit_on_launch")),
+            # Otherwise one forgotten approval would hold up every later run.
+            **({"allow_simultaneous": True} if template.fields.get("allow_simultaneous") else {}),
             **({"survey_enabled": bool(survey)} if survey or not has_own else {}),
         )
         objects.ask(workflow, survey, stale=before.recorded("questions"))
@@ -104,16 +106,22 @@ class GatedWorkflow:
         shared.attach(template, "journal")
 
         self.ensure_nodes(workflow, held)
-        for approver in dict.fromkeys([*self.approvers, *before.recorded("approvers")]):
+        known = dict.fromkeys([*self.approvers, *before.recorded("approvers")])
+        for approver in known:
             self.allow(workflow, "approval_role", approver)
             self.allow(held, "read_role", approver)
+        for endpoint, name in (("users", "username"), ("teams", "name")):
+            for member in objects.related(role_on(workflow, "approval_role"), endpoint):
+                if f"{endpoint}/{member[name]}" not in known:
+                    shared.warn(f"'{member[name]}' is not listed, but may approve the {workflow}.")
 
     def questions(self) -> list[Json]:
-        """The template's. AWX hides a password's default, which the template applies itself."""
+        """The template's. AWX hides a password's default, which the template applies itself as
+        long as the workflow passes no value, not even an empty one."""
         if not self.template.fields.get("survey_enabled"):
             return []
         return [
-            {**it, "default": "", "required": False}
+            {key: value for key, value in it.items() if key != "default"} | {"required": False}
             if it["type"] == "password" and it.get("default")
             else it
             for it in self.objects.questions(self.template)
@@ -153,12 +161,10 @@ class GatedWorkflow:
 
     def allow(self, it: Object, role: str, approver: str) -> None:
         """Gives an approver the role, or takes it from one who no longer is."""
-        roles = it.fields.get("summary_fields", {}).get("object_roles", {})
-        label = f"{role.removesuffix('_role')} on {it.label}"
-        member = self.find(approver)
-        self.objects.link(
-            Object("roles", label, roles.get(role, {})),
-            member.endpoint,
-            member,
-            wanted=approver in self.approvers,
-        )
+        member, wanted = self.find(approver), approver in self.approvers
+        self.objects.link(role_on(it, role), member.endpoint, member, wanted)
+
+
+def role_on(it: Object, role: str) -> Object:
+    roles = it.fields.get("summary_fields", {}).get("object_roles", {})
+    return Object("roles", f"{role.removesuffix('_role')} on {it.label}", roles.get(role, {}))

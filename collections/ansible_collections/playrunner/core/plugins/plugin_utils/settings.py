@@ -2,7 +2,9 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass, field
+import difflib
+from collections.abc import Iterable
+from dataclasses import dataclass, field, fields
 
 from ansible.module_utils.common.validation import check_type_bool, check_type_list
 
@@ -133,3 +135,11 @@ class Settings:
         forges = {*self.credentials, self.credentials.get("forge", {}).get("forge")}
         services = ["github"] if forges & {"github", "gitea"} or "gitlab" not in forges else []
         return services + (["gitlab"] if "gitlab" in forges else [])
+
+
+def refuse_misspelt(variables: Iterable[str]) -> None:
+    """An absent variable means "none", so a slip in its name could take every gate off."""
+    known = [f"playrunner_{each.name}" for each in fields(Settings)]
+    for name in sorted({*variables} - {*known}):
+        for meant in difflib.get_close_matches(name, known, n=1, cutoff=0.92):
+            raise SetupError(f"The role has no variable {name}. Did you mean {meant}?")

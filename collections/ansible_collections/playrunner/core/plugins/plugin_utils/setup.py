@@ -50,7 +50,10 @@ class Setup:
         is_our_group = ANNOTATION in str(shared.group.fields.get("pod_spec_override"))
         if is_our_group and shared.group.path not in self.objects.wanted:
             self.delete_unless_used(shared.group)
-        for kind in () if is_present else shared.types.values():
+        # Credential types belong to no organisation, so they stay while another is set up.
+        projects = self.objects.all("projects", name=shared.project.label)
+        is_shared = any(it.is_ours and it.id != shared.project.id for it in projects)
+        for kind in () if is_present or is_shared else shared.types.values():
             if kind.is_ours and not self.objects.all("credentials", credential_type=kind.id):
                 self.objects.delete(kind)
         return webhooks
