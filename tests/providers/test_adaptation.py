@@ -20,7 +20,11 @@ def test_no_temperature_is_sent_unless_it_is_set(through):
         ("temperature", {"review_temperature": "0.2"}, "Unsupported value: 'temperature'"),
         ("reasoning_effort", {"review_reasoning_effort": "low"}, "Unknown: reasoning_effort"),
         ("max_tokens", {"review_max_output_tokens": 99}, "Use 'max_completion_tokens' instead"),
-        ("tool_choice", {}, "tool_choice is not supported for this model"),
+        (
+            "tool_choice",
+            {"review_lens_max_turns": 0},
+            "tool_choice is not supported for this model",
+        ),
         ("tools", {}, "registry/library/local does not support tools"),
     ],
 )
