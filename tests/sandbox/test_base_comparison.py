@@ -230,3 +230,12 @@ def test_bad_sarif_is_a_gap_and_the_findings_are_kept(
     [gap] = found["gaps"]
     assert "SARIF" in gap and cause in gap
     assert len(found["findings"]) == 1 and outcomes(found) == ["pass"] * 2
+
+
+def test_a_locked_environment_is_the_policy_s(review, repo, tmp_path):
+    policy = tmp_path / "policy.yml"
+    policy.write_text("environment: {setup: touch ~/theirs}\nlocked: environment\n")
+    own = {".playrunner.yml": "environment: {setup: touch ~/ours}\n"}
+    repo.commit(own | checklist("test -e ~/theirs", "test ! -e ~/ours"))
+    repo.commit({"a.py": ""})
+    assert outcomes(review(review_policy=str(policy))) == ["pass", "pass"]
