@@ -125,14 +125,7 @@ pub async fn init(
     let tried = cancel
         .run_until_cancelled(outcome.try_all(&checker, checks, tell))
         .await;
-    outcome.warnings.extend(
-        sandboxes
-            .backend
-            .shutdown()
-            .await
-            .iter()
-            .map(ToString::to_string),
-    );
+    outcome.warnings.extend(sandboxes.shutdown().await);
     if tried.is_none() {
         return Ok(None);
     }

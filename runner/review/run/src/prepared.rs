@@ -95,12 +95,8 @@ impl Prepared {
         let Some(sandboxes) = &self.reviewer.sandbox else {
             return Vec::new();
         };
-        sandboxes
-            .backend
-            .shutdown()
-            .await
-            .iter()
-            .map(|error| self.reviewer.masker.mask(&error.to_string()).into_owned())
+        (sandboxes.shutdown().await.iter())
+            .map(|warning| self.reviewer.masker.mask(warning).into_owned())
             .collect()
     }
 }

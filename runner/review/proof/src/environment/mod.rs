@@ -73,6 +73,12 @@ impl Sandboxes {
         Vec::from_iter(parts.into_iter().filter(|part| !part.is_empty())).join("; ")
     }
 
+    /// Deletes the sandboxes that are left, and returns a warning for each that would not go.
+    pub async fn shutdown(&self) -> Vec<String> {
+        let errors = self.backend.shutdown().await;
+        errors.iter().map(ToString::to_string).collect()
+    }
+
     pub fn allows(&self, image: &str) -> bool {
         let own = self.backend.own_image();
         own.is_some_and(|own| images::same(own, image)) || self.allowance.images.allows(image)

@@ -82,14 +82,7 @@ pub async fn diagnose(
     };
     diagnosis.cancelled = cancel.run_until_cancelled(checking).await.is_none();
     if let Ok(sandboxes) = sandbox {
-        diagnosis.warnings.extend(
-            sandboxes
-                .backend
-                .shutdown()
-                .await
-                .iter()
-                .map(ToString::to_string),
-        );
+        diagnosis.warnings.extend(sandboxes.shutdown().await);
     }
     Ok(diagnosis)
 }
