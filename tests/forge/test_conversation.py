@@ -147,6 +147,13 @@ def test_two_runs_at_once_pay_for_one_answer(talk, pods, model, tmp_path):
     assert len(model.calls) == sum("It counts" in it.body for it in talk.pull.comments) == 1
 
 
+@on_github
+def test_an_answer_that_the_forge_refuses_fails_the_run(talk):
+    talk.pull.project.forge.fail("PATCH .*/issues/comments/", 403, holding="It counts")
+    [answer], _ = talk.say("author", "playrunner ask why?", code=1)
+    assert "Working on it" in answer
+
+
 def test_a_second_response_is_deleted(talk):
     [answer], _ = talk.say("author", "playrunner ask why?")
     talk.pull.say("bot", answer)

@@ -41,6 +41,11 @@ pub(crate) async fn carry_out(
         let errors = [words.err(), answered.err()].into_iter().flatten();
         failures.extend(errors.map(|error| format!("{id}: {error:#}")));
     }
+    // The person has their draft, but the operator must hear of a report that was not stored.
+    for outcome in outcomes.iter().filter(|it| it.pull_request_url.is_some()) {
+        let errors = outcome.errors.iter();
+        failures.extend(errors.map(|error| format!("{}: {error}", outcome.target)));
+    }
     ensure!(failures.is_empty(), "{}", failures.join("; "));
     Ok(())
 }

@@ -4,7 +4,7 @@
 use std::collections::BTreeSet;
 
 use jiff::{SignedDuration, Timestamp};
-use playrunner_forge::{Comment, Forge, Pull, Result, Thread, if_visible};
+use playrunner_forge::{Comment, Error, Forge, Pull, Result, Thread};
 
 use super::requests::Request;
 use crate::history::History;
@@ -60,8 +60,7 @@ impl Response {
 
     async fn retire(&self, forge: &dyn Forge, pull: &Pull) -> Result<()> {
         if self.thread.is_none() {
-            // Another run may have deleted it first.
-            return if_visible(forge.delete_comment(&pull.id, &self.comment).await).map(drop);
+            return unless_deleted(forge.delete_comment(&pull.id, &self.comment).await);
         }
         let body = retired("The answer is in an earlier comment.");
         self.write(forge, pull, &body).await
@@ -110,8 +109,15 @@ impl Response {
                 let as_it_is = thread.resolved_by.is_some();
                 forge.edit_thread(&pull.id, thread, body, as_it_is).await
             }
-            // If it was a double, another run has deleted it by now.
-            None => if_visible(forge.edit_comment(&pull.id, &self.comment, body).await).map(drop),
+            None => unless_deleted(forge.edit_comment(&pull.id, &self.comment, body).await),
         }
+    }
+}
+
+/// Another run deletes a response that it finds to be a double, so one that is gone is no failure.
+fn unless_deleted(result: Result<()>) -> Result<()> {
+    match result {
+        Err(Error::Status { status: 404, .. }) => Ok(()),
+        other => other,
     }
 }
